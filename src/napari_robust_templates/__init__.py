@@ -1,0 +1,1 @@
+"""Fit deformable templates to images, robustly and with honest uncertainty."""

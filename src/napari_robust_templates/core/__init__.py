@@ -1,0 +1,1 @@
+"""Pixel grids, input checks, options, results and their file, threads."""

@@ -1,0 +1,1 @@
+"""Fitting one template to one image, and sampling its posterior."""

@@ -1,0 +1,1 @@
+"""The chain driver, its diagnostics, and summaries of draws."""

@@ -1,0 +1,1 @@
+"""ρ-functions, robust scale, the reweighted solver and labelling on graphs."""

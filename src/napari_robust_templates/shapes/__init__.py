@@ -1,0 +1,1 @@
+"""Templates, their meshes and their priors."""
