@@ -1,0 +1,61 @@
+"""Settings for the whole suite: what to do without a screen, and repeatable property tests."""
+
+import functools
+import signal
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("repeatable")
+
+# Qt aborts the process when it finds no display, so a child process tries first.
+OPENGL_PROBE = """
+from qtpy.QtGui import QOffscreenSurface, QOpenGLContext
+from qtpy.QtWidgets import QApplication
+
+application = QApplication([])
+if application.platformName() in ("offscreen", "minimal"):
+    raise SystemExit(f"Qt's {application.platformName()} platform cannot show a viewer")
+surface, context = QOffscreenSurface(), QOpenGLContext()
+surface.create()
+if not (context.create() and context.makeCurrent(surface)):
+    raise SystemExit("Qt could not create an OpenGL context")
+"""
+
+
+@functools.cache
+def why_no_opengl():
+    """None where a viewer can open. By now pytest-xvfb has started Xvfb, if that is installed."""
+    probe = subprocess.run(
+        [sys.executable, "-c", OPENGL_PROBE], capture_output=True, text=True, errors="replace"
+    )
+    if probe.returncode == 0:
+        return None
+    lines = probe.stderr.strip().splitlines() or [f"exit code {probe.returncode}"]
+    return lines[0] if probe.returncode == -signal.SIGABRT else lines[-1]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-skip", action="store_true", help="fail the run if any test is skipped")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"make_napari_viewer", "qtbot", "qapp"} & set(item.fixturenames) and (reason := why_no_opengl()):
+            item.add_marker(pytest.mark.skip(reason=f"needs a display with OpenGL, such as Xvfb: {reason}"))
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--fail-on-skip") and (skipped := reporter.stats.get("skipped")):
+        reporter.write_line(f"\n--fail-on-skip: {len(skipped)} skipped, so the run fails", red=True)
+        session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
