@@ -1,1 +1,50 @@
-"""Fit deformable templates to images, robustly and with honest uncertainty."""
+"""Fit deformable templates to images, robustly and with honest uncertainty.
+
+Names load on first use, so that importing the package is quick and needs neither napari nor Qt.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .core.errors import InputError
+from .core.version import __version__
+
+if TYPE_CHECKING:
+    from .outlines.fitting import fit_template as fit_template
+    from .shapes.template import Template as Template
+
+_HOMES = {
+    "Template": "shapes.template",
+    "fit_template": "outlines.fitting",
+    "draw_from_prior": "outlines.prior_draws",
+    "OutlineFit": "outlines.result",
+    "OutlinePosterior": "outlines.posterior",
+    "Verdict": "core.results",
+    "read_image": "io",
+    "read_images": "io",
+    "load": "io.results",
+    "show": "layers",
+}
+_MODULES = {
+    "priors": "shapes.priors",
+    "likelihoods": "outlines.likelihoods",
+    "rho": "robust.rho",
+    "samples": "samples",
+}
+
+__all__ = ["InputError", "__version__", *_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        value = getattr(import_module(f".{_HOMES[name]}", __name__), name)
+    elif name in _MODULES:
+        value = import_module(f".{_MODULES[name]}", __name__)
+    else:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

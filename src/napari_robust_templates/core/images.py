@@ -1,0 +1,200 @@
+"""Turn an array or a layer into a grid and a way to read crops. Layers are known by duck typing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .errors import Array, InputError, positive_per_axis, whole_number
+from .grid import Grid
+
+MOST_CHANNELS = 16
+MOST_CROP_VALUES = 2**29
+
+
+@dataclass(frozen=True)
+class ImageSource:
+    """Channels on one grid. Nothing is read until `read` asks for a window."""
+
+    grid: Grid
+    channels: tuple[tuple[Any, tuple[int | None, ...]], ...]  # array, and its index on non-spatial axes
+
+    def read(self, window: tuple[slice, ...]) -> Array:
+        """(channels, *window) in the image's own dtype."""
+        size = np.prod([float(part.stop - part.start) for part in window]) * len(self.channels)
+        if size > MOST_CROP_VALUES:
+            raise InputError(
+                f"template is too large: its surroundings hold {size:.3g} values and the limit is "
+                f"{MOST_CROP_VALUES:.3g}. Fit it on a binned copy of the image."
+            )
+        crops = []
+        for data, position in self.channels:
+            spatial = iter(window)
+            crop = data[tuple(next(spatial) if index is None else index for index in position)]
+            if isinstance(crop, np.ma.MaskedArray):
+                crop = crop.astype(float).filled(np.nan)
+            crops.append(np.asarray(crop))
+        return np.stack(crops)
+
+
+def is_layer(value: Any) -> bool:
+    return hasattr(value, "data_to_world")
+
+
+def axis_role(layer: Any, role: str) -> int | None:
+    """A layer's "time_axis" or "channel_axis", where the reader of its file recorded one."""
+    return getattr(layer, role, getattr(layer, "metadata", {}).get(role))
+
+
+def layer_frame(layer: Any) -> tuple[Array, Array]:
+    """(basis, origin) such that world = data @ basis + origin."""
+    origin = np.array(layer.data_to_world(np.zeros(layer.ndim)), float)
+    return np.array([layer.data_to_world(step) for step in np.eye(layer.ndim)]) - origin, origin
+
+
+def open_image(
+    image: Any,
+    ndim: int,
+    spacing: Any = None,
+    channel_axis: int | None = None,
+    channels: Sequence[int] | int | None = None,
+    time_axis: int | None = None,
+    frame: int | None = None,
+    plane: Mapping[int, int] | None = None,
+) -> ImageSource:
+    """The `ndim` spatial axes of an array, a layer, or a list of layers that are channels of one image."""
+    if isinstance(image, list | tuple) and image and all(map(is_layer, image)):
+        parts = [open_image(x, ndim, spacing, channel_axis, channels, time_axis, frame, plane) for x in image]
+        return _joined(parts)
+    layer = image if is_layer(image) else None
+    data = _pixels(image)
+    rgb = getattr(layer, "rgb", False)
+    channel_axis = -1 if rgb else axis_role(layer, "channel_axis") if channel_axis is None else channel_axis
+    time_axis = axis_role(layer, "time_axis") if time_axis is None else time_axis
+    if frame is None and isinstance(plane, Mapping) and time_axis in plane:
+        time_axis = None
+    position = _fixed_axes(data.shape, time_axis, frame, plane)
+    positions = [tuple(position)]
+    if channel_axis is not None:
+        axis = _free_axis(channel_axis, position, "channel_axis")
+        wanted = (
+            range(min(data.shape[axis], 3) if rgb else data.shape[axis]) if channels is None else channels
+        )
+        picked = dict.fromkeys(_index(c, data.shape[axis], "channels") for c in np.ravel(wanted).tolist())
+        positions = [(*position[:axis], c, *position[axis + 1 :]) for c in picked]
+    elif channels is not None:
+        raise InputError("channels needs channel_axis, to say which axis holds them.")
+    if not 1 <= len(positions) <= MOST_CHANNELS:
+        raise InputError(f"channels: choose 1 to {MOST_CHANNELS} channels; got {len(positions)}.")
+    axes = tuple(axis for axis, index in enumerate(positions[0]) if index is None)
+    if len(axes) != ndim:
+        raise InputError(
+            f"image has {len(axes)} spatial dimensions (shape {tuple(data.shape)}), but the template has "
+            f"{ndim}. Name extra axes with channel_axis, time_axis and frame, or plane={{axis: index}}."
+        )
+    shape = tuple(int(data.shape[axis]) for axis in axes)
+    if min(shape) < 2:
+        raise InputError(f"image must be at least 2 pixels along each spatial axis; got {shape}.")
+    if layer is None:
+        basis = np.diag(positive_per_axis(1 if spacing is None else spacing, ndim, "spacing"))
+        unit = "pixel" if spacing is None or (basis == np.eye(ndim)).all() else "unit"
+        grid = Grid(shape, basis, np.zeros(ndim), np.eye(ndim), unit, axes, positions[0])
+    elif spacing is not None:
+        raise InputError("spacing cannot be given with a layer, which has its own; set the layer's scale.")
+    else:
+        grid = _layer_grid(layer, shape, axes, positions[0][: layer.ndim])
+    return ImageSource(grid, tuple((data, place) for place in positions))
+
+
+def _pixels(image: Any) -> Any:
+    data = image
+    if is_layer(image):
+        data = image.data[0] if getattr(image, "multiscale", False) else image.data
+    if isinstance(data, list | tuple):
+        try:
+            data = np.asarray(data)
+        except ValueError as error:
+            raise InputError("image must be a regular array; its rows differ in length.") from error
+    if not hasattr(data, "shape") or not hasattr(data, "dtype"):
+        raise InputError(f"image must be an array or a layer; got {type(image).__name__}.")
+    if np.dtype(data.dtype).kind not in "buif":
+        raise InputError(f"image must hold real numbers; its dtype is {data.dtype}.")
+    return data
+
+
+def _index(value: Any, size: int, name: str) -> int:
+    if whole_number(value, name, -size) >= size:
+        raise InputError(f"{name} must be less than {size}; got {value}.")
+    return int(value) % size
+
+
+def _free_axis(value: Any, position: list[int | None], name: str) -> int:
+    axis = _index(value, len(position), name)
+    if position[axis] is not None:
+        raise InputError(f"{name}: axis {axis} is named twice.")
+    return axis
+
+
+def _fixed_axes(
+    shape: tuple[int, ...], time_axis: int | None, frame: int | None, plane: Mapping[int, int] | None
+) -> list[int | None]:
+    position: list[int | None] = [None] * len(shape)
+    if (time_axis is None) != (frame is None):
+        raise InputError("time_axis and frame go together: say which axis is time, and which frame to fit.")
+    if time_axis is not None:
+        axis = _free_axis(time_axis, position, "time_axis")
+        position[axis] = _index(frame, shape[axis], "frame")
+    if not isinstance(plane, Mapping | None):
+        raise InputError(f"plane must map axes to indices, such as {{0: 12}}; got {plane!r}.")
+    for named, index in (plane or {}).items():
+        axis = _free_axis(named, position, "plane's axis")
+        position[axis] = _index(index, shape[axis], "plane's index")
+    return position
+
+
+def _layer_grid(
+    layer: Any, shape: tuple[int, ...], axes: tuple[int, ...], position: tuple[int | None, ...]
+) -> Grid:
+    full, origin = layer_frame(layer)
+    spatial = list(axes)
+    basis = full[np.ix_(spatial, spatial)]
+    if not np.isfinite(full).all() or np.linalg.matrix_rank(basis) < len(axes):
+        raise InputError("image: the layer's spacing is zero or not finite along a spatial axis.")
+    origin = (origin + np.array([index or 0 for index in position]) @ full)[spatial]
+    units = layer.units
+    if len({str(units[axis]) == "pixel" for axis in axes}) > 1:
+        raise InputError(
+            f"image: some spatial axes have no known spacing (units {[str(units[axis]) for axis in axes]}). "
+            "Set the layer's scale and units for every axis, or fit one plane."
+        )
+    steps = full[spatial] * [_ratio(unit, units[axes[-1]]) for unit in units]
+    inverse = np.linalg.inv(basis)
+    gram = inverse @ steps @ steps.T @ inverse.T
+    metric = np.eye(len(axes)) if np.allclose(gram, np.eye(len(axes))) else np.linalg.cholesky(gram)
+    placement = {
+        name: np.array(getattr(layer, name), float) for name in ("scale", "translate", "rotate", "shear")
+    }
+    placement["affine"] = np.array(getattr(layer.affine, "affine_matrix", layer.affine), float)
+    names = {"units": tuple(map(str, units)), "axis_labels": tuple(map(str, layer.axis_labels))}
+    return Grid(shape, basis, origin, metric, str(units[axes[-1]]), axes, position, placement | names)
+
+
+def _ratio(unit: Any, common: Any) -> float:
+    """How many of `common` make one `unit`; 1 where they measure different things."""
+    convertible = hasattr(unit, "is_compatible_with") and unit.is_compatible_with(common)
+    return float((1 * unit).to(common).magnitude) if convertible else 1.0
+
+
+def _joined(parts: list[ImageSource]) -> ImageSource:
+    first = parts[0].grid
+    for grid in (part.grid for part in parts[1:]):
+        aligned = np.allclose(grid.basis, first.basis, atol=0) and np.allclose(first.to_index(grid.origin), 0)
+        if grid.shape != first.shape or grid.unit != first.unit or not aligned:
+            raise InputError("image: layers given as channels must share one shape, scale and position.")
+    channels = tuple(channel for part in parts for channel in part.channels)
+    if len(channels) > MOST_CHANNELS:
+        raise InputError(
+            f"image: at most {MOST_CHANNELS} channels can be fitted together; got {len(channels)}."
+        )
+    return ImageSource(first, channels)

@@ -1,0 +1,69 @@
+"""Long jobs as generators of small steps, and the shared thread pool.
+
+A job yields `Progress` and returns its result. A script runs it with `finish`; a widget iterates
+over it off the UI thread, and cancels by not asking for the next step.
+"""
+
+import os
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import numba
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Leaves out "nnan" and "ninf": NaN marks missing pixels, and infinity a forbidden label.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+def kernel(function: F) -> F:
+    """Compile a hot loop: cached on disk, and releasing the GIL so that threads can share the work."""
+    compiler = numba.njit(
+        cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
+    )
+    return cast(F, compiler(function))
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str
+    fraction: float  # of the whole job, 0 to 1
+    preview: Any = None  # what the job has to show so far
+
+
+Steps = Generator[Progress, None, T]
+
+
+def finish(steps: Steps[T]) -> T:
+    """Run a job to its end."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as stop:
+        return cast(T, stop.value)
+
+
+def thread_count() -> int:
+    """Follows NUMBA_NUM_THREADS, whose default is the number of usable cores."""
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """Keyed by process, because a forked child inherits a pool without its threads."""
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix="robust-templates")
+
+
+def in_parts(work: Callable[[slice], T], count: int, worthwhile: bool = True) -> list[T]:
+    """Call `work` on slices that cover range(count), one for each thread."""
+    parts = min(thread_count(), count) if worthwhile else 1
+    if parts <= 1:
+        return [work(slice(0, count))]
+    first, *rest = (slice(a, b) for a, b in pairwise(count * k // parts for k in range(parts + 1)))
+    futures = [_pool(os.getpid()).submit(work, part) for part in rest]
+    return [work(first), *(future.result() for future in futures)]

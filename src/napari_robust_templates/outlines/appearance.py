@@ -1,0 +1,73 @@
+"""What the boundary looks like in one channel, judged from profiles lined up on it."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import ClassVar, Protocol
+
+import numpy as np
+
+from ..core.errors import Array
+
+_RETURN_SHARE = 0.65  # a flank is a ridge's if the profile turns back by this share of its drop
+
+
+class Sought(Protocol):
+    """What kinds of boundary a likelihood allows."""
+
+    ridge: ClassVar[bool | None]
+
+    @property
+    def signs(self) -> tuple[int, ...]: ...
+
+
+@dataclass(frozen=True)
+class Appearance:
+    ridge: bool
+    polarity: Array  # (patches,) +1 where the inside, or the ridge, is the brighter
+
+
+@lru_cache(maxsize=256)
+def edge_filter(length: int, width: float, ridge: bool) -> Array:
+    """profiles @ this peaks, at about the contrast, on a bright ridge or where a bright inside ends."""
+    reach = int(4 * width) + 1
+    t = np.arange(-reach, reach + 1) / width
+    taps = ((1 - t**2) if ridge else -t) * np.exp(-(t**2) / 2)
+    taps -= taps.mean()
+    matrix, at = np.zeros((length, length)), np.arange(length)[:, None]
+    np.add.at(
+        matrix, ((at + np.arange(-reach, reach + 1)).clip(0, length - 1), at), 2 * taps / abs(taps).sum()
+    )
+    return matrix
+
+
+def lined_up(profiles: Array, labels: Array, half: int) -> Array:
+    """(patches, 2 · half + 1) samples centred on each profile's label."""
+    index = np.minimum(np.maximum(labels[:, None] + np.arange(-half, half + 1), 0), profiles.shape[1] - 1)
+    return np.asarray(profiles[np.arange(len(labels))[:, None], index])
+
+
+def typical_profile(lined: Array) -> Array:
+    """The interquartile mean: as deaf to clutter as a median, and less noisy."""
+    quarter = len(lined) // 4
+    middle = np.sort(lined, axis=0)[quarter : len(lined) - quarter]
+    return np.asarray(middle.sum(0) / len(middle))
+
+
+def edge_width(falling: Array) -> float:
+    """The blur, in samples, of a profile that falls through its middle."""
+    values, half = falling.tolist(), len(falling) // 2
+    slope = max(values[k - 1] - values[k + 1] for k in (half - 1, half, half + 1)) / 2
+    drop = max(values[: half + 1]) - min(values[half:])
+    return float(min(max(drop / (2.507 * slope), 0.5), half / 2)) if slope > 0 else half / 3
+
+
+def ridge_beside(falling: Array) -> int:
+    """+1 if the profile is the outer flank of a bright ridge, -1 the inner flank of a dark one, else 0."""
+    half = len(falling) // 2
+    reach = min(round(5 * edge_width(falling)) + 1, half)
+    before, after = falling[half - reach : half + 1].tolist(), falling[half : half + reach + 1].tolist()
+    top, bottom = max(before), min(after)
+    rise, rebound = top - min(before[: before.index(top) + 1]), max(after[after.index(bottom) :]) - bottom
+    if max(rise, rebound) <= _RETURN_SHARE * (top - bottom):
+        return 0
+    return 1 if rise > rebound else -1

@@ -1,0 +1,171 @@
+"""The pixels near an outline, each with its patch and its signed distance."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.errors import Array
+from ..core.running import kernel
+from ..shapes.lattice import Lattice
+from ..shapes.mesh import diffuse, vertex_geometry
+from .scene import Placement
+
+
+class Outline:
+    """An outline in the working frame, with its local geometry."""
+
+    def __init__(self, placement: Placement, coefficients: Array) -> None:
+        self.placement, self.lattice = placement, placement.lattice
+        self.points = placement.outline(coefficients)
+        self.normals, self.areas, self.curvatures = vertex_geometry(self.points, placement.cells)
+        self.vertex_gains = (self.normals * placement.fibres).sum(1)
+        means = self.lattice.on_patches(np.column_stack([self.normals**2, self.vertex_gains, self.areas]))
+        self.tilts = means[:, :3]  # squared components of each patch's normal
+        self.gains = np.maximum(means[:, 3], 0.1 * placement.radius)  # pixels outwards for a move of 1
+        self.vertex_size = float(means[:, 4].sum() / len(means)) ** (1 / (self.lattice.ndim - 1))
+
+    def blur_shift(self, blur: Array, widths: Array) -> Array:
+        """How far inside each patch a blurred image shows its edge: σ²κ/2, for a blur with σ per axis.
+
+        Stretching space until the blur is round makes that formula hold for any blur.
+        """
+        lattice = self.lattice
+        _, areas, curvatures = vertex_geometry(self.points / blur, self.placement.cells)
+        sums = lattice.on_patches(np.column_stack([curvatures * areas, areas]))
+        spread = (widths.sum() / len(widths) / (lattice.patch_size * self.placement.radius)) ** 2
+        sums = diffuse(sums, lattice.patch_graph, min(round(2 * spread), 30) or 1)
+        return np.asarray(widths * np.tanh(sums[:, 0] / sums[:, 1] / 2))
+
+
+@dataclass(frozen=True)
+class Band:
+    """Patch i owns entries starts[i] to starts[i + 1]."""
+
+    starts: Array
+    index: Array  # into the flattened channel
+    places: Array  # (k, 3)
+    vertex: Array  # the nearest one
+    values: Array
+
+    def distances(self, outline: Outline) -> Array:
+        return signed_distances(self.places, self.vertex, outline)
+
+
+def signed_distances(places: Array, vertex: Array, outline: Outline) -> Array:
+    # The mesh's flat cells lie inside the smooth surface through its vertices, on average by this.
+    sag = outline.vertex_size**2 / (12 if outline.lattice.ndim == 2 else 14)
+    bend = 0.5 / (outline.lattice.ndim - 1)
+    return _distances(
+        places, vertex, outline.points, outline.normals, outline.curvatures, bend, sag, outline.vertex_size
+    )
+
+
+@kernel
+def _distances(
+    places: Array,
+    vertex: Array,
+    points: Array,
+    normals: Array,
+    curvatures: Array,
+    bend: float,
+    sag: float,
+    size: float,
+) -> Array:
+    distances = np.zeros(len(places))
+    for p in range(len(places)):
+        v, along, whole = vertex[p], 0.0, 0.0
+        for axis in range(3):
+            offset = places[p, axis] - points[v, axis]
+            along += offset * normals[v, axis]
+            whole += offset * offset
+        curvature = min(max(curvatures[v], -0.5 / size), 0.5 / size)
+        distances[p] = along + curvature * (bend * (whole - along * along) + sag)
+    return distances
+
+
+@kernel
+def _gather(
+    pixels: Array,
+    step: Array,
+    points: Array,
+    normals: Array,
+    hubs: Array,
+    patch: Array,
+    starts: Array,
+    neighbours: Array,
+    halves: Array,
+    girth: float,
+    nearest: Array,
+    gaps: Array,
+) -> tuple[Array, Array, Array, Array, Array]:
+    depth, height, width = pixels.shape
+    boxes, room = np.zeros((len(hubs), 6), np.int64), 0
+    for i in range(len(hubs)):
+        volume = 1
+        for axis in range(3):
+            tilt, middle = normals[hubs[i], axis], points[hubs[i], axis]
+            extent = abs(tilt) * halves[i] + math.sqrt(max(1 - tilt * tilt, 0.0)) * girth
+            boxes[i, axis] = max(math.ceil((middle - extent) / step[axis]), 0)
+            boxes[i, 3 + axis] = min(math.floor((middle + extent) / step[axis]) + 1, pixels.shape[axis])
+            volume *= max(boxes[i, 3 + axis] - boxes[i, axis], 0)
+        room += volume
+    # Give each pixel to the nearest hub whose box holds it.
+    touched, count = np.empty((min(room, pixels.size), 4), np.int64), 0
+    for i in range(len(hubs)):
+        hub = hubs[i]
+        for z in range(boxes[i, 0], boxes[i, 3]):
+            for y in range(boxes[i, 1], boxes[i, 4]):
+                across = (z * step[0] - points[hub, 0]) ** 2 + (y * step[1] - points[hub, 1]) ** 2
+                for x in range(boxes[i, 2], boxes[i, 5]):
+                    gap, flat = across + (x * step[2] - points[hub, 2]) ** 2, (z * height + y) * width + x
+                    if nearest[flat] == 0:
+                        touched[count, 0], touched[count, 1], touched[count, 2] = z, y, x
+                        count += 1
+                    elif gap >= gaps[flat]:
+                        continue
+                    nearest[flat], gaps[flat] = hub + 1, gap
+    # Walk from the hub to the nearest vertex, and keep the pixel if it is close enough.
+    firsts = np.zeros(len(hubs) + 2, np.int64)
+    for p in range(count):
+        z, y, x = touched[p, 0], touched[p, 1], touched[p, 2]
+        flat, touched[p, 3] = (z * height + y) * width + x, -1
+        best, gap, v = np.int64(nearest[flat] - 1), np.float64(gaps[flat]), -1
+        if gap > halves[patch[best]] ** 2 + girth**2 or math.isnan(pixels[z, y, x]):
+            continue
+        while v != best:
+            v = best
+            for link in range(starts[v], starts[v + 1]):
+                u = neighbours[link]
+                other = (z * step[0] - points[u, 0]) ** 2 + (y * step[1] - points[u, 1]) ** 2
+                other += (x * step[2] - points[u, 2]) ** 2
+                if other < gap:
+                    best, gap = u, other
+        if gap <= halves[patch[v]] ** 2 + girth**2 / 16:
+            touched[p, 3] = v
+            firsts[patch[v] + 2] += 1
+    for i in range(len(hubs)):
+        firsts[i + 2] += firsts[i + 1]
+    kept = firsts[-1]
+    index, vertex, places, values = (
+        np.zeros(kept, np.int64),
+        np.zeros(kept, np.int64),
+        np.zeros((kept, 3)),
+        np.zeros(kept),
+    )
+    for p in range(count):
+        z, y, x, v = touched[p, 0], touched[p, 1], touched[p, 2], touched[p, 3]
+        if v >= 0:
+            at = firsts[patch[v] + 1]
+            firsts[patch[v] + 1] += 1
+            index[at], vertex[at], values[at] = (z * height + y) * width + x, v, pixels[z, y, x]
+            places[at, 0], places[at, 1], places[at, 2] = z * step[0], y * step[1], x * step[2]
+    return firsts[:-1], index, places, vertex, values
+
+
+def gather_band(pixels: Array, step: Array, outline: Outline, halves: Array) -> Band:
+    """The pixels of one channel that lie within `halves` (one for each patch) of the outline."""
+    lattice: Lattice = outline.lattice
+    scratch = np.zeros(pixels.size, np.int32), np.empty(pixels.size, np.float32)
+    geometry = outline.points, outline.normals, lattice.hubs, lattice.patch, *lattice.graph[:2]
+    return Band(*_gather(pixels, step, *geometry, halves, 2 * outline.vertex_size, *scratch))

@@ -1,0 +1,136 @@
+"""`fit_template`: from the user's arguments to a result."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import Array, InputError, finite_array
+from ..core.grid import Grid
+from ..core.images import open_image
+from ..core.running import Progress, Steps, finish
+from ..core.version import __version__
+from ..robust.rho import Rho
+from ..shapes.priors import Prior
+from ..shapes.template import Template
+from .likelihoods import Likelihood
+from .options import FitOptions
+from .problem import Problem
+from .refine import Refinement
+from .result import GaussianSpread, OutlineFit
+from .scene import window_for
+from .verdict import judge, supported_share
+
+MOST_PINS = 100
+_KEPT_RESIDUALS = 20_000
+
+
+def fit_template(
+    image: Any,
+    template: Template,
+    spacing: Any = None,
+    prior: Prior | str = FitOptions.prior,
+    likelihood: Likelihood | str = FitOptions.likelihood,
+    rho: Rho | str = FitOptions.rho,
+    *,
+    pins: Any = None,
+    channel_axis: int | None = None,
+    channels: Sequence[int] | int | None = None,
+    time_axis: int | None = None,
+    frame: int | None = None,
+    plane: Mapping[int, int] | None = None,
+    psf_sigma: Any = FitOptions.psf_sigma,
+    reach: float = FitOptions.reach,
+) -> OutlineFit:
+    """Fit `template` to the boundary near it.
+
+    image: an array (NumPy, dask, zarr), a layer, or a list of layers that are channels of one image.
+        Only the part round the template is read. NaN pixels count as missing.
+    template: in physical units (index × spacing), or in a layer's world coordinates.
+    spacing: the pixel size along each spatial axis of an array; 1 by default.
+    prior, likelihood, rho: a name or an object; see `FitOptions`, also for `psf_sigma` and `reach`.
+    pins: (k, ndim) points that the outline must pass through.
+    channel_axis, channels: the axis that holds channels, and which of them to use (all by default).
+    time_axis, frame: the axis that is time, and the frame to fit.
+    plane: {axis: index} for any other axis to slice, as for a 2-D fit in one slice of a stack.
+    """
+    options = FitOptions(prior, likelihood, rho, psf_sigma, reach)  # type: ignore[arg-type]
+    axes = {
+        "channel_axis": channel_axis,
+        "channels": channels,
+        "time_axis": time_axis,
+        "frame": frame,
+        "plane": plane,
+    }
+    return finish(fit_steps(image, template, options, pins, spacing=spacing, **axes))
+
+
+def fit_steps(
+    image: Any, template: Template, options: FitOptions, pins: Any = None, **axes: Any
+) -> Steps[OutlineFit]:
+    """`fit_template` as a generator of progress. `axes` are its `spacing` and its arguments about axes."""
+    if not isinstance(template, Template):
+        raise InputError(
+            f"template must be a Template, such as Template.circle(centre, radius); got {type(template).__name__}."
+        )
+    source = open_image(image, template.ndim, **axes)
+    pins = _checked_pins(pins, template.ndim)
+    window = window_for(source.grid, template, pins, options.reach)
+    yield Progress("Reading", 0.0)
+    crop = source.read(window)
+    yield Progress("Searching", 0.1)
+    problem = Problem(crop, source.grid, window, template, options, pins)
+    rounds, left = problem.solve(), 0.7
+    while True:
+        try:
+            next(rounds)
+        except StopIteration as stop:
+            return _result(problem, stop.value, source.grid, crop, window, template, pins)
+        yield Progress("Refining", 1 - (left := 0.7 * left))
+
+
+def _checked_pins(pins: Any, ndim: int) -> Array:
+    points = finite_array([] if pins is None else pins, "pins")
+    if not points.size:
+        return np.zeros((0, ndim))
+    if points.ndim not in (1, 2) or points.shape[-1] != ndim or points.size > MOST_PINS * ndim:
+        raise InputError(
+            f"pins must be up to {MOST_PINS} points with {ndim} coordinates; got shape {points.shape}."
+        )
+    return points.reshape(-1, ndim)
+
+
+def _result(
+    problem: Problem,
+    state: Refinement,
+    grid: Grid,
+    crop: Array,
+    window: tuple[slice, ...],
+    template: Template,
+    pins: Array,
+) -> OutlineFit:
+    scene, lattice, ndim = problem.scene, problem.lattice, grid.ndim
+    residuals = np.concatenate([term.residuals for term in state.terms])
+    blur = np.array([term.blur[-ndim:] for term in state.terms]) * scene.unit
+    root = state.solution.root[-state.size :, -state.size :]
+    fit = OutlineFit(
+        vertices=scene.to_world(state.placement.outline(state.coefficients)),
+        cells=lattice.cells,
+        verdict=judge(state),
+        weights=(state.weights * state.informed)[lattice.patch],
+        residuals=residuals[:: len(residuals) // _KEPT_RESIDUALS + 1].astype(np.float32),
+        likelihood=tuple(term.description for term in state.terms),
+        psf_sigma=np.where(np.isinf(blur), np.nan, blur),
+        deviation=float(problem.spectra.amplitudes[state.spectrum]),
+        supported=supported_share(state),
+        spread=GaussianSpread(state.placement.fibres[:, -ndim:] @ scene.to_world_matrix, lattice.basis, root),
+        template=template,
+        options=problem.options,
+        pins=pins,
+        grid=grid,
+        crop=crop,
+        corner=np.array([part.start for part in window]),
+        version=__version__,
+    )
+    vars(fit)["solved"] = problem, state
+    return fit

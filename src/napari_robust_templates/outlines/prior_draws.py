@@ -1,0 +1,30 @@
+"""What a prior expects of a template, before any image."""
+
+import numpy as np
+
+from ..core.errors import Array, whole_number
+from ..shapes.lattice import lattice_for
+from ..shapes.priors import Prior, draw_white
+from ..shapes.template import Template
+
+_NOMINAL_RADIUS = {2: 40.0, 3: 8.0}  # pixels; sets only how finely the draws are meshed
+
+
+def draw_from_prior(
+    template: Template, prior: Prior | str = "matern", draws: int = 20, seed: int = 0
+) -> tuple[Array, Array]:
+    """(draws, n, ndim) outlines at the template's own pose, none crossing itself, and their cells."""
+    prior, rng = Prior.resolve(prior, "prior"), np.random.default_rng(whole_number(seed, "seed", 0))
+    lattice = lattice_for(template.shape, _NOMINAL_RADIUS[template.ndim])
+    spectra = prior.spectra(lattice)
+    chances = np.exp(spectra.log_prior - spectra.log_prior.max())
+    outlines = []
+    for spectrum in rng.choice(len(chances), whole_number(draws, "draws", 1), p=chances / chances.sum()):
+        coefficients = draw_white(rng, (len(lattice.eigenvalues),), prior.flat_top) * np.sqrt(
+            spectra.variances[spectrum]
+        )
+        moves = lattice.directions * (lattice.modes @ coefficients)[:, None]
+        while lattice.crosses(lattice.points + moves):
+            moves *= 0.7
+        outlines.append(template.pose((lattice.points + moves)[:, -template.ndim :]))
+    return np.array(outlines), lattice.cells

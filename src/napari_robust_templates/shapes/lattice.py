@@ -1,0 +1,238 @@
+"""A shape at the resolution of one fit: its mesh, its patches and its Laplacian eigenmodes.
+
+Vertices carry the geometry. Patches of a few vertices collect the image's evidence. The outline moves
+along fixed directions, by a sum of eigenmodes; there are fewer modes than patches, and all three
+counts follow the object's size in pixels.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from ..core.errors import Array, InputError
+from ..robust.labelling import Graph
+from . import meshing
+from .crossing import crosses_itself
+from .measures import moments
+from .mesh import cell_links, diffuse, group_means, lift, vertex_geometry, wall_labels
+from .template import Shape
+
+_VERTEX_STEP = 1.5  # pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    points: Array  # (n, 3), in the shape's own frame
+    directions: Array  # (n, 3) smoothed normals, along which the vertices move
+    cells: Array
+    graph: Graph
+    patch: Array  # (n,) each vertex's patch
+    hubs: Array  # (patches,) a vertex in each patch
+    patch_graph: Graph
+    patch_walls: Array  # (patches, walls) 1 where the patch lies on the wall
+    eigenvalues: Array  # (modes,) ascending, for a shape of radius 1; zero once for each wall
+    modes: Array  # (n, modes), each with a mean square of 1
+    room: Array  # (patches, 2) how far a patch can move in and out before it meets the far side
+
+    @property
+    def ndim(self) -> int:
+        return int(self.cells.shape[1])
+
+    @property
+    def walls(self) -> int:
+        return int(self.patch_walls.shape[1])
+
+    @cached_property
+    def motions(self) -> Array:
+        """(n, k) moves along the directions that a shift, an enlargement and then each turn amount to."""
+        normals = vertex_geometry(self.points, self.cells).normals
+        turns = np.cross(self.points, normals)[:, : 2 * self.ndim - 3] * (self.directions is not self.points)
+        along = np.column_stack([normals[:, -self.ndim :], (normals * self.points).sum(1), turns])
+        return np.asarray(along / np.maximum((normals * self.directions).sum(1), 0.4)[:, None])
+
+    @cached_property
+    def basis(self) -> Array:
+        """(n, k) moves along the directions: the eigenmodes, then each wall's shift and enlargement."""
+        pose = self.patch_walls[self.patch, :, None] * self.motions[:, None, : self.ndim + 1]
+        return np.hstack([self.modes, pose.reshape(len(pose), -1)])
+
+    @cached_property
+    def patch_basis(self) -> Array:
+        return self.on_patches(self.basis)
+
+    @cached_property
+    def patch_motions(self) -> Array:
+        return self.on_patches(self.motions)
+
+    @cached_property
+    def patch_size(self) -> float:
+        """The typical distance between neighbouring patches, for a shape of radius 1."""
+        hubs, graph = self.points[self.hubs], self.patch_graph
+        own = np.repeat(hubs, np.diff(graph.starts), axis=0)
+        return float(np.linalg.norm(own - hubs[graph.neighbours], axis=1).mean())
+
+    def on_patches(self, values: Array) -> Array:
+        """The mean of (n, k) vertex values over each patch."""
+        return group_means(values, self.patch, len(self.hubs))
+
+    def crosses(self, points: Array) -> bool:
+        return crosses_itself(points, self.cells, winds_once=self.walls == 1)
+
+
+def lattice_for(shape: Shape, radius: float) -> Lattice:
+    """For a shape whose radius is `radius` pixels. Counts come in steps, so that lattices can be reused."""
+    ndim = shape.cells.shape[1]
+    wanted = _boundary(shape) * (radius / _VERTEX_STEP) ** (ndim - 1)
+    if ndim == 2:
+        return _build(shape, 2 * round(32 * 2 ** (round(3 * math.log2(min(max(wanted, 64), 1024) / 64)) / 3)))
+    return _build(shape, 10 * 4 ** min(max(math.ceil(math.log(wanted / 14, 4)), 3), 5) + 2)
+
+
+@lru_cache(maxsize=32)
+def _boundary(shape: Shape) -> float:
+    return float(moments(shape.vertices, shape.cells).boundary)
+
+
+@lru_cache(maxsize=24)
+def _build(shape: Shape, count: int) -> Lattice:
+    ndim = shape.cells.shape[1]
+    vertices, cells = _mesh(shape, count)
+    points, graph = lift(vertices), Graph.from_links(cell_links(cells), len(vertices))
+    walls = np.zeros(len(points), np.int64) if shape.round else wall_labels(cells, len(points))
+    normals, areas, _ = vertex_geometry(points, cells)
+    hubs, patch = _patches(graph)
+    if ndim == 2:
+        eigenvalues, modes = _ring_modes(walls, areas)
+    else:
+        degree = min(round(0.55 * math.sqrt(len(hubs))), 20)
+        eigenvalues, modes = (
+            _harmonics(points, degree) if shape.round else _mesh_modes(points, cells, areas, degree)
+        )
+    eigenvalues[: walls.max() + 1] = 0
+    modes = np.ascontiguousarray(modes / np.sqrt(areas @ modes**2 / areas.sum()))
+    directions = points if shape.round else _directions(normals, areas, graph, ndim)
+    return Lattice(
+        points,
+        directions,
+        cells,
+        graph,
+        patch,
+        hubs,
+        Graph.from_links(patch[cell_links(cells)], len(hubs)),
+        np.eye(walls.max() + 1)[walls[hubs]],
+        eigenvalues,
+        modes,
+        np.tile([1.0, np.inf], (len(hubs), 1))
+        if shape.round
+        else _room(points[hubs], directions[hubs], walls[hubs]),
+    )
+
+
+def _mesh(shape: Shape, count: int) -> meshing.Mesh:
+    ndim = shape.cells.shape[1]
+    if shape.round:
+        return (
+            meshing.unit_circle(count) if ndim == 2 else meshing.unit_sphere(round(math.log(count / 10, 4)))
+        )
+    for finer in (1, 2, 4):
+        step = (_boundary(shape) / (count * finer)) ** (1 / (ndim - 1))
+        vertices, cells = meshing.remesh(shape.vertices, shape.cells, step)
+        if not crosses_itself(lift(vertices), cells):
+            return vertices, cells
+    raise InputError("template has walls or gaps too thin for this image's resolution; simplify it.")
+
+
+def _patches(graph: Graph) -> tuple[Array, Array]:
+    """Hubs are vertices of which no two are neighbours; every other vertex joins its smallest nearby patch."""
+    count = len(graph.starts) - 1
+    around = [part.tolist() for part in np.split(graph.neighbours, graph.starts[1:-1])]
+    patch, hubs, covered = [-1] * count, [], [False] * count
+    for vertex in range(count):
+        if not covered[vertex]:
+            patch[vertex] = len(hubs)
+            hubs.append(vertex)
+            for neighbour in around[vertex]:
+                covered[neighbour] = True
+    sizes = [1] * len(hubs)
+    for vertex in range(count):
+        if covered[vertex]:
+            patch[vertex] = min((patch[v] for v in around[vertex] if not covered[v]), key=sizes.__getitem__)
+            sizes[patch[vertex]] += 1
+    return np.array(hubs), np.array(patch)
+
+
+def _ring_modes(walls: Array, lengths: Array) -> tuple[Array, Array]:
+    """On evenly spaced closed curves, the eigenmodes are each curve's Fourier series."""
+    eigenvalues, modes = [], []
+    for wall in range(walls.max() + 1):
+        own = walls == wall
+        harmonics = (np.arange(2 * (own.sum() // 6) + 1) + 1) // 2
+        phase = np.outer(np.arange(own.sum()) * (2 * np.pi / own.sum()), harmonics)
+        block = np.zeros((len(walls), len(harmonics)))
+        block[own] = np.where(np.arange(len(harmonics)) % 2, np.sin(phase), np.cos(phase))
+        eigenvalues.append((2 * np.pi * harmonics / lengths[own].sum()) ** 2)
+        modes.append(block)
+    order = np.argsort(np.concatenate(eigenvalues), kind="stable")[:201]
+    return np.concatenate(eigenvalues)[order], np.hstack(modes)[:, order]
+
+
+def _harmonics(points: Array, degree: int) -> tuple[Array, Array]:
+    """On the sphere they are the spherical harmonics."""
+    from scipy.special import sph_legendre_p_all
+
+    degrees, orders = np.array([(n, m) for n in range(degree + 1) for m in range(-n, n + 1)]).T
+    heights, level = np.unique(points[:, 0].round(12), return_inverse=True)
+    legendre = sph_legendre_p_all(degree, degree, np.arccos(heights))[0][degrees, abs(orders)]
+    phase = np.outer(np.arange(degree + 1), np.arctan2(points[:, 1], points[:, 2]))
+    waves = np.vstack([np.cos(phase), np.sin(phase)[:0:-1]])
+    return degrees * (degrees + 1.0), (legendre[:, level] * waves[orders]).T
+
+
+def _mesh_modes(points: Array, cells: Array, areas: Array, degree: int) -> tuple[Array, Array]:
+    """Elsewhere they come from the cotangent Laplacian, one wall at a time."""
+    from scipy.sparse import coo_array, csgraph, diags_array
+    from scipy.sparse.linalg import eigsh
+
+    links, apex = cell_links(cells), points[np.roll(cells, 1, 1).ravel()]
+    first, second = points[links[:, 0]] - apex, points[links[:, 1]] - apex
+    cotangent = (first * second).sum(1) / (np.linalg.norm(np.cross(first, second), axis=1) + 1e-12)
+    weights = coo_array((cotangent.clip(-5, 5) / 2, links.T), (len(points),) * 2)
+    laplacian, walls = csgraph.laplacian(weights + weights.T).tocsr(), wall_labels(cells, len(points))
+    eigenvalues, modes = [], []
+    for wall in range(walls.max() + 1):
+        own = np.flatnonzero(walls == wall)
+        count = max(round((degree + 1) ** 2 * len(own) / len(points)), 4)
+        start = np.random.default_rng(0).normal(size=len(own))
+        values, vectors = eigsh(
+            laplacian[own][:, own], count, diags_array(areas[own]), sigma=-0.5, v0=start, tol=1e-6
+        )
+        values[values.argmin()] = -1
+        block = np.zeros((len(points), count))
+        block[own] = vectors
+        eigenvalues.append(values)
+        modes.append(block)
+    order = np.argsort(np.concatenate(eigenvalues), kind="stable")
+    return np.concatenate(eigenvalues)[order].clip(1e-6), np.hstack(modes)[:, order]
+
+
+def _directions(normals: Array, areas: Array, graph: Graph, ndim: int) -> Array:
+    """Normals smoothed over a quarter of the shape's thickness, so that they fan out round corners."""
+    thickness = (2 if ndim == 2 else 4) * np.pi / areas.sum()
+    step = areas.mean() ** (1 / (ndim - 1))
+    smooth = diffuse(
+        normals, graph, min(max(round(2 * (ndim - 1) * (0.25 * thickness / step) ** 2), 2), 2000)
+    )
+    smooth += normals * np.maximum(0.5 - (smooth * normals).sum(1), 0)[:, None]
+    return np.asarray(smooth / np.linalg.norm(smooth, axis=1)[:, None])
+
+
+def _room(points: Array, directions: Array, walls: Array) -> Array:
+    """The largest balls, inside and outside each point, that touch no facing part and no other wall."""
+    room = np.zeros((len(points), 2))
+    for i, (point, direction) in enumerate(zip(points, directions, strict=True)):
+        offsets = points[(directions @ direction < -0.5) | (walls != walls[i])] - point
+        bend = 2 * offsets @ direction / (offsets**2).sum(1)
+        room[i] = 1 / max(-bend.min(initial=0), 1e-9), 1 / max(bend.max(initial=0), 1e-9)
+    return room

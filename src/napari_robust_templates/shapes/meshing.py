@@ -1,0 +1,125 @@
+"""Make evenly spaced meshes: of the unit ball, of polygons, of masks and of other meshes."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from ..core.errors import Array, InputError
+from ..robust.labelling import Graph
+from .measures import moments
+from .mesh import cell_links, diffuse, lift, vertex_geometry, wall_labels
+from .raster import count_inside
+
+Mesh = tuple[Array, Array]
+_MOST_REMESH_VOXELS = 3e7
+
+
+def ring(vertices: Array) -> Mesh:
+    index = np.arange(len(vertices))
+    return vertices, np.stack([index, np.roll(index, -1)], 1)
+
+
+def join(meshes: list[Mesh]) -> Mesh:
+    offsets = np.cumsum([0] + [len(vertices) for vertices, _ in meshes[:-1]])
+    cells = [part + offset for (_, part), offset in zip(meshes, offsets, strict=True)]
+    return np.concatenate([vertices for vertices, _ in meshes]), np.concatenate(cells).astype(np.int64)
+
+
+def split(vertices: Array, cells: Array) -> list[Mesh]:
+    """Each connected wall, keeping the order of its vertices."""
+    walls = wall_labels(cells, len(vertices))[cells[:, 0]]
+    parts = [np.unique(cells[walls == wall], return_inverse=True) for wall in np.unique(walls)]
+    return [(vertices[used], index.reshape(-1, cells.shape[1]).astype(np.int64)) for used, index in parts]
+
+
+def oriented(walls: list[Mesh]) -> Mesh:
+    """Join walls that do not cross, turning each so that it faces out of the object: nested ones alternate."""
+    origin = (1,) * walls[0][1].shape[1]
+    turned = []
+    for k, (vertices, cells) in enumerate(walls):
+        others = walls[:k] + walls[k + 1 :]
+        depth = sum(count_inside((v - vertices[0])[None], c, origin).item() != 0 for v, c in others)
+        outward = (moments(vertices, cells).size > 0) == (depth % 2 == 0)
+        if outward:
+            turned.append((vertices, cells))
+        else:
+            turned.append(ring(vertices[::-1]) if cells.shape[1] == 2 else (vertices, cells[:, ::-1]))
+    return join(turned)
+
+
+@cache
+def unit_circle(count: int) -> Mesh:
+    angle = np.arange(count) * (2 * np.pi / count)
+    return ring(np.stack([np.cos(angle), np.sin(angle)], 1))
+
+
+@cache
+def unit_sphere(divisions: int) -> Mesh:
+    """An icosahedron divided `divisions` times. The coarser spheres' vertices come first."""
+    if divisions == 0:
+        pairs = list(product((-1, 1), (-(1 + 5**0.5) / 2, (1 + 5**0.5) / 2)))
+        vertices = np.array([np.roll((0, *pair), k) for pair in pairs for k in range(3)])
+        near = np.triu(np.isclose(np.linalg.norm(vertices[:, None] - vertices, axis=-1), 2))
+        cells = np.argwhere(near[:, :, None] & near[:, None] & near)
+        cells = np.where(np.linalg.det(vertices[cells])[:, None] > 0, cells, cells[:, ::-1])
+    else:
+        vertices, coarse = unit_sphere(divisions - 1)
+        edges, index = np.unique(np.sort(cell_links(coarse)) @ [len(vertices), 1], return_inverse=True)
+        (a, b, c), (ab, bc, ca) = coarse.T, index.reshape(-1, 3).T + len(vertices)
+        cells = np.hstack([[a, ab, ca], [b, bc, ab], [c, ca, bc], [ab, bc, ca]]).T
+        vertices = np.vstack([vertices, vertices[edges // len(vertices)] + vertices[edges % len(vertices)]])
+    return vertices / np.linalg.norm(vertices, axis=1)[:, None], np.ascontiguousarray(cells, np.int64)
+
+
+def level_set(field: Array, level: float) -> Mesh:
+    """The walls round `field > level`, in index coordinates. The field's border must lie below the level."""
+    from skimage import measure
+
+    if field.ndim == 2:
+        return oriented([ring(contour[:-1]) for contour in measure.find_contours(field, level)])
+    vertices, cells = measure.marching_cubes(field, level)[:2]
+    vertices, cells = vertices.astype(float), cells.astype(np.int64)
+    return vertices, np.ascontiguousarray(cells if moments(vertices, cells).size > 0 else cells[:, ::-1])
+
+
+def remesh(vertices: Array, cells: Array, step: float) -> Mesh:
+    """The same walls with vertices about `step` apart."""
+    if cells.shape[1] == 2:
+        return join([ring(_resample_ring(wall, step)) for wall, _ in split(vertices, cells)])
+    return _resample_surface(vertices, cells, step)
+
+
+def _resample_ring(vertices: Array, step: float) -> Array:
+    closed = np.vstack([vertices, vertices[:1]])
+    along = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1))])
+    even = np.linspace(0, along[-1], 2 * max(8, round(along[-1] / step / 2)), endpoint=False)
+    return np.stack([np.interp(even, along, coordinate) for coordinate in closed.T], 1)
+
+
+def _resample_surface(vertices: Array, cells: Array, step: float) -> Mesh:
+    from scipy import ndimage
+
+    volume = moments(vertices, cells).size
+    step *= 1.2  # marching cubes makes about 1.5 vertices for each cube face of area
+    fine = step / 3
+    corner = vertices.min(0) - 3 * step
+    shape = 3 * np.ceil((vertices.max(0) - corner) / step + 3).astype(int)
+    if np.prod(shape, dtype=float) > _MOST_REMESH_VOXELS:
+        raise InputError("template: its walls are too small for how far apart they lie; fit them one by one.")
+    inside = count_inside(((vertices - corner) / fine)[None], cells, tuple(shape)) > 0
+    field = ndimage.gaussian_filter(inside.astype(np.float32), 1.5)[::3, ::3, ::3]
+    found = split(*level_set(field, 0.5)) if field.max() > 0.5 else []
+    walls = [wall for wall in found if len(wall[0]) >= 12]
+    if not walls:
+        raise InputError("template is too thin to mesh at this image's resolution; make it thicker.")
+    points, cells = join(walls)
+    graph = Graph.from_links(cell_links(cells), len(points))
+    for _ in range(12):  # even out the triangles by sliding vertices along the surface
+        normals, move = vertex_geometry(lift(points), cells).normals, diffuse(points, graph, 1) - points
+        points = points + move - normals * (move * normals).sum(1)[:, None]
+    points = points * step + corner
+    # Smoothing shrinks convex walls; give back the lost volume.
+    now, normals = moments(points, cells), vertex_geometry(lift(points), cells).normals
+    lost = np.clip((volume - now.size) / now.boundary, -fine, fine)
+    return points + lost * normals, cells

@@ -1,0 +1,235 @@
+"""A template is a shape and a pose: vertices = shape.vertices @ pose.matrix + pose.centre."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import Array, InputError, finite_array, positive_per_axis
+from ..core.images import is_layer, open_image
+from ..core.storage import Stored
+from . import meshing
+from .crossing import crosses_itself
+from .measures import moments
+from .mesh import ball_radius, cell_links, lift
+
+MOST_WALLS = 64
+MOST_VERTICES = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Shape(Stored):
+    """Closed walls about the origin, enclosing as much as the unit ball. `round` marks that ball itself."""
+
+    vertices: Array
+    cells: Array
+    round: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Pose(Stored):
+    centre: Array
+    matrix: Array
+
+    def __call__(self, points: Array) -> Array:
+        return np.asarray(points @ self.matrix + self.centre)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Template(Stored):
+    """Closed curves or surfaces to fit, in array-axis order and physical units."""
+
+    shape: Shape
+    pose: Pose
+
+    @property
+    def ndim(self) -> int:
+        return len(self.pose.centre)
+
+    @property
+    def vertices(self) -> Array:
+        return self.pose(self.shape.vertices)
+
+    @property
+    def cells(self) -> Array:
+        """(m, ndim) vertex numbers: segments in 2-D, triangles in 3-D."""
+        return self.shape.cells
+
+    @property
+    def centre(self) -> Array:
+        return self.pose.centre
+
+    @property
+    def radius(self) -> float:
+        """The radius of the disc or ball of the same size."""
+        return float(abs(np.linalg.det(self.pose.matrix)) ** (1 / self.ndim))
+
+    def __repr__(self) -> str:
+        return f"<Template: {self.ndim}-D, radius {self.radius:.4g} at {self.centre.round(4).tolist()}>"
+
+    def moved(self, centre: Any = None, scale: Any = 1.0, rotation: Any = None) -> "Template":
+        """The same shape at a new centre, enlarged by `scale` and turned about its centre."""
+        centre = self.centre if centre is None else _centre(centre, self.ndim)
+        matrix = (
+            self.pose.matrix * positive_per_axis(scale, self.ndim, "scale") @ _rotation(rotation, self.ndim).T
+        )
+        return replace(self, pose=Pose(centre, matrix))
+
+    @classmethod
+    def circle(cls, centre: Any, radius: float) -> "Template":
+        """`centre` is (row, column)."""
+        return cls(_ball(2), Pose(_centre(centre, 2), np.diag(positive_per_axis(radius, 2, "radius"))))
+
+    @classmethod
+    def sphere(cls, centre: Any, radius: float) -> "Template":
+        """`centre` is (z, y, x)."""
+        return cls(_ball(3), Pose(_centre(centre, 3), np.diag(positive_per_axis(radius, 3, "radius"))))
+
+    @classmethod
+    def ellipse(cls, centre: Any, radii: Any, rotation: Any = None) -> "Template":
+        """`rotation` is in degrees, from the row axis towards the column axis, or a matrix."""
+        return cls.circle(centre, 1).moved(scale=positive_per_axis(radii, 2, "radii"), rotation=rotation)
+
+    @classmethod
+    def ellipsoid(cls, centre: Any, radii: Any, rotation: Any = None) -> "Template":
+        """`rotation` is a matrix whose columns are the axes, or degrees from y towards x."""
+        return cls.sphere(centre, 1).moved(scale=positive_per_axis(radii, 3, "radii"), rotation=rotation)
+
+    @classmethod
+    def from_polygon(cls, vertices: Any, holes: Sequence[Any] = ()) -> "Template":
+        """From (n, 2) corners, clockwise or not, with the first repeated at the end or not."""
+        walls = [_polygon(vertices, "vertices"), *(_polygon(hole, "holes") for hole in holes)]
+        return cls._from_walls(walls, "vertices: the polygon crosses or touches itself or one of its holes.")
+
+    @classmethod
+    def from_mesh(cls, vertices: Any, faces: Any) -> "Template":
+        """From a closed triangle mesh, facing in or out: (n, 3) vertices and (m, 3) vertex numbers."""
+        points, cells = finite_array(vertices, "vertices"), finite_array(faces, "faces")
+        if points.shape[1:] != (3,) or cells.shape[1:] != (3,) or len(cells) < 4:
+            raise InputError(
+                f"vertices and faces must be (n, 3) and (m, 3); got {points.shape}, {cells.shape}."
+            )
+        if cells.min() < 0 or cells.max() >= len(points) or (cells % 1).any():
+            raise InputError(f"faces must be whole numbers from 0 to {len(points) - 1}.")
+        _check_count(len(points), "vertices")
+        points, merged = np.unique(points, axis=0, return_inverse=True)  # STL repeats shared corners
+        cells = merged.ravel()[cells.astype(np.int64)]
+        cells = cells[(cells != np.roll(cells, 1, 1)).all(1)]
+        links = cell_links(cells)
+        if not len(cells) or not np.array_equal(
+            np.sort(links @ [len(points), 1]), np.sort(links @ [1, len(points)])
+        ):
+            raise InputError("faces: the surface must be closed, with its triangles wound consistently.")
+        return cls._from_walls(meshing.split(points, cells), "faces: the surface crosses itself.")
+
+    @classmethod
+    def from_mask(cls, mask: Any, spacing: Any = None) -> "Template":
+        """The walls of the non-zero pixels of a 2-D or 3-D array or layer. Holes stay; specks do not."""
+        from scipy import ndimage
+
+        ndim = mask.ndim if is_layer(mask) else np.ndim(mask)
+        if ndim not in (2, 3):
+            raise InputError(f"mask must have 2 or 3 dimensions; it has {ndim}.")
+        source = open_image(mask, ndim, spacing)
+        data = np.asarray(source.channels[0][0])
+        filled = np.nan_to_num(data) != 0 if data.dtype.kind == "f" else data.astype(bool, copy=False)
+        spans = [np.flatnonzero(filled.any(tuple(set(range(ndim)) - {axis}))) for axis in range(ndim)]
+        if not len(spans[0]):
+            raise InputError("mask is empty: it has no non-zero pixel.")
+        crop = _without_specks(np.pad(filled[tuple(slice(span[0], span[-1] + 1) for span in spans)], 2))
+        # Smoothing rounds off the pixels' steps; the clip keeps each pixel on its own side.
+        field = ndimage.gaussian_filter(crop.astype(np.float32), 0.8)
+        vertices, cells = meshing.level_set(np.where(crop, field.clip(0.55, 1), field.clip(0, 0.44)), 0.5)
+        vertices = source.grid.to_world(vertices + [span[0] - 2 for span in spans])
+        return cls._normalised(*meshing.oriented(_few_walls(meshing.split(vertices, cells))))
+
+    @classmethod
+    def nested(cls, *walls: "Template") -> "Template":
+        """One template from several that do not cross. A wall inside another bounds a hole."""
+        if not walls or not all(isinstance(w, Template) and w.ndim == walls[0].ndim for w in walls):
+            raise InputError("walls must be one or more templates, all 2-D or all 3-D.")
+        parts = [part for wall in walls for part in meshing.split(wall.vertices, wall.cells)]
+        return cls._from_walls(parts, "walls: the templates cross each other.")
+
+    @classmethod
+    def _from_walls(cls, walls: list[meshing.Mesh], crossing_message: str) -> "Template":
+        vertices, cells = meshing.join(_few_walls(walls))
+        if crosses_itself(lift((vertices - vertices[0]) / np.ptp(vertices, axis=0).max()), cells):
+            raise InputError(crossing_message)
+        return cls._normalised(*meshing.oriented(walls))
+
+    @classmethod
+    def _normalised(cls, vertices: Array, cells: Array) -> "Template":
+        ndim, found = cells.shape[1], moments(vertices, cells)
+        radius = ball_radius(float(found.size), ndim)
+        if radius <= 1e-4 * np.ptp(vertices, axis=0).max():
+            raise InputError("vertices enclose nothing: they lie on a line or in a plane.")
+        return cls(
+            Shape((vertices - found.centroid) / radius, cells), Pose(found.centroid, radius * np.eye(ndim))
+        )
+
+
+@cache
+def _ball(ndim: int) -> Shape:
+    return Shape(*(meshing.unit_circle(256) if ndim == 2 else meshing.unit_sphere(4)), round=True)
+
+
+def _centre(centre: Any, ndim: int) -> Array:
+    point = finite_array(centre, "centre")
+    if point.shape != (ndim,):
+        raise InputError(f"centre must have {ndim} coordinates for this template; got {centre!r}.")
+    return point
+
+
+def _rotation(rotation: Any, ndim: int) -> Array:
+    given, matrix = finite_array(0 if rotation is None else rotation, "rotation"), np.eye(ndim)
+    if given.ndim == 0:
+        cos, sin = np.cos(np.radians(given)), np.sin(np.radians(given))
+        matrix[-2:, -2:] = [[cos, -sin], [sin, cos]]
+        return matrix
+    if (
+        given.shape != (ndim, ndim)
+        or not np.allclose(given @ given.T, matrix, atol=1e-3)
+        or np.linalg.det(given) < 0
+    ):
+        raise InputError(
+            f"rotation must be an angle in degrees or a {ndim} x {ndim} rotation matrix, not a mirror."
+        )
+    return given
+
+
+def _check_count(count: int, name: str) -> None:
+    if count > MOST_VERTICES:
+        raise InputError(f"{name}: at most {MOST_VERTICES:,} vertices are allowed; got {count:,}.")
+
+
+def _polygon(vertices: Any, name: str) -> meshing.Mesh:
+    points = finite_array(vertices, name)
+    if points.shape[1:] != (2,):
+        raise InputError(f"{name} must be (n, 2) rows of (row, column); got shape {points.shape}.")
+    _check_count(len(points), name)
+    points = points[(points != np.roll(points, -1, 0)).any(1)]
+    if len(points) < 3:
+        raise InputError(f"{name}: a polygon needs at least 3 different corners; got {len(points)}.")
+    return meshing.ring(points)
+
+
+def _few_walls(walls: list[meshing.Mesh]) -> list[meshing.Mesh]:
+    if len(walls) > MOST_WALLS:
+        raise InputError(f"A template may have {MOST_WALLS} walls; this has {len(walls)}. Give one object.")
+    return walls
+
+
+def _without_specks(mask: Array) -> Array:
+    """Drop pieces, and fill holes, too small to have a wall of their own."""
+    from scipy import ndimage
+
+    for side in (True, False):
+        labels, _ = ndimage.label(mask == side)
+        sizes = np.bincount(labels.ravel())
+        speck = sizes < min(3**mask.ndim, sizes[1:].max())
+        speck[0] = False
+        mask = mask ^ speck[labels]
+    return mask
