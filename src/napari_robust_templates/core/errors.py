@@ -1,6 +1,6 @@
 """The one error that bad input raises, and the checks that several jobs share."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,6 @@ def whole_number(value: Any, name: str, least: int) -> int:
 
 
 def credible_level(level: float) -> float:
-    if not 0 < level < 1:
+    if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
     return level

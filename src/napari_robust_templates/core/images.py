@@ -33,7 +33,7 @@ class ImageSource:
             spatial = iter(window)
             crop = data[tuple(next(spatial) if index is None else index for index in position)]
             if isinstance(crop, np.ma.MaskedArray):
-                crop = crop.astype(float).filled(np.nan)
+                crop = np.ma.filled(crop.astype(float), np.nan)
             crops.append(np.asarray(crop))
         return np.stack(crops)
 
@@ -72,8 +72,9 @@ def open_image(
     rgb = getattr(layer, "rgb", False)
     channel_axis = -1 if rgb else axis_role(layer, "channel_axis") if channel_axis is None else channel_axis
     time_axis = axis_role(layer, "time_axis") if time_axis is None else time_axis
-    if frame is None and isinstance(plane, Mapping) and time_axis in plane:
-        time_axis = None
+    if frame is None and time_axis is not None and isinstance(plane, Mapping):
+        axis = _index(time_axis, len(data.shape), "time_axis")
+        time_axis = None if axis in plane or axis - len(data.shape) in plane else axis
     position = _fixed_axes(data.shape, time_axis, frame, plane)
     positions = [tuple(position)]
     if channel_axis is not None:
@@ -189,7 +190,8 @@ def _ratio(unit: Any, common: Any) -> float:
 def _joined(parts: list[ImageSource]) -> ImageSource:
     first = parts[0].grid
     for grid in (part.grid for part in parts[1:]):
-        aligned = np.allclose(grid.basis, first.basis, atol=0) and np.allclose(first.to_index(grid.origin), 0)
+        alike = np.allclose(grid.basis @ first.inverse, np.eye(first.ndim), atol=1e-6)
+        aligned = alike and np.allclose(first.to_index(grid.origin), 0, atol=1e-3)
         if grid.shape != first.shape or grid.unit != first.unit or not aligned:
             raise InputError("image: layers given as channels must share one shape, scale and position.")
     channels = tuple(channel for part in parts for channel in part.channels)

@@ -1,5 +1,6 @@
 """Options, declared once. Widgets, console lines and saved files are derived from the declarations."""
 
+from collections.abc import Hashable
 from dataclasses import field, fields
 from functools import cache
 from numbers import Real
@@ -33,11 +34,12 @@ class Options(Stored):
     """Base of frozen option dataclasses: checks each field against its declaration."""
 
     def __post_init__(self) -> None:
-        for name, default, choices, between in _limited_fields(type(self)):
+        kind: type = type(self)
+        for name, default, choices, between in _limited_fields(kind):
             value = getattr(self, name)
             if value is None and default is None:
                 continue
-            if choices and value not in choices:
+            if choices and not (isinstance(value, Hashable) and value in choices):
                 raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
             if between and not (isinstance(value, Real) and between[0] <= value <= between[1]):
                 raise InputError(f"{name} must be from {between[0]:g} to {between[1]:g}; got {value!r}.")

@@ -23,7 +23,7 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 def kernel(function: F) -> F:
     """Compile a hot loop: cached on disk, and releasing the GIL so that threads can share the work."""
-    compiler = numba.njit(
+    compiler = numba.njit(  # type: ignore[call-overload]
         cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
     )
     return cast(F, compiler(function))

@@ -6,7 +6,7 @@ import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -21,6 +21,11 @@ FORMAT_VERSION = 1
 MOST_BYTES = 16 * 2**30
 
 _KINDS: dict[str, type] = {}
+# What zipfile, NumPy and the decoder raise on bytes that they did not write.
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError),
+    *(AttributeError, KeyError, TypeError, ValueError),
+)
 
 
 class Stored:
@@ -44,7 +49,8 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     except OSError as error:
         raise InputError(f"path: cannot write {target}: {error.strerror}.") from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def save(result: Stored, path: str | os.PathLike[str]) -> Path:
@@ -78,7 +84,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise
     except OSError as error:
         raise InputError(f"path: cannot read {path}: {error.strerror or error}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, MemoryError) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is truncated, damaged or not a saved result ({error}).") from error
 
 
@@ -89,7 +95,8 @@ def _read(arrays: Any, path: str | os.PathLike[str]) -> Any:
     if manifest["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"{path} was saved by a newer {FORMAT} ({manifest['package_version']}, format "
-            f"{manifest['format_version']}); this is {__version__}, format {FORMAT_VERSION}. Upgrade to open it."
+            f"{manifest['format_version']}); this is {__version__}, format {FORMAT_VERSION}. "
+            "Upgrade to open it."
         )
     return _decode(manifest["result"], arrays)
 
@@ -102,6 +109,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
             "fields": {n: _encode(getattr(value, n), arrays) for n in names},
         }
     if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            raise TypeError("An array of Python objects cannot be saved: it could be read only as a pickle.")
         key = f"array_{len(arrays)}"
         arrays[key] = value
         return {"array": key}
