@@ -73,13 +73,17 @@ def _table(rho: Rho) -> RhoTable:
     return RhoTable(np.stack([rho.rho(size), rho.psi(size), weight], 1), slope / spread, newton)
 
 
-@dataclass(frozen=True)
-class _Tuned(Rho):
-    efficiency: float = option(
+def _efficiency_option(least: float) -> Any:
+    return option(
         0.95,
         "Share of least squares' precision kept on clean data. Lower values reject more.",
-        between=(0.7, 0.999),
+        between=(least, 0.999),
     )
+
+
+@dataclass(frozen=True)
+class _Tuned(Rho):
+    efficiency: float = _efficiency_option(0.7)
 
     @property
     def constant(self) -> float:
@@ -236,6 +240,7 @@ class GaussianMixture(_Tuned):
     """A Gaussian plus uniform outliers, which are equally likely at c. The weight is P(inlier)."""
 
     name = "gaussian_mixture"
+    efficiency: float = _efficiency_option(0.75)  # even c = 0 keeps more than 0.7
 
     def _rho(self, size: Array, c: float) -> Array:
         return np.asarray(np.logaddexp(0, -(c**2) / 2) - np.logaddexp(-(size**2) / 2, -(c**2) / 2))

@@ -28,13 +28,17 @@ def score_spectra(mean: Array, variance: Array, precision: Array, spectra: Array
     scores = np.zeros(len(spectra))
     for row in range(len(spectra)):
         total = 0.0
-        for first in range(0, size, 32):  # one logarithm for each product that cannot overflow
+        for first in range(0, size, 32):  # one logarithm for each product of 32
             part, product = spectra[row, first : first + 32], 1.0
             own, pulls = information[first:], pull[first:]
             for k in range(len(part)):
                 factor = 1 + own[k] * part[k]
                 total += pulls[k] * part[k] / factor
                 product *= factor
-            total -= math.log(product)
+            if product < math.inf:
+                total -= math.log(product)
+            else:
+                for k in range(len(part)):
+                    total -= math.log(1 + own[k] * part[k])
         scores[row] = 0.5 * total + log_prior[row]
     return scores
