@@ -6,19 +6,28 @@ from ..core.errors import Array
 from ..core.running import kernel
 from .mesh import between, cell_normal, cross, dot
 
+_RAY = (0.3719, 0.5381, 0.7564)  # no mesh is likely to have a vertex or an edge in this direction
+
 
 @kernel
 def _is_star_shaped(points: Array, cells: Array) -> bool:
+    """Whether every cell faces the same way from the mean vertex, and they go round it only once."""
     z = y = x = 0.0
     for i in range(len(points)):
         z, y, x = z + points[i, 0], y + points[i, 1], x + points[i, 2]
     z, y, x = z / len(points), y / len(points), x / len(points)
-    away = 0
+    away = towards = laps = 0
     for m in range(len(cells)):
-        a = cells[m, 0]
-        normal = cell_normal(points, a, cells[m, 1], cells[m, -1])
-        away += dot(normal, (points[a, 0] - z, points[a, 1] - y, points[a, 2] - x)) > 0
-    return away == 0 or away == len(cells)
+        i, j, k = cells[m, 0], cells[m, 1], cells[m, -1]
+        a = (points[i, 0] - z, points[i, 1] - y, points[i, 2] - x)
+        b = (points[j, 0] - z, points[j, 1] - y, points[j, 2] - x)
+        c = (1.0, 0.0, 0.0) if j == k else (points[k, 0] - z, points[k, 1] - y, points[k, 2] - x)
+        across = cross(a, b)
+        facing = dot(across, c)
+        away, towards = away + (facing > 0), towards + (facing < 0)
+        if facing * dot(cross(b, c), _RAY) >= 0 and facing * dot(cross(c, a), _RAY) >= 0:
+            laps += j == k or facing * dot(across, _RAY) >= 0
+    return laps == 1 and max(away, towards) == len(cells)
 
 
 @kernel
@@ -32,10 +41,12 @@ def _pierces(points: Array, cells: Array, m: int, other: int) -> bool:
         if u == a or u == b or u == c or v == a or v == b or v == c:  # noqa: SIM109
             continue
         before, after = dot(normal, between(points, a, u)), dot(normal, between(points, a, v))
-        # Cells in one plane differ from it only by rounding.
-        if before * after > 0 or (before - after) ** 2 <= 1e-20 * dot(normal, normal):
-            continue
+        if ndim == 2 and before == after == 0:  # in line, and the sweep found that their boxes meet
+            return True
         edge, lowest, highest = between(points, u, v), np.inf, -np.inf
+        # Cells in one plane differ from it only by rounding.
+        if before * after > 0 or (before - after) ** 2 <= 1e-18 * dot(normal, normal) * dot(edge, edge):
+            continue
         for side in range(ndim):
             towards = between(points, u, cells[m, side - 1]) if ndim == 3 else (1.0, 0.0, 0.0)
             turn = dot(edge, cross(towards, between(points, u, cells[m, side])))
@@ -60,7 +71,7 @@ def _sweep(points: Array, cells: Array, low: Array, high: Array) -> bool:
 
 
 def crosses_itself(points: Array, cells: Array, winds_once: bool = False) -> bool:
-    """For lifted vertices. A single wall known to wind once is cleared quickly if it is star-shaped."""
+    """For lifted vertices. With `winds_once`, first try the quick test that clears a star-shaped wall."""
     if winds_once and _is_star_shaped(points, cells):
         return False
     corners = points[cells.T]

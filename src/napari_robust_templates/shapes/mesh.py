@@ -85,7 +85,7 @@ def _vertex_geometry(points: Array, cells: Array) -> tuple[Array, Array, Array]:
                 stretch[i, axis] += growth[axis] / (size * (ndim - 1))
     areas, curvatures = np.zeros(len(points)), np.zeros(len(points))
     for i in range(len(points)):
-        areas[i] = math.sqrt(normals[i, 0] ** 2 + normals[i, 1] ** 2 + normals[i, 2] ** 2) + 1e-12
+        areas[i] = math.sqrt(normals[i, 0] ** 2 + normals[i, 1] ** 2 + normals[i, 2] ** 2) + 1e-100
         for axis in range(3):
             normals[i, axis] /= areas[i]
             curvatures[i] += normals[i, axis] * stretch[i, axis] / areas[i]

@@ -13,6 +13,8 @@ from .raster import count_inside
 
 Mesh = tuple[Array, Array]
 _MOST_REMESH_VOXELS = 3e7
+_MOST_THIN_FACES = 8000
+_TOO_THIN = "template is too thin to mesh at this image's resolution; make it thicker."
 
 
 def ring(vertices: Array) -> Mesh:
@@ -33,13 +35,21 @@ def split(vertices: Array, cells: Array) -> list[Mesh]:
     return [(vertices[used], index.reshape(-1, cells.shape[1]).astype(np.int64)) for used, index in parts]
 
 
+def encloses(outer: Mesh, inner: Mesh) -> bool:
+    """For two walls that do not cross, whichever way they face."""
+    (vertices, cells), probe = outer, inner[0]
+    around = (vertices - probe[0]) / np.ptp(probe, axis=0).max()
+    return bool(count_inside(around[None], cells, (1,) * cells.shape[1]).item())
+
+
 def oriented(walls: list[Mesh]) -> Mesh:
-    """Join walls that do not cross, turning each so that it faces out of the object: nested ones alternate."""
-    origin = (1,) * walls[0][1].shape[1]
+    """Join walls that do not cross, turning each to face out of the object: nested ones alternate.
+
+    A curve's vertices must come in order, as `ring` joins them.
+    """
     turned = []
     for k, (vertices, cells) in enumerate(walls):
-        others = walls[:k] + walls[k + 1 :]
-        depth = sum(count_inside((v - vertices[0])[None], c, origin).item() != 0 for v, c in others)
+        depth = sum(encloses(other, walls[k]) for other in walls[:k] + walls[k + 1 :])
         outward = (moments(vertices, cells).size > 0) == (depth % 2 == 0)
         if outward:
             turned.append((vertices, cells))
@@ -84,7 +94,7 @@ def level_set(field: Array, level: float) -> Mesh:
 
 
 def remesh(vertices: Array, cells: Array, step: float) -> Mesh:
-    """The same walls with vertices about `step` apart."""
+    """The same walls with vertices about `step` apart, or closer on a thin surface."""
     if cells.shape[1] == 2:
         return join([ring(_resample_ring(wall, step)) for wall, _ in split(vertices, cells)])
     return _resample_surface(vertices, cells, step)
@@ -97,11 +107,19 @@ def _resample_ring(vertices: Array, step: float) -> Array:
     return np.stack([np.interp(even, along, coordinate) for coordinate in closed.T], 1)
 
 
+def _handles(walls: list[Mesh]) -> int:
+    """The total genus of closed surfaces, from Euler's formula."""
+    return sum(1 - (len(vertices) - len(cells) // 2) // 2 for vertices, cells in walls)
+
+
 def _resample_surface(vertices: Array, cells: Array, step: float) -> Mesh:
     from scipy import ndimage
 
-    volume = moments(vertices, cells).size
+    volume, area = map(float, moments(vertices, cells)[:2])
     step *= 1.2  # marching cubes makes about 1.5 vertices for each cube face of area
+    # A sheet, 2 · volume / area thick, must span a cube's diagonal: it gets smaller cubes, within limits.
+    needed, handles = 1.1 * volume / area, _handles(split(vertices, cells))
+    step = min(step, max(needed, step / 2, (area / _MOST_THIN_FACES) ** 0.5))
     fine = step / 3
     corner = vertices.min(0) - 3 * step
     shape = 3 * np.ceil((vertices.max(0) - corner) / step + 3).astype(int)
@@ -111,8 +129,8 @@ def _resample_surface(vertices: Array, cells: Array, step: float) -> Mesh:
     field = ndimage.gaussian_filter(inside.astype(np.float32), 1.5)[::3, ::3, ::3]
     found = split(*level_set(field, 0.5)) if field.max() > 0.5 else []
     walls = [wall for wall in found if len(wall[0]) >= 12]
-    if not walls:
-        raise InputError("template is too thin to mesh at this image's resolution; make it thicker.")
+    if not walls or (step >= needed and _handles(walls) > handles):  # gone, or worn into holes
+        raise InputError(_TOO_THIN)
     points, cells = join(walls)
     graph = Graph.from_links(cell_links(cells), len(points))
     for _ in range(12):  # even out the triangles by sliding vertices along the surface
@@ -122,4 +140,7 @@ def _resample_surface(vertices: Array, cells: Array, step: float) -> Mesh:
     # Smoothing shrinks convex walls; give back the lost volume.
     now, normals = moments(points, cells), vertex_geometry(lift(points), cells).normals
     lost = np.clip((volume - now.size) / now.boundary, -fine, fine)
-    return points + lost * normals, cells
+    points = points + lost * normals
+    if moments(points, cells).size < 0.75 * volume:
+        raise InputError(_TOO_THIN)
+    return points, cells

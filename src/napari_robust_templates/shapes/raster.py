@@ -8,8 +8,9 @@ from ..core.errors import Array
 from ..core.running import kernel
 from .mesh import cell_normal, lift
 
-# Rays run slightly off the pixel centres, so that none meets an edge or a vertex exactly.
-_OFF_Z, _OFF_Y = 1.2345e-7, 2.7183e-7
+# Each pixel is tested slightly off its centre, so that rounding never decides for a face, an edge or
+# a vertex that passes through the centre: a box holds its lower sides and not its upper ones.
+_OFF_Z, _OFF_Y, _OFF_X = 1.2345e-7, 2.7183e-7, 1.7321e-7
 
 
 @kernel
@@ -38,7 +39,7 @@ def _scan(outlines: Array, cells: Array, rows: Array, totals: Array) -> None:
                     if not within:
                         continue
                     x = p[a, 2] - (normal[0] * (z - p[a, 0]) + normal[1] * (y - p[a, 1])) / normal[2]
-                    i = math.ceil(min(max(x, 0.0), rows.shape[2] - 1.0))
+                    i = math.ceil(min(max(x - _OFF_X, 0.0), rows.shape[2] - 1.0))
                     if len(totals):
                         totals[draw] -= sign * rows[k, j, i]
                     else:

@@ -17,6 +17,7 @@ from .mesh import ball_radius, cell_links, lift
 
 MOST_WALLS = 64
 MOST_VERTICES = 2_000_000
+_FLAT = "vertices enclose nothing: they lie on a line or in a plane."
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +102,10 @@ class Template(Stored):
     def from_polygon(cls, vertices: Any, holes: Sequence[Any] = ()) -> "Template":
         """From (n, 2) corners, clockwise or not, with the first repeated at the end or not."""
         walls = [_polygon(vertices, "vertices"), *(_polygon(hole, "holes") for hole in holes)]
-        return cls._from_walls(walls, "vertices: the polygon crosses or touches itself or one of its holes.")
+        made = cls._from_walls(walls, "vertices: the polygon crosses or touches itself or one of its holes.")
+        if not all(meshing.encloses(walls[0], hole) for hole in walls[1:]):
+            raise InputError("holes must lie inside the polygon; Template.nested joins separate walls.")
+        return made
 
     @classmethod
     def from_mesh(cls, vertices: Any, faces: Any) -> "Template":
@@ -129,7 +133,10 @@ class Template(Stored):
         """The walls of the non-zero pixels of a 2-D or 3-D array or layer. Holes stay; specks do not."""
         from scipy import ndimage
 
-        ndim = mask.ndim if is_layer(mask) else np.ndim(mask)
+        try:
+            ndim = mask.ndim if is_layer(mask) else np.ndim(mask)
+        except ValueError as error:
+            raise InputError("mask must be a regular array; its rows differ in length.") from error
         if ndim not in (2, 3):
             raise InputError(f"mask must have 2 or 3 dimensions; it has {ndim}.")
         source = open_image(mask, ndim, spacing)
@@ -141,6 +148,7 @@ class Template(Stored):
         crop = _without_specks(np.pad(filled[tuple(slice(span[0], span[-1] + 1) for span in spans)], 2))
         # Smoothing rounds off the pixels' steps; the clip keeps each pixel on its own side.
         field = ndimage.gaussian_filter(crop.astype(np.float32), 0.8)
+        field[crop & (ndimage.maximum_filter(field, 3) < 0.55)] = 0.8  # a thin sheet stays one pixel thick
         vertices, cells = meshing.level_set(np.where(crop, field.clip(0.55, 1), field.clip(0, 0.44)), 0.5)
         vertices = source.grid.to_world(vertices + [span[0] - 2 for span in spans])
         return cls._normalised(*meshing.oriented(_few_walls(meshing.split(vertices, cells))))
@@ -156,7 +164,10 @@ class Template(Stored):
     @classmethod
     def _from_walls(cls, walls: list[meshing.Mesh], crossing_message: str) -> "Template":
         vertices, cells = meshing.join(_few_walls(walls))
-        if crosses_itself(lift((vertices - vertices[0]) / np.ptp(vertices, axis=0).max()), cells):
+        scaled = (vertices - vertices[0]) / np.ptp(vertices, axis=0).max()
+        if np.linalg.matrix_rank(scaled) < cells.shape[1]:
+            raise InputError(_FLAT)
+        if crosses_itself(lift(scaled), cells):
             raise InputError(crossing_message)
         return cls._normalised(*meshing.oriented(walls))
 
@@ -165,7 +176,7 @@ class Template(Stored):
         ndim, found = cells.shape[1], moments(vertices, cells)
         radius = ball_radius(float(found.size), ndim)
         if radius <= 1e-4 * np.ptp(vertices, axis=0).max():
-            raise InputError("vertices enclose nothing: they lie on a line or in a plane.")
+            raise InputError(_FLAT)
         return cls(
             Shape((vertices - found.centroid) / radius, cells), Pose(found.centroid, radius * np.eye(ndim))
         )
@@ -210,7 +221,8 @@ def _polygon(vertices: Any, name: str) -> meshing.Mesh:
     if points.shape[1:] != (2,):
         raise InputError(f"{name} must be (n, 2) rows of (row, column); got shape {points.shape}.")
     _check_count(len(points), name)
-    points = points[(points != np.roll(points, -1, 0)).any(1)]
+    steps = abs(points - np.roll(points, -1, 0)).max(1)
+    points = points[steps > 1e-9 * steps.sum()]  # a curve often closes only to within rounding
     if len(points) < 3:
         raise InputError(f"{name}: a polygon needs at least 3 different corners; got {len(points)}.")
     return meshing.ring(points)
