@@ -53,6 +53,8 @@ class Normals:
 
 
 class EdgeTerm:
+    significance = texture = 0.0
+
     def __init__(
         self, setting: Setting, description: str, weigh: Callable[[Normals], Array], blurred: bool = True
     ) -> None:

@@ -19,7 +19,7 @@ from .problem import Problem
 from .refine import Refinement
 from .result import GaussianSpread, OutlineFit
 from .scene import window_for
-from .verdict import judge, supported_share
+from .verdict import judge, support
 
 MOST_PINS = 100
 _KEPT_RESIDUALS = 20_000
@@ -112,17 +112,17 @@ def _result(
     scene, lattice, ndim = problem.scene, problem.lattice, grid.ndim
     residuals = np.concatenate([term.residuals for term in state.terms])
     blur = np.array([term.blur[-ndim:] for term in state.terms]) * scene.unit
-    root = state.solution.root[-state.size :, -state.size :]
+    root, seen = state.solution.root[-state.size :, -state.size :], support(state)
     fit = OutlineFit(
         vertices=scene.to_world(state.placement.outline(state.coefficients)),
         cells=lattice.cells,
-        verdict=judge(state),
+        verdict=judge(state, seen),
         weights=(state.weights * state.informed)[lattice.patch],
         residuals=residuals[:: len(residuals) // _KEPT_RESIDUALS + 1].astype(np.float32),
         likelihood=tuple(term.description for term in state.terms),
         psf_sigma=np.where(np.isinf(blur), np.nan, blur),
         deviation=float(problem.spectra.amplitudes[state.spectrum]),
-        supported=supported_share(state),
+        supported=seen.share,
         spread=GaussianSpread(state.placement.fibres[:, -ndim:] @ scene.to_world_matrix, lattice.basis, root),
         template=template,
         options=problem.options,

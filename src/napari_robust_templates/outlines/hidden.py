@@ -13,7 +13,6 @@ from ..core.errors import Array
 from ..core.running import kernel
 from ..robust.labelling import label_graph
 from ..shapes.lattice import Lattice
-from .._tune import T
 
 STRAY_SPREAD = 0.25  # radii: how far from the outline a hidden patch's edge may lie
 HIDING_COST = 0.5  # nats for each hidden patch
@@ -21,7 +20,7 @@ HIDING_COST = 0.5  # nats for each hidden patch
 
 def border_cost(lattice: Lattice) -> float:
     """Nats for each link between a visible and a hidden patch. A mesh has three times the links."""
-    return T.ising / (2 * lattice.ndim - 3)
+    return 2.5 / (2 * lattice.ndim - 3)
 
 
 @kernel
@@ -70,7 +69,7 @@ def choose_visible(
     )
     if costs[:, 1].max() <= 0:
         return np.ones(len(precision), bool)
-    costs[:, 1] = np.minimum(costs[:, 1], T.maxgain)
+    costs[:, 1] = np.minimum(costs[:, 1], 20)
     return label_graph(costs, lattice.patch_graph, np.array([0, border_cost(lattice)]), 3)[0] == 1
 
 

@@ -47,8 +47,8 @@ def linearise(
     shifts: Array,
     gains: Array,
     profile: Array,
-    noise: Array,
     ceiling: float,
+    noise: Array,
     rho: Array,
     rho_steps: int,
 ) -> tuple[Array, Array, Array, Array, Array]:
@@ -60,14 +60,7 @@ def linearise(
         np.zeros(len(values)),
         np.zeros(len(values)),
     )
-    dark_variance, bright_variance, edge_variance, dark, span, least = (
-        noise[0],
-        noise[1],
-        noise[2],
-        noise[3],
-        noise[4],
-        noise[5],
-    )
+    dark_variance, bright_variance, edge_variance, dark, span, least = noise
     longest = 0
     for i in range(patches):
         longest = max(longest, starts[i + 1] - starts[i])
@@ -151,13 +144,13 @@ def evaluate(
     starts: Array,
     distances: Array,
     values: Array,
-    sharpness: Array,
     local: Array,
-    log_blur: Array,
     shifts: Array,
     gains: Array,
     profile: Array,
     ceiling: float,
+    sharpness: Array,
+    log_blur: Array,
     rho: Array,
     rho_steps: int,
 ) -> tuple[Array, Array]:

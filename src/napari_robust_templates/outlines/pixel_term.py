@@ -2,19 +2,18 @@
 
 A pixel at signed distance d from a patch with blur σ and curvature κ has the expected value
 
-    Σ_k level_k · f_k(t),    t = (d + σ²κ/2) / σ.
+    Σ_k level_k · f_k(t),    t = (d + σ²κ/2) / σ,
 
-For a step the shapes f are the contrast Φ(-t), the outside level, and a slope on each side. For a
-ridge they are its height exp(-t²/2), the outside level, a step between the sides, and its tails. Each
-level varies smoothly along the boundary, by as much as the data support.
+with the shapes f of `profiles`. Each level varies smoothly along the boundary, by as much as the data
+support. Residuals, scaled as in `pixel_noise`, pass through the ρ-function. Texture makes them
+correlated, and the whole term is divided by the number of pixels that then count as one.
 
-The noise variance is linear in the expected value, plus a part at the edge itself for roughness that
-the outline cannot follow. Residuals pass through the ρ-function. Texture makes them correlated, and
-the whole term is divided by the number of pixels that then count as one.
+A textured object is not flat inside either, so part of its edge's width is its own taper and not blur.
+As texture rises, the taper is set free and the blur's prior moves below the width first seen.
 """
 
 import math
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -25,76 +24,62 @@ from ..shapes.lattice import Lattice
 from . import pixel_kernels as kernels
 from .appearance import edge_width, typical_profile
 from .band import Band, Outline, gather_band
-from .terms import Linearised, Setting
-from .._tune import T
+from .pixel_noise import PixelNoise, saturation_level
+from .profiles import ridge_profile, step_profile
+from .terms import LEAST_BLUR, Linearised, Setting
 
-_LEAST_BLUR = 0.3  # pixels; a pixel's own width blurs this much
-_BLUR_SPREAD = 0.6  # of log blur, before the data
-_LEAST_NOISE = 0.004  # of the contrast: no real edge follows the model more closely
-
-
-@cache
-def _profile_table(ridge: bool) -> Array:
-    t = np.linspace(-1, 1, 2 * kernels.PROFILE_REACH * kernels.PROFILE_STEPS + 1) * kernels.PROFILE_REACH
-    inside = np.array([math.erfc(x / math.sqrt(2)) / 2 for x in t])
-    bump, one = np.exp(-(t**2) / 2), np.ones(len(t))
-    density = bump / math.sqrt(2 * math.pi)
-    if ridge:
-        tails = np.exp(-(t**2) / 8) - bump
-        return np.column_stack(
-            [bump, one, inside, tails, -t * bump, 0 * one, -density, t * bump - t / 4 * (tails + bump)]
-        )
-    depth = density - t * inside  # a ramp into the object, blurred
-    return np.column_stack(
-        [inside, one, depth / 3, (depth + t) / 3, -density, 0 * one, -inside / 3, (1 - inside) / 3]
-    )
+# Prior spreads of log blur: z, y and x on their own, then all together. Optics blur y and x alike.
+_BLUR_SPREADS = np.array([0.7, 0.15, 0.15, 0.45])
+_KNOWN_BLUR_SPREAD = 0.02
+_TEXTURED_BLUR = 0.6  # the share of a fully textured edge's width that the prior puts down to blur
+# How much the four levels vary along the boundary, over the contrast: at first, and at most.
+_FIRST_VARIATION = np.array([0.1, 0.1, 0.03, 0.03]) ** 2
+_MOST_VARIATION = np.array([0.5, 0.5, 0.5, 0.03]) ** 2
 
 
 @lru_cache(maxsize=48)
 def _level_fields(lattice: Lattice, local: bool) -> tuple[Array, Array, Array]:
     """The design of the blur and the four levels, its owners, and each level mode's relative variance."""
-    count = min(
-        lattice.walls * (T.kl if lattice.ndim == 2 else 16), len(lattice.eigenvalues), 3 * lattice.walls + 24
-    )
+    count = min(lattice.walls * (lattice.ndim + 1) ** 2, 3 * lattice.walls + 24, len(lattice.eigenvalues))
     count = count if local else lattice.walls
     modes = lattice.patch_basis[:, :count].copy()
     modes[:, : lattice.walls] = lattice.patch_walls
-    design = np.hstack([np.zeros((len(modes), lattice.ndim)), np.tile(modes, 4)])
-    owner = np.repeat(np.arange(5), [lattice.ndim, count, count, count, count])
-    return design, owner, (1 + lattice.eigenvalues[:count] / (2 * lattice.ndim)) ** -T.lp
+    design = np.hstack([np.ones((len(modes), lattice.ndim + 1)), np.tile(modes, 4)])
+    owner = np.repeat(np.arange(5), [lattice.ndim + 1, count, count, count, count])
+    return design, owner, 1 / (1 + lattice.eigenvalues[:count] / (2 * lattice.ndim))
 
 
 class PixelTerm:
+    """Its nuisance parameters are the log blur (each axis, then all together), then the levels' modes."""
+
     def __init__(self, setting: Setting, local_levels: bool = True, signal_noise: bool = True) -> None:
         sighting, look = setting.sighting, setting.sighting.appearances[setting.channel]
-        self._lattice = lattice = sighting.placement.lattice
+        self._lattice, self._radius = sighting.placement.lattice, sighting.placement.radius
+        self._ndim = ndim = self._lattice.ndim
         self._pixels, self._step = setting.scene.pixels[setting.channel], setting.scene.step
-        self._rho, self._profile = setting.rho.table(), _profile_table(look.ridge)
-        self._signal_noise, self._polarity, self._ridge = signal_noise, look.polarity, look.ridge
-        self._radius = sighting.placement.radius
-        side = "bright" if look.polarity.sum() >= 0 else "dark"
+        self._rho, self._profile = setting.rho.table(), ridge_profile() if look.ridge else step_profile()
+        self._polarity, self._ridge = look.polarity, look.ridge
+        side = "bright" if look.polarity[0] >= 0 else "dark"
         self.description = f"ridge ({side})" if look.ridge else f"levels ({side} inside)"
 
-        width = self._first_levels(
-            sighting.profiles[setting.channel], look.polarity[sighting.seen], sighting.seen
-        )
-        guess = np.maximum(width * sighting.stride, 0.5 * self._step)
-        self._blur_centre = guess if setting.blur is None else setting.blur
-        self.blur = self._blur_centre.copy()
-        self._blur_precision = _BLUR_SPREAD**-2 if setting.blur is None else 0.02**-2
-        design, self.owner, self._mode_variances = _level_fields(lattice, local_levels)
+        profiles = sighting.profiles[setting.channel]
+        self._start_levels(profiles, sighting.seen, signal_noise)
+        self._blur_is_known = setting.blur is not None
+        if setting.blur is None:
+            width = self._first_width(profiles * look.polarity[sighting.seen, None]) * sighting.stride
+            self.blur, spreads = np.maximum(width, 0.5 * self._step), _BLUR_SPREADS[-ndim - 1 :]
+        else:
+            self.blur, spreads = setting.blur.copy(), np.full(ndim + 1, _KNOWN_BLUR_SPREAD)
+        self._blur_centre, self._blur_precision = np.log(self.blur[-ndim:]), spreads**-2.0
+        design, self.owner, self._mode_variances = _level_fields(self._lattice, local_levels)
         self.design, self.nuisance = design.copy(), np.zeros(len(self.owner))
-        self._amplitudes = np.array([0.1, 0.1, T.s0, T.s0]) ** 2
+        self._variation, self._band_points = _FIRST_VARIATION, np.zeros(0)
         self._set_precision()
-        self._band: Band | None = None
-        self._ceiling = np.inf
-        self._redundancy = 1.0
 
-    def _first_levels(self, profiles: Array, polarity: Array, seen: Array) -> float:
-        """Start the levels and the noise from the search's profiles. Returns the blur, in their samples."""
+    def _start_levels(self, profiles: Array, seen: Array, signal_noise: bool) -> None:
+        """Take each wall's contrast and outside level, and the noise, from the search's profiles."""
         half, walls = profiles.shape[1] // 2, self._lattice.patch_walls
         inside, outside, middle = profiles[:, half // 4], profiles[:, -1 - half // 4], profiles[:, half]
-        typical = typical_profile(profiles * polarity[:, None])
         main = middle - (inside + outside) / 2 if self._ridge else inside - outside
         starts = np.zeros((walls.shape[1], 4))
         for wall, own in enumerate(walls[seen].T > 0):
@@ -103,170 +88,129 @@ class PixelTerm:
             )
         self._levels = walls @ starts
         contrast = float(starts[abs(starts[:, 0]).argmax(), 0])
-        scatter = [robust_scale(outside - self._levels[seen, 1]), robust_scale(main - self._levels[seen, 0])]
-        self._span = max(abs(contrast), 0.3 * scatter[0], 1e-6)
-        dark = float(starts[:, 1].min()) + min(contrast, 0)
-        least = (_LEAST_NOISE * self._span) ** 2
-        # Averaging along each patch has about halved the noise in these profiles.
-        variance = 2 * (self._lattice.ndim - 1) * (scatter[0] ** 2 + scatter[1] ** 2) + 25 * least
-        self._noise = np.array([variance, variance, (0.4 * self._span) ** 2, dark, self._span, least])
-        if self._ridge:
-            above = typical - (typical[0] + typical[-1]) / 2
-            return float(np.clip(above.sum() / (2.507 * max(above.max(), 1e-9)), 0.5, half / 2))
-        return edge_width(typical)
+        around, across = (
+            robust_scale(outside - self._levels[seen, 1]),
+            robust_scale(main - self._levels[seen, 0]),
+        )
+        self._span = max(abs(contrast), 0.3 * around, 1e-6)
+        # Averaging along each patch has shrunk the noise in these profiles.
+        variance = 2 * (self._ndim - 1) * (around**2 + across**2)
+        self._noise = PixelNoise(
+            variance, float(starts[:, 1].min()) + min(contrast, 0), self._span, signal_noise
+        )
+
+    def _first_width(self, profiles: Array) -> float:
+        typical = typical_profile(profiles)
+        if not self._ridge:
+            return edge_width(typical)
+        above = typical - (typical[0] + typical[-1]) / 2
+        return float(min(max(above.sum() / (2.507 * max(above.max(), 1e-9)), 0.5), len(typical) / 4))
 
     def _set_precision(self) -> None:
-        variances = self._amplitudes[:, None] * self._mode_variances
-        variances[:2, : self._lattice.walls] = 1.0
-        blur = np.full(self._lattice.ndim, self._blur_precision)
-        self.precision = np.concatenate([blur, 1 / (self._span**2 * variances.ravel())])
+        variances, walls = self._variation[:, None] * self._mode_variances, self._lattice.walls
+        variances[:2, :walls] = 1.0
+        variances[2, :walls] += self.texture**2
+        self.precision = np.concatenate([self._blur_precision, 1 / (self._span**2 * variances.ravel())])
 
     def update(self, nuisance: Array, variance: Array) -> None:
-        ndim, walls = self._lattice.ndim, self._lattice.walls
-        self.nuisance = nuisance.copy()
-        blur = self._blur_centre[-ndim:] * np.exp(np.minimum(np.maximum(nuisance[:ndim], -3), 3))
-        blur = np.minimum(
-            np.maximum(blur, self.blur[-ndim:] / 1.6), np.minimum(self.blur[-ndim:] * 1.6, self._radius)
+        ndim, walls = self._ndim, self._lattice.walls
+        wanted = self._blur_centre + nuisance[:ndim] + nuisance[ndim]
+        # The linear model holds for small changes only; and no edge is sharper than its pixels.
+        logs = np.array(
+            [
+                max(
+                    min(max(new, math.log(old / 1.6)), math.log(min(1.6 * old, self._radius))),
+                    math.log(LEAST_BLUR * step),
+                )
+                for new, old, step in zip(
+                    wanted.tolist(), self.blur[-ndim:].tolist(), self._step[-ndim:].tolist(), strict=True
+                )
+            ]
         )
-        self.blur[-ndim:] = np.maximum(blur, _LEAST_BLUR * self._step[-ndim:])
-        self.nuisance[:ndim] = np.log(self.blur[-ndim:] / self._blur_centre[-ndim:])
-        # MacKay's update of each level's amplitude, steadied by a little prior weight.
-        power = nuisance[ndim:].reshape(4, -1) ** 2 / (self._span**2 * self._mode_variances)
-        learnt = (1 - variance * self.precision)[ndim:].reshape(4, -1)
+        self.blur[-ndim:], self.nuisance = np.exp(logs), nuisance.copy()
+        self.nuisance[ndim] += (logs - wanted).sum() / ndim
+        self.nuisance[:ndim] = logs - self._blur_centre - self.nuisance[ndim]
+        # MacKay's update of each level's variation, steadied by a little prior weight.
+        power = nuisance[ndim + 1 :].reshape(4, -1) ** 2 / (self._span**2 * self._mode_variances)
+        learnt = (1 - variance * self.precision)[ndim + 1 :].reshape(4, -1)
         power[:2, :walls] = learnt[:2, :walls] = 0
-        self._amplitudes = np.minimum(
-            (power.sum(1) + 0.3 * 0.01**2) / (learnt.sum(1) + 0.3),
-            np.array([T.amax, T.amax, T.smax, T.smax2]) ** 2,
-        )
+        self._variation = np.minimum((power.sum(1) + 0.3 * 0.01**2) / (learnt.sum(1) + 0.3), _MOST_VARIATION)
         self._set_precision()
 
     def _refresh_band(self, outline: Outline, widths: Array) -> Band:
         """Keep the same pixels once the outline and the blur have settled."""
-        halves = np.minimum(T.half * widths + T.half0, max(T.halfr * self._radius, 3.0))
-        if self._band is not None:
+        halves = np.minimum(3.3 * widths + 1, max(1.2 * self._radius, 3.0))
+        first = not len(self._band_points)
+        if not first:
             drift = abs(outline.points - self._band_points).max() + abs(halves - self._halves).max() / 2
             if drift < 0.25 * halves.min():
                 return self._band
-        first = self._band is None
-        self._band = band = gather_band(self._pixels, self._step, outline, halves)
-        self._band_points, self._halves = outline.points, halves
+        self._band: Band = gather_band(self._pixels, self._step, outline, halves)
+        self._band_points = outline.points
+        self._halves: Array = halves
         if first:
-            self._ceiling = _ceiling(band.values)
-        return band
+            self._ceiling = saturation_level(self._band.values)
+        return self._band
 
     def linearise(self, outline: Outline, weights: Array, variances: Array) -> Linearised:
-        ndim = self._lattice.ndim
+        ndim, noise = self._ndim, self._noise
         parts = outline.tilts * self.blur**2
         squared = parts.sum(1)
         widths = np.sqrt(squared)
         self.design[:, :ndim] = parts[:, -ndim:] / squared[:, None]
         band = self._refresh_band(outline, widths)
-        fields = self.nuisance[ndim:].reshape(4, -1)
+        fields = self.nuisance[ndim + 1 :].reshape(4, -1)
         self._local = np.zeros((len(widths), 6))
         self._local[:, 0] = np.log(widths)
         self._local[:, 1:5] = self._levels + self.design[:, -fields.shape[1] :] @ fields.T
-        self._shifts, self._gains = outline.blur_shift(self.blur, widths), outline.gains
-        self._distances = band.distances(outline)
-        curvature, gradient, statistics, self.residuals, self._sharpness = kernels.linearise(
-            band.starts,
-            self._distances,
-            band.values,
-            self._local,
-            self._shifts,
-            self._gains,
-            self._profile,
-            self._noise,
-            self._ceiling,
-            self._rho.rows,
-            TABLE_STEPS,
+        self._pixel_data = band.starts, band.distances(outline), band.values
+        self._model = outline.blur_shift(self.blur, widths), outline.gains, self._profile, self._ceiling
+        curvature, gradient, self._statistics, self.residuals, self._sharpness = kernels.linearise(
+            *self._pixel_data, self._local, *self._model, noise.parameters, self._rho.rows, TABLE_STEPS
         )
-        self._statistics = statistics
-        totals = weights @ statistics
-        spread = self._learn_noise(totals)
+        growth = noise.learn_variances(weights @ self._statistics)
         if self.nuisance.any():  # before the first step, residuals show only how rough the start was
-            self._redundancy = self._pixels_per_observation(band, weights)
-        misfit = _misfit(statistics, curvature, gradient, weights, self._redundancy)
-        self._scale = self._rho.information / (self._redundancy * spread)
-        return Linearised(curvature * (self._scale * self._rho.newton), gradient * self._scale, misfit)
+            self._learn_texture(weights)
+        self._scale = self._rho.information / (noise.redundancy * growth)
+        misfit = noise.misfit(self._statistics, curvature, gradient, weights)
+        self._curvature = curvature * (self._scale * self._rho.newton)
+        return Linearised(self._curvature, gradient * self._scale, misfit)
 
-    def _learn_noise(self, totals: Array) -> float:
-        """One scoring step for the variances. Returns how much they grew overall."""
-        if totals[kernels.COUNT] < 8:
-            return 1.0
-        matrix = totals[kernels.NOISE_MATRIX : kernels.NOISE_PULL].reshape(3, 3)
-        pull, old, least = totals[kernels.NOISE_PULL :], self._noise[:3], (_LEAST_NOISE * self._span) ** 2
-        # A few pixels' worth of belief in the present values keeps an unseen part from running off.
-        steadying = 2 / np.maximum(old, old[:2].min()) ** 2
-        lumped = np.eye(3) if self._signal_noise else np.array([[1.0, 1, 0], [0, 0, 1]])
-        found = (
-            np.linalg.solve(
-                lumped @ (matrix + np.diag(steadying)) @ lumped.T, lumped @ (pull + steadying * old)
-            )
-            @ lumped
-        )
-        found = np.maximum(found, [max(least, old[0] / 30), max(least, old[1] / 30), 0])
-        spread = min(max(float(old @ matrix @ found / (old @ matrix @ old)), 1 / 30), 30)
-        self._noise[:3], self._noise[5] = found, max(least, 0.4 * min(found[0], found[1]))
-        return spread
+    def _learn_texture(self, weights: Array) -> None:
+        before = self.texture
+        self._noise.learn_correlation(self._band, self.residuals, weights, self._pixels.shape[-self._ndim :])
+        if self.texture == before:
+            return
+        if not self._blur_is_known:
+            shift = math.log(_TEXTURED_BLUR) * (self.texture - before)
+            self._blur_centre = self._blur_centre + shift
+            self.nuisance[self._ndim] -= shift
+        self._set_precision()
 
-    def _pixels_per_observation(self, band: Band, weights: Array) -> float:
-        """The residuals' correlation summed over lags, taking it to fall off as a Gaussian."""
-        _, height, width = self._pixels.shape
-        strides = np.array([height * width, width, 1])[-self._lattice.ndim :]
-        scratch = np.zeros(self._pixels.size + strides[0], np.float32)
-        lagged = kernels.correlations(band.starts, band.index, self.residuals, weights, strides, scratch)
-        self.lagged = lagged
-        each = [min(max(value, 0.0), 0.9) for value in lagged.tolist()]
-        return math.prod(1 + 2 * (r + r**4 + r**9 + r**16) for r in each) ** T.red
+    @property
+    def texture(self) -> float:
+        return 0.0 if self._ridge else self._noise.texture
+
+    @property
+    def roughness(self) -> float:
+        return self._noise.roughness
+
+    @property
+    def significance(self) -> float:
+        # A quarter of the pixels' information goes to the contrast, once the outside level is free.
+        return math.sqrt(self._curvature[:, 1, 1] @ self._local[:, 1] ** 2 / 4)
 
     @property
     def contrast(self) -> Array:
-        assert self._band is not None
         count = np.diff(self._band.starts)
         shape, squares, values, products = self._statistics[:, kernels.TRACE : kernels.TRACE + 4].T
         spread = squares * count - shape**2
         slope = (products * count - shape * values) / np.where(spread > 0.02 * count**2, spread, np.nan)
         return np.asarray(self._polarity * slope)
 
-    @property
-    def roughness(self) -> float:
-        return float(np.sqrt(self._noise[:2].mean() * max(self.lagged.mean(), 0)) / self._span)
-
     def evaluate(self, changes: Array) -> tuple[Array, Array]:
-        assert self._band is not None
+        local, log_blur = self._local + changes, self._local[:, 0].copy()
         costs, gradients = kernels.evaluate(
-            self._band.starts,
-            self._distances,
-            self._band.values,
-            self._sharpness,
-            self._local + changes,
-            self._local[:, 0].copy(),
-            self._shifts,
-            self._gains,
-            self._profile,
-            self._ceiling,
-            self._rho.rows,
-            TABLE_STEPS,
+            *self._pixel_data, local, *self._model, self._sharpness, log_blur, self._rho.rows, TABLE_STEPS
         )
         return costs * self._scale, gradients * self._scale
-
-
-def _ceiling(values: Array) -> float:
-    """The top of the range, if many pixels sit there in an image that is otherwise noisy."""
-    if np.count_nonzero(values >= 1) < max(0.01 * len(values), 4):
-        return np.inf
-    rest = values[values < 1]
-    return 1.0 if len(rest) and np.count_nonzero(rest <= rest.min()) < 0.2 * len(rest) else np.inf
-
-
-def _misfit(statistics: Array, curvature: Array, gradient: Array, weights: Array, redundancy: float) -> Array:
-    """Log odds that each patch's residuals are too large for the model, wherever its edge lies."""
-    count = statistics[:, kernels.COUNT]
-    left = statistics[:, kernels.SQUARES] - gradient[:, 5] ** 2 / (curvature[:, 5, 5] + 1e-9)
-    size = np.log((np.maximum(left, 0) + 2) / (count + 1))
-    usual = np.sort(size[(weights > 0) & (count > 2)])
-    if len(usual) < 6:
-        return np.zeros(len(count))
-    middle, lower = usual[len(usual) // 2], usual[len(usual) // 6]
-    spread = np.maximum(middle - lower, np.sqrt(2 / (count + 1)))
-    return np.asarray(0.5 * np.maximum((size - middle) / spread, 0) ** 2 - T.mis) * (count > 2)

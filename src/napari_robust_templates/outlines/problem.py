@@ -13,8 +13,8 @@ from .refine import Refinement
 from .scene import make_scene
 from .search import Sighting, search
 from .smoothing import Draft, draft_outline
-from .terms import NoEvidence, Setting
-from .verdict import shows_object
+from .terms import LEAST_BLUR, NoEvidence, Setting
+from .verdict import support
 
 
 class Problem:
@@ -38,7 +38,7 @@ class Problem:
             self.blur[-grid.ndim :] = (
                 positive_per_axis(options.psf_sigma, grid.ndim, "psf_sigma") / scene.unit
             )
-            self.blur = np.maximum(self.blur, 0.3 * scene.step)
+            self.blur = np.maximum(self.blur, LEAST_BLUR * scene.step)
             if self.blur[-grid.ndim :].min() > 2 * self.start.radius:
                 raise InputError(
                     "psf_sigma is wider than the template; give it in the image's physical units."
@@ -67,7 +67,7 @@ class Problem:
         sighting = self.search()
         if np.count_nonzero(sighting.seen) >= 4:
             state = yield from self.refine(sighting, draft_outline(sighting, self.spectra))
-            if shows_object(state):
+            if support(state).found:
                 return state
         patches, size = self.lattice.patch_basis.shape
         draft = Draft(

@@ -16,9 +16,11 @@ from .hidden import choose_visible, patch_variances
 from .scene import Placement
 from .smoothing import Draft, shape_precision, spectrum_scores
 from .terms import Linearised, Term
-from .._tune import T
 
 PIN_SPREAD = 0.03  # pixels
+BESIDE_WEIGHT = 0.2  # blur spreads clutter a little beyond its run, so the patches beside one count for less
+_MOST_ROUNDS = 12
+_SETTLED = 0.35  # a root-mean-square move, in standard errors
 
 
 class Refinement:
@@ -37,7 +39,6 @@ class Refinement:
         self.spectra, self.flat_top, self.pins = spectra, flat_top, pins
         self.coefficients, self.spectrum, self.visible = draft.coefficients, draft.spectrum, draft.visible
         self.variances = draft.variances
-        self.beside_weight = T.margin
         self.weights = self._weights()
         self.size = len(self.coefficients)
         # Each term's local quantities, one after another; all share the move, which comes last.
@@ -49,22 +50,21 @@ class Refinement:
         owners = [term.owner + first for term, first in zip(terms, firsts, strict=False)]
         self.owner = np.concatenate([*owners, np.full(self.size, firsts[-1])])
         self.membership = np.eye(firsts[-1] + 1)[self.owner]
-        self.converged, self.draft_evidence = False, draft.log_evidence
+        self.draft, self.unsettled, self.tangled = draft, False, False
 
     def rounds(self) -> Iterator[None]:
         """Improve the fit until it settles, pausing after each round."""
-        for count in range(T.iters):
+        for count in range(_MOST_ROUNDS):
             self._linearise()
             moved, changed = self._step(damping=1.0 if count < 5 else 0.6)
-            self.converged = count >= T.least and moved < T.tol and not changed
-            if self.converged:
+            if count >= 2 and moved < _SETTLED and not changed:
                 break
             yield
+        self.unsettled = moved > 2
         self._untangle()
 
     def _untangle(self) -> None:
         """Should the outline cross itself, pull it towards the posed template, which does not."""
-        self.tangled = False
         while self.lattice.crosses(self.placement.outline(self.coefficients)) and self.coefficients.any():
             self.coefficients = 0.8 * self.coefficients * (abs(self.coefficients).max() > 1e-4)
             self.tangled = True
@@ -72,6 +72,13 @@ class Refinement:
     @property
     def parameters(self) -> Array:
         return np.concatenate([*(term.nuisance for term in self.terms), self.coefficients])
+
+    @property
+    def pin_miss(self) -> float:
+        """How far the outline lies from its worst pin, in pixels."""
+        if not len(self.pins):
+            return 0.0
+        return PIN_SPREAD * float(abs(self.pin_rows @ self.coefficients - self.pin_targets).max())
 
     @property
     def informed(self) -> Array:
@@ -97,20 +104,22 @@ class Refinement:
             self.hessian[-self.size :, -self.size :] += self.pin_rows.T @ self.pin_rows
             self.pull[-self.size :] += self.pin_targets @ self.pin_rows
 
-    def _judge(self, solution: Gaussian) -> Array:
-        """The visible patches, as the linear model sees them at `solution`."""
+    def _reweigh(self, solution: Gaussian) -> bool:
+        """Choose the visible patches as the linear model sees them at `solution`. True if any weight changed."""
         curvature, changes = self.linear.curvature[:, -1], self.local_changes(solution.mean)
-        gradient = self.linear.gradient[:, -1] + (curvature * changes).sum(1)
-        self.variances = patch_variances(solution.root, self.lattice.patch_basis)
-        return choose_visible(
-            self.lattice,
+        precision, gradient = (
             curvature[:, -1].copy(),
-            gradient,
-            self.variances,
-            self.weights,
-            self.linear.misfit,
-            0.0,
+            self.linear.gradient[:, -1] + (curvature * changes).sum(1),
         )
+        self.variances = patch_variances(solution.root, self.lattice.patch_basis)
+        evidence = precision, gradient, self.variances, self.weights, self.linear.misfit
+        before, self.visible = self.weights, choose_visible(self.lattice, *evidence, 0.0)
+        self.weights = self._weights()
+        texture = max(term.texture for term in self.terms)
+        if texture:
+            # An edge seen inside a textured object may be its own structure; none of that lies outside.
+            self.weights /= 1 + 5 * texture * np.maximum(gradient, 0) ** 2 / (precision + 1e-9)
+        return bool((self.weights != before).any())
 
     def local_changes(self, parameters: Array) -> Array:
         """(patches, local quantities) differences from where the terms were linearised."""
@@ -127,11 +136,10 @@ class Refinement:
         return Linearised(curvature, gradient, shares / shares.max() @ [part.misfit for part in parts])
 
     def _weights(self) -> Array:
-        """Blur spreads clutter a little beyond its run, so the patches beside one count for less."""
         if self.visible.all():
             return np.ones(len(self.visible))
         beside = diffuse(~self.visible, self.lattice.patch_graph, 1) > 0
-        return np.asarray(self.visible * np.where(beside, T.margin, 1.0))
+        return np.asarray(self.visible * np.where(beside, BESIDE_WEIGHT, 1.0))
 
     def _pin_equations(self) -> tuple[Array, Array]:
         """rows @ coefficients = targets, in standard deviations, puts the outline through the pins."""
@@ -157,12 +165,9 @@ class Refinement:
             self.spectrum = best
             solution = solve(self.hessian, self.pull, precision := self.prior_precision(best))
         before = self.visible
-        for _ in range(T.inner):
-            visible = self._judge(solution)
-            if (visible == self.visible).all():
+        for _ in range(2):
+            if not self._reweigh(solution):
                 break
-            self.visible = visible
-            self.weights = self._weights()
             self._assemble()
             solution = solve(self.hessian, self.pull, precision)
         self.solution = solution

@@ -13,15 +13,16 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.running import finish
+from ..robust.scale import median
 from .problem import Problem
 from .refine import Refinement
 from .smoothing import draft_outline
 from .terms import NoEvidence
-from .verdict import judge, supported_share
-from .._tune import T
+from .verdict import judge, support
 
 _STARTS = 16
 _MOST_REFINED = 4
+_LEAN = 0.4  # edge scores for each radius moved, at one standard deviation
 
 
 def find_rivals(
@@ -38,7 +39,7 @@ def find_rivals(
         quantile = NormalDist().inv_cdf((start + 0.5) / _STARTS)
         motion = np.zeros(lattice.motions.shape[1])
         motion[: ndim + 1] = *rng.normal(0, 0.06, ndim), 0.08 * quantile
-        lean = T.lean * (quantile + lattice.patch_motions[:, :ndim] @ rng.normal(0, 0.5, ndim))
+        lean = _LEAN * (quantile + lattice.patch_motions[:, :ndim] @ rng.normal(0, 0.5, ndim))
         sighting = problem.search(motion, lean)
         if np.count_nonzero(sighting.seen) < 4:
             continue
@@ -63,17 +64,22 @@ def find_rivals(
 
 
 def _plausible(rival: Refinement, fit: Refinement) -> bool:
-    if not judge(rival).ok and judge(fit).ok:
+    """As well supported as the fit, nearly as smooth, and on a comparable edge where it departs from it."""
+    theirs, ours = support(rival), support(fit)
+    if not theirs.found or len(judge(rival, theirs).reasons) > len(judge(fit, ours).reasons):
         return False
-    return supported_share(rival) >= supported_share(
-        fit
-    ) - 0.05 and rival.draft_evidence > fit.draft_evidence - T.riv * len(fit.visible)
+    rougher = fit.draft.log_evidence - rival.draft.log_evidence > 0.15 * len(fit.visible)
+    contrast = median(theirs.contrast[_apart(rival.outline.points, fit.outline.points, fit)])
+    return theirs.share >= ours.share - 0.05 and not rougher and contrast > 0.7 * ours.typical
 
 
-def _differs(points: Array, outline: Array, fit: Refinement) -> bool:
-    """Whether a twelfth of `points` lie farther from `outline` than the fit's own chains would roam."""
+def _apart(points: Array, outline: Array, fit: Refinement) -> Array:
+    """The patches of `points` that lie farther from `outline` than the fit's own chains would roam."""
     hubs = points[fit.lattice.hubs]
     gaps = (hubs**2).sum(1)[:, None] - 2 * hubs @ outline.T + (outline**2).sum(1)
     roam = 1.5 * max(term.blur[-fit.lattice.ndim :].min() for term in fit.terms) + fit.outline.vertex_size / 2
-    roam = roam + 2 * np.sqrt(fit.variances) * fit.outline.gains
-    return bool((gaps.min(1) > roam**2).mean() > 1 / 12)
+    return np.asarray(gaps.min(1) > (roam + 2 * np.sqrt(fit.variances) * fit.outline.gains) ** 2)
+
+
+def _differs(points: Array, outline: Array, fit: Refinement) -> bool:
+    return bool(_apart(points, outline, fit).mean() > 1 / 12)

@@ -123,7 +123,7 @@ def sample_steps(fit: OutlineFit, options: SampleOptions) -> Steps[OutlinePoster
         reasons += (
             "Most outlines drawn crossed themselves; start from a template closer to the object's shape.",
         )
-    kept = (np.arange(picks.size).reshape(picks.shape[::-1]).T < options.draws).ravel()
+    kept = (options.draws > np.arange(picks.size).reshape(picks.shape[::-1]).T).ravel()
     return OutlinePosterior(
         fit=fit,
         centre=centre,

@@ -18,10 +18,12 @@ from ..robust.scale import median, robust_scale
 from ..robust.solver import reweighted_regression
 from .appearance import Appearance, Sought, edge_filter, lined_up, ridge_beside, typical_profile
 from .scene import Placement, Scene
-from .._tune import T
 
 _SAMPLES_PER_RADIUS = 28
 _FINEST_STRIDE = 0.45  # pixels
+# Costs for each patch, in units of a full edge's score.
+_TIE = 1.0  # times the squared distance from the template, in radii: weak, or noisy fits stay near the start
+_BEND = 0.3  # times the squared slope: low enough to follow a bite truthfully, so that it can be told apart
 _POSE_RHO = Cauchy()
 
 
@@ -37,7 +39,6 @@ class Sighting:
     profiles: Array  # (channels, patches with data, samples) centred on the boundary
     seen: Array  # (patches,) bool: has data
     stride: float  # between those samples, in pixels
-    score: float  # the mean capped edge strength, less the cost of bending
 
 
 class Rays:
@@ -65,7 +66,7 @@ class Rays:
         self.profiles, self.seen = profiles, ~missing.all(0)
         self.rows = np.arange(len(self.seen))
         blocked = (self.moves < -0.9 * lattice.room[:, :1]) | (self.moves > 0.9 * lattice.room[:, 1:])
-        self.fixed_costs = T.tie * self.moves**2 + 100 * blocked
+        self.fixed_costs = _TIE * self.moves**2 + 100 * blocked
         if lean is not None:
             self.fixed_costs -= lean[:, None] * self.moves
         for patch, move in zip(self.pin_patches, self.pin_moves, strict=True):
@@ -73,7 +74,7 @@ class Rays:
         slope = self.stride / lattice.patch_size
         links = len(lattice.patch_graph.neighbours) / len(self.seen) / 2
         self.penalty = (
-            T.bend * (lattice.ndim - 1) / links * (slope * np.arange(math.ceil(2.2 / slope) + 1)) ** 2
+            _BEND * (lattice.ndim - 1) / links * (slope * np.arange(math.ceil(2.2 / slope) + 1)) ** 2
         )
 
     def response(self, channel: int, width: float, ridge: bool) -> Array:
@@ -107,7 +108,8 @@ def facing(response: Array, polarity: Array | int) -> Array:
 
 
 def capped(relative: Array) -> Array:
-    return np.asarray(np.tanh(T.cap * np.maximum(relative, T.neg)))
+    """Scores for responses relative to the typical edge, which all but reaches the cap of 1."""
+    return np.asarray(np.tanh(2 * np.maximum(relative, -0.3)))
 
 
 def search(
@@ -118,21 +120,18 @@ def search(
     if start.lattice.room.min() < reach:
         start = _best_pose(scene, start, reach / 2)
     rays = Rays(scene, start, reach, pins, lean)
-    width = max(T.w0, start.radius / T.wr)
+    width = max(0.7, start.radius / 22)
     labels, appearances, shares, noise = _first_look(rays, sought, width)
-    if noise > 1 / T.snr:
-        width *= min(1.6, math.sqrt(T.snr * noise))
-    for _ in range(T.rounds):
-        placement = _recentred(rays, rays.moves[labels])
-        rays = Rays(scene, placement, T.reach2 * reach, pins, lean)
-        response = sum(
-            share * facing(rays.response(channel, width, look.ridge), look.polarity[:, None])
-            for channel, (share, look) in enumerate(zip(shares, appearances, strict=True))
-        )
-        relative = response / rays.strength(response)
-        labels, score = rays.trace(capped(relative))
+    width *= min(max(math.sqrt(5 * noise), 1), 1.6)  # a faint edge needs a wider filter
+    placement = _recentred(rays, rays.moves[labels])
+    rays = Rays(scene, placement, 0.8 * reach, pins, lean)
+    response = np.zeros(rays.profiles.shape[1:])
+    for channel, (share, look) in enumerate(zip(shares, appearances, strict=True)):
+        response += share * facing(rays.response(channel, width, look.ridge), look.polarity[:, None])
+    relative = response / rays.strength(response)
+    labels = rays.trace(capped(relative))[0]
     stride = rays.stride * placement.radius
-    spread = max(T.sd * width, 2 * noise * width) / placement.radius
+    spread = width * max(0.25, 2 * noise) / placement.radius
     precision = np.minimum(np.maximum(relative[rays.rows, labels], 0), 1) ** 2 / spread**2
     pinned = np.zeros(len(labels), bool)
     pinned[rays.pin_patches], precision[rays.pin_patches] = True, 10 / spread**2
@@ -147,7 +146,6 @@ def search(
         profiles,
         rays.seen,
         stride,
-        score,
     )
 
 

@@ -1,11 +1,13 @@
 """From the search's positions to a smooth outline, and a first choice of hidden runs.
 
-An occluder has as good an edge as the object, so only shape tells them apart. The outline starts
-stiff, and admits a patch as soon as the others predict it. If that leaves runs out, it competes with
-the outline that follows every edge, and the marginal likelihood decides.
+An occluder has as good an edge as the object, so only shape tells them apart. Three drafts compete by
+marginal likelihood: one follows every edge; one starts stiff and leaves out what lies inside it (bites);
+one starts stiff and leaves out what lies on either side. A stiff draft admits a patch as soon as the
+others predict it.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,12 +15,14 @@ from ..core.errors import Array
 from ..robust.scale import robust_scale
 from ..robust.smoothness import score_spectra
 from ..robust.solver import Gaussian, normal_equations, solve
+from ..shapes.lattice import Lattice
 from ..shapes.priors import Spectra
 from .hidden import STRAY_SPREAD, choose_visible, hiding_cost, patch_variances
 from .search import Sighting
-from .._tune import T
 
-POSE_SPREAD = 0.3  # radii
+POSE_SPREAD = 0.08  # radii, about the pose that the search found
+# An intruder's edge is smooth too, so the patches of its run are not independent surprises.
+_STRAY_INDEPENDENCE = 0.4
 
 
 @dataclass(frozen=True)
@@ -39,71 +43,93 @@ def shape_precision(spectra: Spectra, spectrum: int, size: int) -> Array:
 
 def spectrum_scores(spectra: Spectra, solution: Gaussian, precision: Array, size: int) -> Array:
     """For a solution whose last `size` parameters are the shape's."""
-    return score_spectra(
-        solution.mean[-size:],
-        solution.variance[-size:],
-        precision[-size:],
-        spectra.variances,
-        spectra.log_prior,
-    )
+    mean, variance = solution.mean[-size:], solution.variance[-size:]
+    return score_spectra(mean, variance, precision[-size:], spectra.variances, spectra.log_prior)
 
 
 def draft_outline(sighting: Sighting, spectra: Spectra) -> Draft:
-    lattice, moves, precision = sighting.placement.lattice, sighting.moves, sighting.precision
-    design = lattice.patch_basis
-    size, everywhere = design.shape[1], np.ones(len(moves), bool)
-    owner, zero = np.zeros(size, np.int64), np.zeros(size)
-    curvature, gradient = precision.reshape(-1, 1, 1), (-precision * moves)[:, None]
-    certainty = -1e3 * sighting.pinned
+    drafter = _Drafter(sighting, spectra)
+    everywhere = np.ones(len(sighting.moves), bool)
+    whole = drafter.equations(everywhere)
+    drafts = [drafter.draft(*drafter.settle(whole, spectra.stiff, 2), everywhere)]
+    stiff = solve(*whole, _stiff_precision(drafter.lattice))
+    if not drafter.judge(stiff, everywhere, allow_for_stiffness=True).all():
+        drafts += [drafter.grow_from(stiff, bites_only) for bites_only in (True, False)]
+    return max(drafts, key=lambda draft: draft.log_evidence)
 
-    def equations(visible: Array) -> tuple[Array, Array]:
-        return normal_equations(design, owner, curvature, gradient, visible + 0.0, zero)
 
-    def settle(system: tuple[Array, Array], spectrum: int, rounds: int) -> tuple[Gaussian, int]:
-        solution = solve(*system, prior := shape_precision(spectra, spectrum, size))
+@lru_cache(maxsize=24)
+def _stiff_precision(lattice: Lattice) -> Array:
+    """Allows deviations of about three waves round the outline, and nothing finer."""
+    precision = np.full(lattice.basis.shape[1], POSE_SPREAD**-2)
+    precision[: len(lattice.eigenvalues)] = (1 + (lattice.eigenvalues / 9) ** 4) / 0.05**2
+    return precision
+
+
+class _Drafter:
+    """Linear fits of the lattice's basis to the search's moves."""
+
+    def __init__(self, sighting: Sighting, spectra: Spectra) -> None:
+        self.sighting, self.spectra, self.lattice = sighting, spectra, sighting.placement.lattice
+        self.design, self.size = self.lattice.patch_basis, self.lattice.patch_basis.shape[1]
+        gradient = (-sighting.precision * sighting.moves)[:, None]
+        self._groups = (
+            self.design,
+            np.zeros(self.size, np.int64),
+            sighting.precision.reshape(-1, 1, 1),
+            gradient,
+        )
+
+    def equations(self, weights: Array) -> tuple[Array, Array]:
+        return normal_equations(*self._groups, weights + 0.0, np.zeros(self.size))
+
+    def misses(self, solution: Gaussian) -> Array:
+        """Positive where the edge lies inside the outline."""
+        return np.asarray(self.design @ solution.mean - self.sighting.moves)
+
+    def settle(self, equations: tuple[Array, Array], spectrum: int, rounds: int) -> tuple[Gaussian, int]:
+        solution = solve(*equations, prior := shape_precision(self.spectra, spectrum, self.size))
         for _ in range(rounds):
-            better = int(spectrum_scores(spectra, solution, prior, size).argmax())
+            better = int(spectrum_scores(self.spectra, solution, prior, self.size).argmax())
             if better == spectrum:
                 break
             spectrum = better
-            solution = solve(*system, prior := shape_precision(spectra, spectrum, size))
+            solution = solve(*equations, prior := shape_precision(self.spectra, spectrum, self.size))
         return solution, spectrum
 
-    def judged(solution: Gaussian, visible: Array, slack: float) -> Array:
-        misses, variances = design @ solution.mean - moves, patch_variances(solution.root, design)
-        slack *= robust_scale(misses[sighting.seen]) if slack and sighting.seen.any() else 0.0
-        return choose_visible(
-            lattice, precision, precision * misses, variances, visible + 0.0, certainty, slack
+    def judge(self, solution: Gaussian, visible: Array, allow_for_stiffness: bool = False) -> Array:
+        sighting, misses = self.sighting, self.misses(solution)
+        used = sighting.seen & visible
+        slack = robust_scale(misses[used]) if allow_for_stiffness and used.any() else 0.0
+        evidence = (
+            sighting.precision,
+            sighting.precision * misses,
+            patch_variances(solution.root, self.design),
         )
+        return choose_visible(self.lattice, *evidence, visible + 0.0, -1e3 * sighting.pinned, slack)
 
-    def draft(solution: Gaussian, spectrum: int, visible: Array) -> Draft:
-        stray = 1 + precision * STRAY_SPREAD**2
-        misses = design @ solution.mean - moves
-        costs = np.where(visible, precision * moves**2, precision * misses**2 / stray + np.log(stray))
-        evidence = solution.log_evidence - costs.sum() / 2 + spectra.log_prior[spectrum]
-        evidence -= 0 if visible.all() else hiding_cost(lattice, visible)
-        return Draft(solution.mean, spectrum, visible, patch_variances(solution.root, design), evidence)
+    def grow_from(self, solution: Gaussian, bites_only: bool) -> Draft:
+        for _ in range(4):
+            misses = self.misses(solution)
+            scale = max(1.5 * robust_scale(misses), self.sighting.precision.max() ** -0.5)
+            weights = 1 / (1 + ((np.maximum(misses, 0) if bites_only else misses) / scale) ** 2) ** 2
+            solution = solve(
+                *self.equations(np.maximum(weights, self.sighting.pinned)), _stiff_precision(self.lattice)
+            )
+        visible, spectrum = self.judge(solution, weights > 0.1, allow_for_stiffness=True), self.spectra.stiff
+        for _ in range(8):
+            solution, spectrum = self.settle(self.equations(visible), spectrum, 1)
+            fitted, visible = visible, self.judge(solution, visible)
+            if (fitted == visible).all():
+                break
+        return self.draft(solution, spectrum, fitted)
 
-    whole = equations(everywhere)
-    stiff = Spectra(*spectra)
-    rigid = solve(*whole, _stiff_precision(lattice, size))
-    visible = judged(rigid, everywhere, T.slack)
-    flexible = draft(*settle(whole, spectra.stiff, 2), everywhere)
-    if visible.all():
-        return flexible
-    for _ in range(3):
-        visible = judged(solve(*equations(visible), _stiff_precision(lattice, size)), visible, T.slack)
-    spectrum = spectra.stiff
-    for _ in range(8):
-        solution, spectrum = settle(equations(visible), spectrum, 1)
-        fitted, visible = visible, judged(solution, visible, 0.0)
-        if (fitted == visible).all():
-            break
-    robust = draft(solution, spectrum, fitted)
-    return robust if robust.log_evidence > flexible.log_evidence + T.pref else flexible
-
-
-def _stiff_precision(lattice, size):
-    precision = np.full(size, POSE_SPREAD**-2)
-    precision[: len(lattice.eigenvalues)] = (1 + (lattice.eigenvalues / T.stiff) ** 4) / 0.05**2
-    return precision
+    def draft(self, solution: Gaussian, spectrum: int, visible: Array) -> Draft:
+        precision = self.sighting.precision
+        cost = (precision * visible) @ self.sighting.moves**2 / 2
+        if not visible.all():
+            stray = 1 + precision * STRAY_SPREAD**2
+            strays = precision * self.misses(solution) ** 2 / stray + np.log(stray)
+            cost += _STRAY_INDEPENDENCE * strays[~visible].sum() / 2 + hiding_cost(self.lattice, visible)
+        evidence = solution.log_evidence - cost + self.spectra.log_prior[spectrum]
+        return Draft(solution.mean, spectrum, visible, patch_variances(solution.root, self.design), evidence)

@@ -15,7 +15,7 @@ from ..posterior.chains import Replicas, accept
 from ..robust.solver import solve
 from ..shapes.priors import flat_top_cost
 from .hidden import HIDING_COST, STRAY_SPREAD, border_cost
-from .refine import Refinement
+from .refine import BESIDE_WEIGHT, Refinement
 from .smoothing import spectrum_scores
 
 _MOST_SPECTRA = 48
@@ -88,7 +88,7 @@ class OutlineTarget:
         self.state, self.size, self.patches = state, len(state.at), len(state.visible)
         self._columns = np.ascontiguousarray(state.design.T)
         self._choose_spectra()
-        self._trust = np.where(state.visible, state.weights, state.beside_weight)
+        self._trust = np.where(state.visible, state.weights, BESIDE_WEIGHT)
         self._pixels = sum(len(term.residuals) for term in state.terms)
         self._floor = self._least_costs()
         information = self._trust * state.linear.curvature[:, -1, -1]

@@ -11,6 +11,8 @@ from .band import Outline
 from .scene import Scene
 from .search import Sighting
 
+LEAST_BLUR = 0.3  # pixels; a pixel's own width blurs this much
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -51,6 +53,14 @@ class Term(Protocol):
         """How strongly each patch shows the expected edge; NaN with no data."""
 
     @property
+    def significance(self) -> float:
+        """The edge's contrast in standard errors, if the term can tell; else 0."""
+
+    @property
+    def texture(self) -> float:
+        """From 0 for an object that is flat inside to 1 for one with structure of its own."""
+
+    @property
     def roughness(self) -> float:
         """What the model leaves unexplained, noise apart, as a share of the edge's contrast."""
 
@@ -68,7 +78,7 @@ class NoEvidence:
     """The term of an image that shows no boundary. It leaves the prior and the pins to decide."""
 
     description = "none (no boundary found)"
-    roughness = 0.0
+    significance = texture = roughness = 0.0
 
     def __init__(self, patches: int) -> None:
         self.nuisance = self.precision = self.residuals = np.zeros(0)

@@ -19,7 +19,7 @@ from ..core.errors import Array
 _TRAJECTORY = 1.75  # radians; a quarter turn gives an independent draw from a Gaussian
 _MOST_STEPS = 12
 _MOST_THINNING = 4
-_ACCEPTANCE, _SWAP_ACCEPTANCE = 0.75, 0.3
+_ACCEPTANCE, _SWAP_ACCEPTANCE = 0.85, 0.3
 _DISPERSION = 2.0
 
 

@@ -1,0 +1,108 @@
+"""The scale of a band's residuals, and what their pattern shows.
+
+The variance is linear in the expected value (photon noise, or texture on one side), plus a part at the
+edge itself for roughness that the outline cannot follow.
+"""
+
+import math
+
+import numpy as np
+
+from ..core.errors import Array
+from ..core.running import kernel
+from ..robust.solver import solve
+from . import pixel_kernels as kernels
+from .band import Band
+
+_LEAST_NOISE = 0.004  # of the contrast: no real edge follows the model more closely
+_MISFIT_COST = 6.0  # nats by which a patch's residuals must stand out before they count against it
+_WHITE, _TEXTURED = 0.15, 0.6  # neighbouring residuals' correlation in noise alone, and in full texture
+_ONE_VARIANCE = np.array([[1.0, 1, 0], [0, 0, 1]])
+_NO_PRIOR = np.full(3, 1e-9)
+
+
+class PixelNoise:
+    def __init__(self, variance: float, dark: float, contrast: float, follows_signal: bool) -> None:
+        self._least, self._follows_signal = (_LEAST_NOISE * contrast) ** 2, follows_signal
+        variance += 25 * self._least
+        # As the kernels read it: the dark, bright and edge variances, the dark level, the contrast, a floor.
+        self.parameters = np.array([variance, variance, (0.4 * contrast) ** 2, dark, contrast, self._least])
+        self.correlation = 0.0
+        self.redundancy = 1.0  # how many pixels count as one observation
+
+    @property
+    def texture(self) -> float:
+        """From 0 where the residuals are white noise to 1 where they are the object's own structure."""
+        return min(max((self.correlation - _WHITE) / (_TEXTURED - _WHITE), 0.0), 1.0)
+
+    @property
+    def roughness(self) -> float:
+        """The correlated part of the residuals, over the contrast."""
+        dark, bright, _, _, contrast, _ = self.parameters.tolist()
+        return math.sqrt((dark + bright) / 2 * self.correlation) / contrast
+
+    def learn_variances(self, totals: Array) -> float:
+        """One scoring step from the visible patches' summed statistics. Returns the overall growth."""
+        if totals[kernels.COUNT] < 8:
+            return 1.0
+        old = self.parameters[:3].tolist()
+        sizes = np.array([old[0], old[1], max(old[2], min(old[:2]))])
+        matrix = totals[kernels.NOISE_MATRIX : kernels.NOISE_PULL].reshape(3, 3)
+        weight = matrix @ old
+        # Two pixels' worth of belief in the present values keeps an unseen part from running off.
+        steadying = 2 / sizes**2
+        matrix, pull = matrix + np.diag(steadying), totals[kernels.NOISE_PULL :] + steadying * old
+        if self._follows_signal:
+            found = solve(matrix, pull, _NO_PRIOR).mean
+        else:
+            found = solve(_ONE_VARIANCE @ matrix @ _ONE_VARIANCE.T, _ONE_VARIANCE @ pull, _NO_PRIOR).mean
+            found = found @ _ONE_VARIANCE
+        dark, bright, edge = found.tolist()
+        dark, bright = max(dark, old[0] / 30, self._least), max(bright, old[1] / 30, self._least)
+        self.parameters[:3] = dark, bright, max(edge, 0)
+        self.parameters[5] = max(self._least, 0.4 * min(dark, bright))
+        return min(max(float(weight @ self.parameters[:3] / (weight @ old)), 1 / 30), 30)
+
+    def learn_correlation(self, band: Band, residuals: Array, weights: Array, shape: tuple[int, ...]) -> None:
+        """Sum the residuals' correlation over all lags, taking it to fall off as a Gaussian."""
+        strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
+        scratch = np.zeros(math.prod(shape) + strides[0], np.float32)
+        lagged = kernels.correlations(band.starts, band.index, residuals, weights, strides, scratch).tolist()
+        self.correlation = max(sum(lagged) / len(lagged), 0.0)
+        each = (min(max(value, 0.0), 0.9) for value in lagged)
+        self.redundancy = math.prod(1 + 2 * (r + r**4 + r**9 + r**16) for r in each)
+
+    def misfit(self, statistics: Array, curvature: Array, gradient: Array, weights: Array) -> Array:
+        """Log odds that each patch's residuals are too large for the model, wherever its edge lies."""
+        sizes, usual = _residual_sizes(statistics, curvature, gradient, weights)
+        if len(usual) < 6:
+            return np.zeros(len(sizes))
+        usual.sort()
+        middle, count = usual[len(usual) // 2], statistics[:, kernels.COUNT]
+        spread = np.maximum((middle - usual[len(usual) // 6]) ** 2, 2 / (count + 1))
+        # In texture, large residuals come in runs of their own accord.
+        odds = np.maximum(sizes - middle, 0) ** 2 / (2 * spread) - _MISFIT_COST * self.redundancy
+        return np.asarray(odds * (count > 2))
+
+
+@kernel
+def _residual_sizes(
+    statistics: Array, curvature: Array, gradient: Array, weights: Array
+) -> tuple[Array, Array]:
+    """The log mean square left after each patch's best move; and those of the patches now in use."""
+    sizes, usual, used = np.zeros(len(weights)), np.zeros(len(weights)), 0
+    for i in range(len(weights)):
+        left = statistics[i, kernels.SQUARES] - gradient[i, 5] ** 2 / (curvature[i, 5, 5] + 1e-9)
+        sizes[i] = math.log((max(left, 0.0) + 2) / (statistics[i, kernels.COUNT] + 1))
+        if weights[i] > 0 and statistics[i, kernels.COUNT] > 2:
+            usual[used] = sizes[i]
+            used += 1
+    return sizes, usual[:used]
+
+
+def saturation_level(values: Array) -> float:
+    """The top of the range, if many pixels sit there in an image that is otherwise noisy."""
+    if np.count_nonzero(values >= 1) < max(0.01 * len(values), 4):
+        return np.inf
+    rest = values[values < 1]
+    return 1.0 if len(rest) and np.count_nonzero(rest <= rest.min()) < 0.2 * len(rest) else np.inf
