@@ -1,0 +1,12 @@
+"""Results as napari layers.
+
+`layer_data` is pure: it gives napari's (data, keyword arguments, layer type) tuples. `show` puts them in a
+viewer. A new kind of result registers a function with `result_layers`.
+"""
+
+from .display import Display
+from .groups import keep
+from .results import layer_data, result_layers
+from .showing import show
+
+__all__ = ["Display", "keep", "layer_data", "result_layers", "show"]

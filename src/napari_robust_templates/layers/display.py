@@ -1,0 +1,71 @@
+"""How a result is drawn, and what each of its layers remembers."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..core.errors import credible_level
+from ..core.options import Options, option
+
+LayerData = tuple[Any, dict[str, Any], str]
+
+RESULT, TAG = "result", "robust_templates"  # keys of layer.metadata
+CURRENT = "fit"  # the group that the next result replaces
+ARRIVING = "arriving draws"  # the role of the layer shown while sampling
+
+
+@dataclass(frozen=True)
+class Display(Options):
+    level: float = option(0.95, "The probability that the region and the intervals hold the truth.")
+    region: str = option(
+        "whole",
+        "Whole: all of the outline lies in the region at once. Pointwise: each point does, on its own.",
+        choices=("whole", "pointwise"),
+    )
+    draws: str = option(
+        "overlaid", "Show posterior draws together, or one at a time.", choices=("overlaid", "slider")
+    )
+    colour: str = option(
+        "uncertainty",
+        "Colour the outline by its standard deviation, or by how much the image counted there.",
+        choices=("uncertainty", "weight"),
+    )
+    channel_axis: int | None = option(
+        None, "The layers show all along this axis of the image. By default, the one labelled c.", expert=True
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        credible_level(self.level)
+
+
+@dataclass(frozen=True)
+class Tag:
+    """Marks a layer as this plugin's. It is never saved."""
+
+    role: str  # "outline", "draws", ...
+    group: str = ""  # the name that one result's layers share
+    main: bool = False  # whether this layer stands for the group
+    ndisplay: int | None = None  # the one view, 2-D or 3-D, in which it is of use
+    owner: Any = None  # the layer's own id, once it may be updated; a user's duplicate has another
+    display: Display | None = None
+    script: str = ""  # Python that repeats the result
+    sources: tuple[Any, ...] = ()  # the ids of the layers that the result came from
+
+
+def tag_of(layer: Any) -> Tag | None:
+    tag = layer.metadata.get(TAG)
+    return tag if isinstance(tag, Tag) else None
+
+
+def tagged(data: Any, kind: str, tag: Tag, **settings: Any) -> LayerData:
+    return data, settings | {"metadata": {TAG: tag}}, kind
+
+
+def named(layers: list[LayerData], group: str) -> list[LayerData]:
+    """Tagged layers as members of `group`, visible as suits the slice view."""
+    members = []
+    for data, settings, kind in layers:
+        tag = replace(settings["metadata"][TAG], group=group)
+        own = {"name": f"{group} {tag.role}", "visible": tag.ndisplay != 3}
+        members.append((data, settings | own | {"metadata": settings["metadata"] | {TAG: tag}}, kind))
+    return members

@@ -1,0 +1,137 @@
+"""Keep one result's layers together in a viewer: update them in place, and touch no other layer."""
+
+from dataclasses import replace
+from inspect import unwrap
+from itertools import count
+from typing import Any
+from weakref import WeakSet, ref
+
+import numpy as np
+
+from .display import CURRENT, RESULT, TAG, LayerData, named, tag_of
+
+_TRANSFORM = ("scale", "translate", "rotate", "shear", "affine")
+# What follows the result. The rest, such as opacity and visibility, is the user's to change.
+_FOLLOWING = {
+    "vectors": ("features", "edge_colormap", "edge_contrast_limits", "edge_color", "edge_width"),
+    "surface": ("colormap", "contrast_limits"),
+}
+_watched: WeakSet[Any] = WeakSet()
+
+
+def members(viewer: Any, group: str) -> dict[str, Any]:
+    """The group's layers, by role."""
+    tags = ((layer, tag_of(layer)) for layer in viewer.layers)
+    return {tag.role: x for x, tag in tags if tag and tag.group == group and tag.owner == x.unique_id}
+
+
+def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool = True) -> list[Any]:
+    """Make the group show `layers`. With `prune`, its other layers are removed."""
+    viewer = unwrap(viewer)
+    selected, old, shown = list(viewer.layers.selection), members(viewer, group), []
+    layers = named(layers, group)
+    for number, (data, settings, kind) in enumerate(layers):
+        tag = settings["metadata"][TAG]
+        layer = old.get(tag.role)
+        if layer is not None and layer.ndim == len(settings["scale"]) and _only_view(layer) == tag.ndisplay:
+            _update(layer, data, settings, kind)
+        else:
+            from napari.layers import Layer
+
+            visible = tag.ndisplay in (None, viewer.dims.ndisplay)
+            layer = Layer.create(data, settings | {"visible": visible}, kind)
+            _own(layer)
+            above = [old[role] for _, s, _ in layers[number:] if (role := s["metadata"][TAG].role) in old]
+            viewer.layers.insert(min(map(viewer.layers.index, above), default=len(viewer.layers)), layer)
+            if tag.role in old:
+                viewer.layers.remove(old.pop(tag.role))
+                layer.name = settings["name"]
+        shown.append(layer)
+    if prune:
+        for layer in old.values():
+            if layer not in shown:
+                viewer.layers.remove(layer)
+    # Adding a layer selects it, which would take away the tool that the user is drawing with.
+    selected = [layer for layer in selected if layer in viewer.layers]
+    if selected and set(selected) != set(viewer.layers.selection):
+        viewer.layers.selection = selected
+    _follow_view(viewer)
+    return shown
+
+
+def remove_roles(viewer: Any, group: str, *roles: str) -> None:
+    for role, layer in members(viewer, group).items():
+        if role in roles:
+            viewer.layers.remove(layer)
+
+
+def keep(viewer: Any, name: str | None = None) -> str:
+    """Rename the current result's layers, so that the next result leaves them. Returns their new name."""
+    viewer = unwrap(viewer)
+    name = _unused(viewer, name)
+    for role, layer in members(viewer, CURRENT).items():
+        _own(layer, group=name)
+        layer.name = f"{name} {role}"
+    return name
+
+
+def claim(viewer: Any, layer: Any) -> str:
+    """The group of a result's layer. Layers opened from a file, or duplicated, become a new group."""
+    tag = layer.metadata[TAG]
+    if tag.owner == layer.unique_id:
+        return str(tag.group)
+    group = _unused(viewer, tag.group)
+    for other in viewer.layers:
+        opened = (found := tag_of(other)) and found.owner is None
+        if other is layer or (opened and other.metadata.get(RESULT) is layer.metadata[RESULT]):
+            _own(other, group=group)
+    _follow_view(viewer)
+    return group
+
+
+def _only_view(layer: Any) -> int | None:
+    return tag.ndisplay if (tag := tag_of(layer)) else None
+
+
+def _unused(viewer: Any, name: str | None) -> str:
+    taken = {CURRENT} | {tag.group for x in viewer.layers if (tag := tag_of(x)) and tag.owner == x.unique_id}
+    if name and name not in taken:
+        return name
+    return next(free for n in count(2 if name else 1) if (free := f"{name or 'object'} {n}") not in taken)
+
+
+def _own(layer: Any, **changes: Any) -> None:
+    tag = replace(layer.metadata[TAG], owner=layer.unique_id, **changes)
+    layer.metadata = layer.metadata | {TAG: tag}
+
+
+def _update(layer: Any, data: Any, settings: dict[str, Any], kind: str) -> None:
+    # Each of these redraws the viewer, so only those that differ are set.
+    for name in _TRANSFORM:
+        now = layer.affine.affine_matrix if name == "affine" else getattr(layer, name)
+        if not np.array_equal(now, settings[name]):
+            setattr(layer, name, settings[name])
+    for name in ("units", "axis_labels"):
+        if tuple(map(str, getattr(layer, name))) != settings[name]:
+            setattr(layer, name, settings[name])
+    layer.data = data
+    for name in _FOLLOWING.get(kind, ()):
+        if name in settings and (kind != "vectors" or len(data)):
+            setattr(layer, name, settings[name])
+    tag = replace(settings["metadata"][TAG], owner=layer.unique_id)
+    layer.metadata = layer.metadata | settings["metadata"] | {TAG: tag}
+
+
+def _follow_view(viewer: Any) -> None:
+    """Show surfaces in the 3-D view, and their cross-sections in the slice view."""
+    if viewer in _watched:
+        return
+    _watched.add(viewer)
+    weak = ref(viewer)
+
+    def switch(event: Any) -> None:
+        for layer in getattr(weak(), "layers", ()):
+            if ndisplay := _only_view(layer):
+                layer.visible = ndisplay == event.value
+
+    viewer.dims.events.ndisplay.connect(switch)

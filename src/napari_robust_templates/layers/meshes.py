@@ -1,0 +1,77 @@
+"""Curves and surfaces as Vectors and Surface layers. Vectors draw far faster than Shapes."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import Array
+from .display import LayerData, Tag, tagged
+from .overlay import Overlay
+from .sections import segments
+
+COLORMAPS = {"uncertainty": "plasma", "weight": "viridis"}
+
+
+def colour_limits(colour: str, values: Array) -> tuple[float, float]:
+    return 0.0, 1.0 if colour == "weight" else float(values.max()) or 1.0
+
+
+def line_width(overlay: Overlay, outline: Array) -> float:
+    """In pixels: thin beside the object, so that the edge shows on both sides."""
+    return max(float(np.ptp(overlay.grid.to_index(outline)[:, -2:], axis=0).mean()) / 110, 0.25)
+
+
+def lines(
+    overlay: Overlay, outlines: Array, cells: Array, tag: Tag, colour: str, width: float = 1, **settings: Any
+) -> LayerData:
+    """(count, n, ndim) world outlines in one colour. `width` is a multiple of the usual."""
+    grid = overlay.grid
+    cuts = [segments(grid.to_index(outline), cells, grid.shape[0]) for outline in outlines]
+    ends = np.concatenate([overlay.points(cut, draw) for draw, cut in enumerate(cuts)])
+    return _vectors(
+        overlay, ends, tag, width * line_width(overlay, outlines[0]), edge_color=colour, **settings
+    )
+
+
+def coloured_line(
+    overlay: Overlay, outline: Array, cells: Array, values: dict[str, Array], colour: str, tag: Tag
+) -> LayerData:
+    """One outline, with `values` at its vertices as features, coloured by the one named."""
+    grid = overlay.grid
+    cuts = segments(np.column_stack([grid.to_index(outline), *values.values()]), cells, grid.shape[0])
+    settings: dict[str, Any] = {"features": dict(zip(values, cuts[..., grid.ndim :].mean(1).T, strict=True))}
+    if len(cuts):
+        settings |= {
+            "edge_color": colour,
+            "edge_colormap": COLORMAPS[colour],
+            "edge_contrast_limits": colour_limits(colour, values[colour]),
+        }
+    ends = overlay.points(cuts[..., : grid.ndim])
+    return _vectors(overlay, ends, tag, line_width(overlay, outline), opacity=1.0, **settings)
+
+
+def _vectors(overlay: Overlay, ends: Array, tag: Tag, width: float, **settings: Any) -> LayerData:
+    vectors = np.stack([ends[:, 0], ends[:, 1] - ends[:, 0]], 1)
+    style = {"vector_style": "line", "edge_width": width, "ndim": ends.shape[-1]}
+    return tagged(vectors, "vectors", tag, **style, **settings, **overlay.placement())
+
+
+def surfaces(
+    overlay: Overlay, outlines: Array, cells: Array, values: Array, colour: str, tag: Tag
+) -> LayerData:
+    """(count, n, 3) world outlines, each coloured by the same `values`."""
+    grid, draws = overlay.grid, np.arange(len(outlines))
+    index = grid.to_index(outlines)
+    # A vertex beyond the stack would move every stop of the viewer's slider off its slice.
+    index[..., 0] = index[..., 0].clip(0, grid.shape[0] - 1)
+    vertices = np.concatenate(overlay.points(index, draws[:, None]))
+    faces = np.concatenate(grid.index_cells(cells) + index.shape[1] * draws[:, None, None])
+    return tagged(
+        (vertices, faces, np.tile(values, len(draws))),
+        "surface",
+        tag,
+        colormap=COLORMAPS[colour],
+        contrast_limits=colour_limits(colour, values),
+        shading="smooth",
+        **overlay.placement(),
+    )

@@ -1,0 +1,103 @@
+"""Lay a new layer over the image that a result came from: same axes, same transform, same slice."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import Array
+from ..core.grid import Grid
+
+CHANNEL_LABELS = ("c", "ch", "channel", "channels")
+_CHANNEL_DEPTH = 128  # one step this deep covers every channel, and leaves the slider's range as it is
+
+
+@dataclass(frozen=True)
+class Overlay:
+    """Data coordinates are the image's pixel indices. With `slider`, an axis of draws comes first."""
+
+    grid: Grid
+    channel_axis: int | None = None
+    slider: bool = False
+
+    def on_slider(self) -> "Overlay":
+        return replace(self, slider=True)
+
+    @cached_property
+    def _position(self) -> tuple[int | None, ...]:
+        # napari takes an array's trailing axis for colours, which are not an axis of the layer.
+        position = self.grid.position
+        return position if self.grid.placement else position[: self.grid.axes[-1] + 1]
+
+    @cached_property
+    def _channel_axes(self) -> list[int]:
+        labels = (self.grid.placement or {}).get("axis_labels", ())
+        named = [axis for axis, label in enumerate(labels) if label.lower() in CHANNEL_LABELS]
+        if self.channel_axis is not None:
+            named = [self.channel_axis % len(self.grid.position)]
+        return [axis for axis in named if axis < len(self._position) and axis not in self.grid.axes]
+
+    def points(self, index: Array, draw: Any = 0) -> Array:
+        """(..., spatial axes) pixel indices as the layer's coordinates."""
+        full = np.empty((*index.shape[:-1], self.slider + len(self._position)))
+        full[..., 0] = draw
+        own = full[..., int(self.slider) :]
+        own[...] = [place or 0 for place in self._position]
+        own[..., self._channel_axes] = 0
+        own[..., self.grid.axes] = index
+        return full
+
+    def in_plane(self, points: Array) -> Array:
+        """The world coordinates of those of a layer's `points` that lie in the fitted frame or slice."""
+        away = np.delete(points - self.points(np.zeros(self.grid.ndim)), self.grid.axes, 1)
+        return self.grid.to_world(points[(abs(away) <= 0.5).all(1)][:, self.grid.axes])
+
+    def raster(self, crop: Array, corner: Array) -> tuple[Array, dict[str, Any]]:
+        """The data and the placement of an image whose first pixel has the index `corner`."""
+        placement = self.placement()
+        shear = np.eye(len(self._position))
+        if placement["shear"].ndim == 2:
+            shear = placement["shear"]
+        else:
+            shear[np.triu_indices(len(shear), 1)] = placement["shear"]
+        shift = placement["rotate"] @ shear @ (placement["scale"] * self.points(corner))
+        others = tuple(axis for axis in range(len(shear)) if axis not in self.grid.axes)
+        return np.expand_dims(crop, others), placement | {"translate": placement["translate"] + shift}
+
+    def placement(self) -> dict[str, Any]:
+        """Keyword arguments for a layer. Each call gives new arrays, which no two layers share."""
+        ndim = len(self._position)
+        placement: dict[str, Any] = {
+            "scale": np.ones(ndim),
+            "translate": np.zeros(ndim),
+            "rotate": np.eye(ndim),
+            "shear": np.zeros(ndim * (ndim - 1) // 2),
+            "affine": np.eye(ndim + 1),
+            "units": ("pixel",) * ndim,
+            "axis_labels": tuple(map(str, range(-ndim, 0))),
+        }
+        if self.grid.placement is None:
+            placement["scale"][list(self.grid.axes)] = np.diag(self.grid.basis)
+        else:
+            placement |= {k: v if isinstance(v, tuple) else v.copy() for k, v in self.grid.placement.items()}
+        placement["scale"][self._channel_axes] *= _CHANNEL_DEPTH
+        return _with_slider(placement) if self.slider else placement
+
+
+def _with_slider(placement: dict[str, Any]) -> dict[str, Any]:
+    def padded(matrix: Array) -> Array:
+        larger = np.eye(len(matrix) + 1)
+        larger[1:, 1:] = matrix
+        return larger
+
+    shear = placement["shear"]
+    return {
+        "scale": np.r_[1, placement["scale"]],
+        "translate": np.r_[0, placement["translate"]],
+        "rotate": padded(placement["rotate"]),
+        "shear": padded(shear) if shear.ndim == 2 else np.r_[0 * placement["scale"], shear],
+        "affine": padded(placement["affine"]),
+        "units": ("pixel", *placement["units"]),
+        "axis_labels": ("draw", *placement["axis_labels"]),
+    }

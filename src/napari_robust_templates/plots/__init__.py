@@ -1,0 +1,1 @@
+"""Results as matplotlib figures, and their numbers as text. Nothing here needs a display."""

@@ -1,0 +1,32 @@
+"""Measurements as people write them."""
+
+import math
+from typing import Any
+
+_SYMBOLS = {"micrometer": "µm", "nanometer": "nm", "millimeter": "mm", "meter": "m", "pixel": "px"}
+_POWERS = {"2": "²", "3": "³"}
+
+
+def unit_symbol(unit: str) -> str:
+    """µm² for micrometer^2."""
+    name, _, power = unit.partition("^")
+    return _SYMBOLS.get(name, name) + _POWERS.get(power, power and f"^{power}")
+
+
+def rounded(row: Any) -> tuple[str, str, str]:
+    """A table row's estimate, low and high, with the digits that its interval warrants."""
+    width = row["high"] - row["low"]
+    values = row["estimate"], row["low"], row["high"]
+    if not 1e-9 < width < 1e9:
+        estimate, low, high = (f"{value:.5g}" for value in values)
+    else:
+        estimate, low, high = (f"{value:.{max(1 - math.floor(math.log10(width)), 0)}f}" for value in values)
+    return estimate, low, high
+
+
+def headline(table: Any) -> str:
+    """A table's first measurement, as in "Area 142.4 µm² (95%: 141.4 to 143.5)"."""
+    row = table.iloc[0]
+    estimate, low, high = rounded(row)
+    name = str(row.name).replace("_", " ").capitalize()
+    return f"{name} {estimate} {unit_symbol(row['unit'])} ({100 * row['level']:g}%: {low} to {high})"

@@ -1,0 +1,239 @@
+"""Templates from Shapes, Points, Labels and Surface layers, which are known by duck typing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import Array, InputError, whole_number
+from ..core.images import MOST_CROP_VALUES, axis_role, is_layer, layer_frame
+from . import meshing
+from .template import Pose, Template
+
+Box = tuple[slice, ...]
+_SLAB_VALUES = 2**24  # how much of a Labels layer is in memory at once
+_CLOSING_GAP = 0.25  # a path is closed if its ends are nearer than this share of its width
+
+
+def template_from_layer(
+    layer: Any, item: int | None = None, *, like: Any = None, plane: Mapping[int, int] | None = None
+) -> Template:
+    """One object of a layer as a template, in world coordinates.
+
+    layer: Shapes (an ellipse, rectangle, polygon or closed path), Points (a circle or sphere whose
+        diameter is the point's size), Labels or Surface.
+    item: the number of the shape or point, by default the selected or else the last one; the label,
+        by default the selected or else the only one; or one connected piece of a surface, by default all.
+    like: the image layer to be fitted. The template takes its units, and leaves out its time and
+        channel axes.
+    plane: {axis: index} of `like`, or else of `layer`, for axes to leave out. Labels and surfaces are
+        read there.
+    """
+    for attribute, build in (
+        ("shape_type", _from_shapes),
+        ("selected_label", _from_labels),
+        ("faces", _from_surface),
+        ("symbol", _from_points),
+    ):
+        if is_layer(layer) and hasattr(layer, attribute):
+            return build(layer, item, _space(layer, like, plane))
+    raise InputError(
+        f"template must be a Shapes, Points, Labels or Surface layer; got {type(layer).__name__}."
+    )
+
+
+def unit_ratios(units: Any, targets: Any) -> Array:
+    """How many of each target make one of each unit; 1 where they measure different things.
+
+    Axes pair up from the last, as in napari.
+    """
+    ratios = np.ones(len(units))
+    for axis in range(-min(len(units), len(targets)), 0):
+        unit, target = units[axis], targets[axis]
+        if hasattr(unit, "is_compatible_with") and unit.is_compatible_with(target):
+            ratios[axis] = (1 * unit).to(target).magnitude
+    return ratios
+
+
+@dataclass(frozen=True)
+class _Space:
+    """A layer's axes: world = data @ basis + origin, in `units`."""
+
+    basis: Array
+    origin: Array
+    units: tuple[Any, ...]
+    free: list[int]  # the axes that a template may have
+    fixed: dict[int, int]  # the layer's own index along the axes that `plane` names
+    channel_axis: int | None
+
+    def to_world(self, data: Array, axes: list[int]) -> Array:
+        return np.asarray(data @ self.basis + self.origin)[..., axes]
+
+
+def _space(layer: Any, like: Any, plane: Mapping[int, int] | None) -> _Space:
+    image = like[0] if isinstance(like, list | tuple) and like else like
+    image = image if is_layer(image) else layer
+    ratios, shift = unit_ratios(layer.units, image.units), layer.ndim - image.ndim
+    basis, origin = (part * ratios for part in layer_frame(layer))
+    if not isinstance(plane, Mapping | None):
+        raise InputError(f"plane must map axes to indices, such as {{0: 12}}; got {plane!r}.")
+    index, named = np.zeros(image.ndim), set()
+    for axis, value in (plane or {}).items():
+        if whole_number(axis, "plane's axis", -image.ndim) >= image.ndim:
+            raise InputError(f"plane's axis must be less than {image.ndim}; got {axis}.")
+        index[axis] = whole_number(value, "plane's index", 0)
+        named.add(axis % image.ndim + shift)
+    world, shared = origin.copy(), min(layer.ndim, image.ndim)
+    world[-shared:] = np.asarray(image.data_to_world(index))[-shared:]
+    own_index = np.rint((world - origin) @ np.linalg.pinv(basis))
+    time, channel = (
+        None if (axis := axis_role(image, role)) is None else axis % image.ndim + shift
+        for role in ("time_axis", "channel_axis")
+    )
+    free = [axis for axis in range(layer.ndim - shared, layer.ndim) if axis not in {*named, time, channel}]
+    if len(free) < 2:
+        raise InputError(f"plane leaves {len(free)} of the layer's axes, but a template needs 2 or 3.")
+    fixed = {axis: int(own_index[axis]) for axis in named if axis >= 0}
+    units = (*layer.units[: layer.ndim - shared], *image.units[-shared:])
+    return _Space(basis, origin, units, free, fixed, channel)
+
+
+def chosen_item(layer: Any, item: int | None = None) -> int:
+    """The number of the shape or point meant: `item`, or else the selected one, or else the last."""
+    count = len(layer.data)
+    if not count:
+        raise InputError("template: the layer is empty; draw a shape or add a point in it first.")
+    if item is None:
+        return int(max(getattr(layer, "selected_data", ()), default=count - 1))
+    if whole_number(item, "item", -count) >= count:
+        raise InputError(f"item must be less than {count}, the number in the layer; got {item}.")
+    return int(item) % count
+
+
+def _from_shapes(layer: Any, item: int | None, space: _Space) -> Template:
+    item = chosen_item(layer, item)
+    data, kind = np.asarray(layer.data[item], float), str(layer.shape_type[item])
+    spans = np.ptp(data, axis=0)
+    axes = np.flatnonzero(spans > 1e-6 * spans.max()).tolist()
+    if kind == "line" or len(axes) < 2:
+        raise InputError(f"template: shape {item} is a line, which encloses nothing.")
+    if len(axes) > 2 or not set(axes) <= set(space.free):
+        raise InputError(f"template: shape {item} does not lie in the plane to be fitted.")
+    corners = space.to_world(data, axes)
+    if kind == "ellipse":  # stored as the corners of its bounding rectangle
+        matrix = (corners[[1, 3]] - corners[0]) / 2
+        if abs(np.linalg.det(matrix)) <= 1e-8 * (matrix**2).sum():
+            raise InputError(f"template: ellipse {item} is flat, and encloses nothing.")
+        matrix[0] *= np.sign(np.linalg.det(matrix))  # a mirrored pose would face inwards
+        return replace(Template.circle((0, 0), 1), pose=Pose(corners.mean(0), matrix))
+    if kind == "path" and np.linalg.norm(data[-1] - data[0]) > _CLOSING_GAP * spans.max():
+        raise InputError(f"template: path {item} is open; end it where it began, or draw a polygon.")
+    return Template.from_polygon(corners)
+
+
+def _from_points(layer: Any, item: int | None, space: _Space) -> Template:
+    item, axes = chosen_item(layer, item), space.free[-3:]
+    # napari draws a point round, whatever the voxel's shape, and sizes it by the last axis's scale.
+    radius = float(layer.size[item]) * abs(layer.scale[-1]) / 2
+    radii = radius * unit_ratios([layer.units[-1]] * layer.ndim, space.units)[axes]
+    centre = space.to_world(np.asarray(layer.data[item], float), axes)
+    return (Template.ellipse if len(axes) == 2 else Template.ellipsoid)(centre, radii)
+
+
+def _from_surface(layer: Any, item: int | None, space: _Space) -> Template:
+    vertices, faces, axes = np.asarray(layer.vertices, float), np.asarray(layer.faces), space.free[-3:]
+    first = layer.ndim - vertices.shape[1]  # earlier axes belong to the vertex values
+    if len(axes) < 3 or axes[0] < first:
+        raise InputError("template: a surface can be fitted only in 3-D.")
+    vertices = np.pad(vertices, [(0, 0), (first, 0)])
+    for axis, index in space.fixed.items():
+        if axis >= first:
+            faces = faces[(abs(vertices[faces, axis] - index) <= 0.5).all(1)]
+    if not len(faces):
+        raise InputError("template: the surface has no triangles in the frame to be fitted.")
+    if np.ptp(np.delete(vertices[faces.ravel()], axes, 1), axis=0).any():
+        raise InputError("template: the surface spans several frames; choose one with plane={axis: index}.")
+    points = space.to_world(vertices, axes)
+    if item is not None:
+        pieces = meshing.split(points, faces)
+        if whole_number(item, "item", 0) >= len(pieces):
+            raise InputError(f"item must be less than {len(pieces)}, the surface's pieces; got {item}.")
+        points, faces = pieces[item]
+    return Template.from_mesh(points, faces)
+
+
+def _from_labels(layer: Any, item: int | None, space: _Space) -> Template:
+    levels = list(layer.data) if getattr(layer, "multiscale", False) else [layer.data]
+    label = int(layer.selected_label) if item is None else whole_number(item, "item", 1)
+    box = _find(levels, space.fixed, label) if label else None
+    if box is None and (box := _find(levels, space.fixed, None)):
+        present = np.setdiff1d(_read(levels[0], box), [0])
+        if len(present) > 1 or item is not None:
+            raise InputError(f"template: label {label} is not there; choose another, such as {present[0]}.")
+        label = int(present[0])
+    if box is None:
+        raise InputError(f"template: the layer has no labels{' in this plane' * bool(space.fixed)}.")
+    axes = space.free[-3:]
+    others = tuple(axis for axis in range(layer.ndim) if axis not in axes)
+    if any(box[axis].stop - box[axis].start > 1 for axis in others if axis != space.channel_axis):
+        raise InputError(
+            f"template: label {label} is in several frames; choose one with plane={{axis: index}}."
+        )
+    mask = (_read(levels[0], box) == label).any(others)
+    steps = space.basis[np.ix_(axes, axes)]
+    corner = space.to_world(np.array([part.start for part in box]), axes)
+    if np.linalg.det(steps) < 0:  # a mirrored pose would face inwards
+        mask, corner = mask[::-1], corner + (len(mask) - 1) * steps[0]
+        steps[0] *= -1
+    spacing = np.linalg.norm(steps, axis=1)
+    upright, turn = Template.from_mask(mask, spacing), steps / spacing[:, None]
+    return replace(upright, pose=Pose(upright.centre @ turn + corner, upright.pose.matrix @ turn))
+
+
+def _read(data: Any, box: Box) -> Array:
+    if np.prod([float(part.stop - part.start) for part in box]) > MOST_CROP_VALUES:
+        raise InputError("template: the label spreads over too large a region; give one object.")
+    return np.asarray(data[box])
+
+
+def _find(levels: list[Any], fixed: dict[int, int], label: int | None) -> Box | None:
+    """The box round a label (or round all, for None) in the finest level, sought in the coarsest first."""
+    shape = np.array(levels[0].shape)
+    low, high = np.zeros(len(shape), int), shape.copy()
+    for axis, index in fixed.items():
+        if not 0 <= index < shape[axis]:
+            return None
+        low[axis], high[axis] = index, index + 1
+    for level in levels[:0:-1]:
+        factor = shape / level.shape
+        if rough := _bounds(level, (low / factor).astype(int), np.ceil(high / factor).astype(int), label):
+            start, stop = (np.rint(end * factor).astype(int) for end in rough)
+            margin = 2 * np.ceil(factor).astype(int)
+            # Thin parts vanish from a coarse level, so widen the box until the label is clear of its sides.
+            while True:
+                start, stop = np.maximum(start - margin, low), np.minimum(stop + margin, high)
+                if not (found := _bounds(levels[0], start, stop, label)):
+                    break
+                if ((found[0] > start) | (start == low)).all() and ((found[1] < stop) | (stop == high)).all():
+                    return tuple(map(slice, *found))
+                margin *= 2
+    found = _bounds(levels[0], low, high, label)
+    return tuple(map(slice, *found)) if found else None
+
+
+def _bounds(data: Any, low: Array, high: Array, label: int | None) -> tuple[Array, Array] | None:
+    """The first index and the one past the last, along each axis, of a label between `low` and `high`."""
+    sizes = high - low
+    along = int((sizes > 1).argmax())
+    thickness = max(int(_SLAB_VALUES * sizes[along] / np.prod(sizes, dtype=float)), 1)
+    ends = []
+    for first in range(low[along], high[along], thickness):
+        start, stop = low.copy(), high.copy()
+        start[along], stop[along] = first, min(first + thickness, high[along])
+        slab = np.asarray(data[tuple(map(slice, start.tolist(), stop.tolist()))])
+        hit = slab != 0 if label is None else slab == label
+        if hit.any():
+            spans = [np.flatnonzero(hit.any(tuple(set(range(hit.ndim)) - {a}))) for a in range(hit.ndim)]
+            ends += [start + [span[end] for span in spans] for end in (0, -1)]
+    return (np.min(ends, 0), np.max(ends, 0) + 1) if ends else None

@@ -1,0 +1,127 @@
+"""What every widget shares: one layout, one running job, and a message about it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from inspect import unwrap
+from typing import Any
+
+from napari.utils.notifications import notification_manager
+from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QScrollArea, QVBoxLayout, QWidget
+
+from ..core.errors import InputError
+from ..core.running import Progress
+from .parts import Message, ScriptBox, button, row
+from .runner import Job, Runner
+
+PLUGIN = "napari-robust-templates"
+
+
+class JobWidget(QWidget):
+    """Subclasses fill `body`, which scrolls, and `buttons`, which stays in view above the message."""
+
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        # napari's proxy wraps a layer anew on every access, and is not safe to use from a worker.
+        self.viewer = unwrap(viewer)
+        self._connections: list[tuple[Any, Callable[..., None]]] = []
+        self._runners: list[Runner] = []
+        self.runner = self.new_runner()
+        self.runner.progressed.connect(self._progressed)
+        self.runner.ended.connect(self._ended)
+
+        self.message, self.script, self.progress = Message(), ScriptBox(), QProgressBar()
+        self.cancel_button = button("Cancel", "Stop this run. The layers stay as they were.", self.cancel)
+        self._running_row = row(self.progress, self.cancel_button)
+        self._running_row.hide()
+        content, scroll = QWidget(), QScrollArea()
+        self.body, self.buttons = QVBoxLayout(content), QHBoxLayout()
+        self.body.setContentsMargins(0, 0, 4, 0)
+        self.body.setSpacing(4)
+        scroll.setWidget(content)
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 4, 4, 4)
+        layout.addWidget(scroll, 1)
+        layout.addLayout(self.buttons)
+        layout.addWidget(self._running_row)
+        layout.addWidget(self.message)
+        self.setMinimumWidth(340)
+        self.listen(self.viewer.layers.events.removed, self._layer_removed)
+
+    def sizeHint(self) -> QSize:
+        return QSize(360, 640)
+
+    @property
+    def busy(self) -> bool:
+        return self.runner.job is not None
+
+    def new_runner(self) -> Runner:
+        """For work beside the main job. It reports its errors here, and stops when the widget closes."""
+        runner = Runner(self)
+        runner.failed.connect(self._failed)
+        self._runners.append(runner)
+        return runner
+
+    def run(self, job: Job, doing: str) -> None:
+        """Start `job` in place of any that is running."""
+        self.runner.start(job)
+        self.progress.setValue(0)
+        self._running_row.show()
+        self.message.say(f"{doing}…")
+
+    def cancel(self) -> None:
+        if self.busy:
+            self.runner.cancel()
+            self.message.say("Cancelled.")
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Show an InputError as a plain message."""
+        try:
+            yield
+        except InputError as error:
+            self._failed(error)
+
+    def listen(self, emitter: Any, slot: Callable[..., None]) -> None:
+        """Connect to a napari event until the widget closes."""
+        emitter.connect(slot)
+        self._connections.append((emitter, slot))
+
+    def shut_down(self) -> None:
+        """Stop all work, and let go of the viewer."""
+        for runner in self._runners:
+            runner.cancel()
+        while self._connections:
+            emitter, slot = self._connections.pop()
+            emitter.disconnect(slot)
+
+    def event(self, event: Any) -> bool:
+        # napari closes a docked widget by taking its parent away.
+        orphaned = event.type() == QEvent.Type.ParentChange and self.parent() is None
+        if orphaned or event.type() == QEvent.Type.Close:
+            self.shut_down()
+        return super().event(event)
+
+    def _progressed(self, progress: Progress) -> None:
+        self.progress.setValue(round(100 * progress.fraction))
+        self.message.say(f"{progress.stage}…")
+
+    def _ended(self) -> None:
+        self._running_row.hide()
+
+    def _failed(self, error: Exception) -> None:
+        if isinstance(error, InputError):
+            self.message.warn(str(error))
+        else:
+            self.message.warn(f"Something went wrong: {type(error).__name__}: {error}")
+            notification_manager.receive_error(type(error), error, error.__traceback__)
+
+    def _layer_removed(self, event: Any) -> None:
+        for runner in self._runners:
+            if runner.job is not None and event.value.unique_id in runner.job.needs:
+                runner.cancel()
+                if runner is self.runner:
+                    self.message.say(f"Stopped, because the layer {event.value.name!r} was deleted.")

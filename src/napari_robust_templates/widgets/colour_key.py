@@ -1,0 +1,35 @@
+"""The key to a result's colours, which napari does not draw for a Vectors layer."""
+
+from typing import Any
+
+import numpy as np
+from qtpy.QtWidgets import QHBoxLayout, QLabel, QWidget
+
+from ..layers.display import RESULT, TAG
+from ..plots.wording import unit_symbol
+
+
+class ColourKey(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self._low, self._bar, self._high = QLabel(), QLabel(), QLabel()
+        self._bar.setFixedHeight(8)
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        for part in (self._low, self._bar, self._high):
+            layout.addWidget(part, stretch=int(part is self._bar))
+
+    def describe(self, layer: Any) -> bool:
+        """Show the key of a result's main layer; False if it has none."""
+        if not getattr(layer, "edge_contrast_limits", None):
+            return False
+        places = np.linspace(0, 1, 9)
+        colours = (255 * layer.edge_colormap.map(places)).astype(int).tolist()
+        stops = ", ".join(f"stop:{at} rgb{tuple(rgba[:3])}" for at, rgba in zip(places, colours, strict=True))
+        self._bar.setStyleSheet(f"background: qlineargradient(x1:0, y1:0, x2:1, y2:0, {stops});")
+        is_length = layer.metadata[TAG].display.colour == "uncertainty"
+        unit = unit_symbol(layer.metadata[RESULT].grid.unit) if is_length else ""
+        low, high = layer.edge_contrast_limits
+        self._low.setText(f"{low:.2g}")
+        self._high.setText(f"{high:.2g} {unit}")
+        return True

@@ -1,0 +1,321 @@
+"""The Fit Template widget."""
+
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Labels, Points, Shapes, Surface
+from qtpy.QtWidgets import QCheckBox
+
+from ..core.errors import InputError
+from ..core.running import Progress, Steps
+from ..layers.display import CURRENT, Display, LayerData, tag_of
+from ..layers.groups import keep, members, remove_roles, update_group
+from ..layers.outlines import prior_layer, template_layer
+from ..layers.overlay import Overlay
+from ..outlines.options import FitOptions
+from ..outlines.prior_draws import draw_from_prior
+from ..outlines.result import OutlineFit
+from ..plots.wording import headline
+from ..shapes.from_layers import chosen_item
+from .base import PLUGIN, JobWidget
+from .charts import RhoChart
+from .colour_key import ColourKey
+from .fit_request import FitRequest, LayerItem
+from .image_picker import NO_IMAGE, ImagePicker, in_layer_world
+from .layer_picker import LayerPicker
+from .options import OptionsEditor
+from .parts import Form, button, folded, row
+from .pins import GUIDES, Pins
+from .placing import Ball, DragTool
+from .posterior import PosteriorWidget
+from .restyling import redraw, restyled
+from .runner import Job, one_shot
+from .script import Code, call, changed_fields
+from .warm_up import warm_up
+
+if TYPE_CHECKING:
+    import napari.viewer
+
+_PLACE = "Press Place, then drag from the object's centre to its edge."
+_DRAG = "Drag from the object's centre to its edge."
+_LEAST_RADIUS = 1.5  # pixels; a shorter drag is a click
+_REFIT_MILLISECONDS = 150
+_PRIOR_DRAWS = 16
+
+
+class FitTemplateWidget(JobWidget):
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(napari_viewer)
+        self.result: OutlineFit | None = None
+        self._ball: Ball | None = None
+        self._request: FitRequest | None = None  # the last; while there is one, a change fits again
+        self._sample_next = False
+        self._warming, self._drawing, self._recolouring = (self.new_runner() for _ in range(3))
+        self._refit = one_shot(self, _REFIT_MILLISECONDS, self._fit_if_changed)
+        self._tidy = one_shot(self, 0, self._remove_guides)
+        self._tool, self.pins = DragTool(self.viewer, self._dragged), Pins(self)
+        self._build()
+        self.image.image_changed.connect(self._image_picked)
+        self.image.changed.connect(self._inputs_changed)
+        self.template.changed.connect(self._template_picked)
+        self.options.changed.connect(self._inputs_changed)
+        self.display.changed.connect(self._recolour)
+        self.prior_draws.toggled.connect(self._draw_prior)
+        self.pins.changed.connect(self._inputs_changed)
+        self.pins.adding_changed.connect(self.pin_button.setChecked)
+        self.listen(self.viewer.layers.events, self._layers_changed)
+        self._image_picked()
+
+    def _build(self) -> None:
+        inputs, model, self._view, expert = Form(), Form(), Form(), Form()
+        self.image = ImagePicker(self, inputs)
+        self.template = LayerPicker(self, _holds_templates, none="A circle or sphere, placed by dragging")
+        help = "From a layer, the selected shape, point or label is used. A point's size is its diameter."
+        inputs.add("Template", self.template, help)
+        self.place_button = button("Place", _DRAG, self._place_pressed, checkable=True)
+        help = "Click points that the outline must pass through. Move or delete them in their layer."
+        self.pin_button = button("Pin", help, self._pin_pressed, checkable=True)
+        inputs.add("", row(self.place_button, self.pin_button), "")
+        self.options = OptionsEditor(FitOptions, model, expert)
+        self.chart, self.prior_draws, self._key = RhoChart(self), QCheckBox("Show on the image"), ColourKey()
+        self._view.add("Prior draws", self.prior_draws, "Outlines that the prior expects, before any image.")
+        self.display = OptionsEditor(Display, self._view, expert, only=["colour"])
+        self._view.add("", self._key, "What the outline's colours mean.")
+        for part in (inputs, model, self.chart, self._view, folded("Expert options", expert), self.script):
+            self.body.addWidget(part)
+        self.body.addStretch()
+        self.fit_button = button("Fit", "Fit the template in the frame or slice on view.", self.fit)
+        self.sample_button = button("Sample", "Draw outlines from the posterior, for intervals.", self.sample)
+        help = (
+            "Keep this result's layers, and go on to the next object. Otherwise the next fit replaces them."
+        )
+        self.keep_button = button("Keep", help, self.keep)
+        for part in (self.fit_button, self.sample_button, self.keep_button):
+            self.buttons.addWidget(part)
+
+    def place(self, centre: Any, radius: float) -> None:
+        """Put a circle or sphere at `centre`, in the image's world coordinates, and fit it."""
+        with self.reporting():
+            grid = self.image.choice().overlay.grid
+            point = in_layer_world(self.viewer, self.image.layer, self.viewer.dims.point)
+            point[list(grid.axes)] = centre
+            self._start_from(Ball(point, radius))
+
+    def fit(self) -> None:
+        """Fit with the present settings, in place of any fit that is running."""
+        self._refit.stop()
+        self.runner.cancel()
+        self._sample_next = False
+        if self._tidy.isActive():
+            self._remove_guides()
+        with self.reporting():
+            self._request = request = self._read_request()
+            for widget in self.viewer.window.dock_widgets.values():
+                if isinstance(widget, PosteriorWidget) and widget.picker.layer is self._outline():
+                    widget.cancel()
+            self._recolouring.cancel()
+            script = request.script()
+            showing = call("rt.show", Code("fit"), Code("viewer"), **changed_fields(request.display))
+            self.script.set(f"{script}\n{showing}")
+            self.run(Job(request.steps(script), self._fitted, needs=request.needs), "Fitting")
+
+    def sample(self) -> None:
+        """Sample the fit in the Posterior widget, as soon as there is one."""
+        if self._refit.isActive() or (not self.busy and self._outline() is None):
+            self.fit()
+        elif not self.busy:
+            dock, posterior = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Posterior")
+            dock.show()
+            dock.raise_()
+            posterior.picker.layer = self._outline()
+            posterior.sample()
+        self._sample_next = self.busy
+
+    def keep(self) -> None:
+        """Leave the result's layers in the viewer, and get ready for the next object."""
+        if self._outline() is None:
+            return
+        self.runner.cancel()
+        name = keep(self.viewer)
+        self._forget()
+        self._arm(self.template.layer is None and self.viewer.dims.ndisplay == 2)
+        self.message.say(f"Kept as {name!r}. {_DRAG if self._tool.armed else 'Choose the next template.'}")
+
+    def shut_down(self) -> None:
+        self._refit.stop()
+        self._tidy.stop()
+        self._tool.armed = False
+        super().shut_down()
+
+    def _outline(self) -> Any:
+        return members(self.viewer, CURRENT).get("outline")
+
+    def _read_request(self) -> FitRequest:
+        choice, layer = self.image.choice(), self.template.layer
+        start: Ball | LayerItem | None = self._ball
+        if isinstance(layer, Labels):
+            start = LayerItem(layer, int(layer.selected_label) or None)
+        elif layer is not None:
+            start = LayerItem(layer, None if isinstance(layer, Surface) else chosen_item(layer))
+        if start is None:
+            raise InputError(f"There is no template yet. {_PLACE}")
+        display = Display(**self.display.entries, channel_axis=choice.arguments.get("channel_axis"))
+        return FitRequest(choice, start, self.options.value, self.pins.points(choice.overlay), display)
+
+    def _fitted(self, outcome: tuple[OutlineFit, list[LayerData]]) -> None:
+        fit, layers = outcome
+        self.result = fit
+        if self._request is not None and isinstance(self._request.start, Ball):
+            self._show_guide(template_layer(self._request.choice.overlay, fit.template))
+        update_group(self.viewer, CURRENT, layers)
+        self._show_state()
+        self.chart.show_residuals(fit.residuals)
+        facts = f"Likelihood: {'; '.join(fit.likelihood)}. {fit.supported:.0%} of the outline is on an edge."
+        self.message.judge(fit.verdict, headline(fit.table), facts)
+        self._draw_prior()
+        if self._sample_next:
+            self.sample()
+
+    def _inputs_changed(self) -> None:
+        self._warm_up()
+        with self.reporting():
+            self.chart.show_rho(self.options.editors["rho"].value)
+        if self._request is not None:
+            self._refit.start()
+
+    def _fit_if_changed(self) -> None:
+        """Leaving a text box counts as an edit, but should not cost the user a posterior."""
+        with suppress(InputError):
+            if self._request and self._read_request().script() == self._request.script():
+                return
+        self.fit()
+
+    def _image_picked(self) -> None:
+        self.cancel()
+        self._forget()
+        self._arm(False)
+        self._inputs_changed()
+        self._say_what_next()
+
+    def _template_picked(self) -> None:
+        layer = self.template.layer
+        self._request = None
+        self._arm(False)
+        if isinstance(layer, Shapes | Surface):
+            self.image.ndim = 2 if isinstance(layer, Shapes) else 3
+        if layer is not None:
+            self._forget()
+        self._say_what_next()
+
+    def _forget(self) -> None:
+        self._ball = self._request = self.result = None
+        self._refit.stop()
+        self._drawing.cancel()
+        self.chart.show_residuals(np.zeros(0))
+        # This may run while napari is removing several layers, so the guides go just afterwards.
+        self._tidy.start()
+        self._show_state()
+
+    def _remove_guides(self) -> None:
+        self._tidy.stop()
+        self.pins.clear()
+        remove_roles(self.viewer, GUIDES, "template", "prior draws")
+
+    def _say_what_next(self) -> None:
+        if self.image.layer is None:
+            self.message.say(NO_IMAGE)
+        else:
+            self.message.say(_PLACE if self.template.layer is None else "Select one object, then press Fit.")
+
+    def _warm_up(self) -> None:
+        if self._warming.job is None:
+            self._warming.start(Job(warm_up(self.image.ndim), lambda _: None))
+
+    def _layers_changed(self, event: Any) -> None:
+        if event.type in ("removed", "metadata", "inserted"):
+            self._show_state()
+
+    def _show_state(self) -> None:
+        outline = self._outline()
+        self.keep_button.setEnabled(outline is not None)
+        self._view.show_row(self._key, self._key.describe(outline))
+
+    def _arm(self, armed: bool) -> None:
+        if armed:
+            self.viewer.layers.selection.active = self.image.layer  # away from any layer's drawing tool
+            self.image.layer.mode = "pan_zoom"
+        self._tool.armed = armed
+        self.place_button.setChecked(armed)
+
+    def _place_pressed(self) -> None:
+        armed = self.place_button.isChecked() and self.image.layer is not None
+        if armed:
+            self.template.layer = None
+            self.viewer.dims.ndisplay = 2
+        self._arm(armed)
+        if armed:
+            self.message.say(_DRAG)
+        else:
+            self._say_what_next()
+
+    def _dragged(self, start: Any, end: Any, released: bool) -> None:
+        with self.reporting():
+            overlay = self.image.choice().overlay
+            centre, edge = (in_layer_world(self.viewer, self.image.layer, point) for point in (start, end))
+            ball = Ball.through(centre, edge, overlay.grid)
+            if ball.radius < _LEAST_RADIUS * overlay.grid.spacing.min():
+                if released:
+                    self.message.say(f"That was too short. {_DRAG}")
+            elif released:
+                self._start_from(ball)
+            else:
+                self._show_guide(template_layer(overlay, ball.on(overlay.grid)[0]))
+
+    def _start_from(self, ball: Ball) -> None:
+        self.template.layer = None
+        self._arm(False)
+        self.pins.clear()
+        self._ball = ball
+        self.fit()
+
+    def _pin_pressed(self) -> None:
+        if not self.pin_button.isChecked():
+            self.pins.stop_adding()
+        elif self.result is None or self._request is None:
+            self.pin_button.setChecked(False)
+            self.message.say("Fit a template first; then pin the outline where it is wrong.")
+        else:
+            self._arm(False)
+            self.viewer.dims.ndisplay = 2
+            self.pins.start_adding(self._request.choice.overlay, self.result.template)
+            self.message.say("Click a point that the outline must pass through.")
+
+    def _show_guide(self, layer: LayerData) -> None:
+        update_group(self.viewer, GUIDES, [layer], prune=False)
+
+    def _draw_prior(self) -> None:
+        if not self.prior_draws.isChecked():
+            self._drawing.cancel()
+            remove_roles(self.viewer, GUIDES, "prior draws")
+        elif self.result is not None and self._request is not None:
+            steps = _prior_steps(self.result, self._request.choice.overlay)
+            self._drawing.start(Job(steps, self._show_guide, needs=self._request.sources))
+
+    def _recolour(self) -> None:
+        if self.busy:
+            self.fit()
+        elif (outline := self._outline()) is not None:
+            steps = restyled(outline, **self.display.entries)
+            job = Job(steps, partial(redraw, self.viewer, outline), needs=(outline.unique_id,))
+            self._recolouring.start(job)
+
+
+def _holds_templates(layer: Any) -> bool:
+    return isinstance(layer, Shapes | Points | Labels | Surface) and not tag_of(layer)
+
+
+def _prior_steps(fit: OutlineFit, overlay: Overlay) -> Steps[LayerData]:
+    yield Progress("Drawing from the prior", 0.0)
+    return prior_layer(overlay, *draw_from_prior(fit.template, fit.options.prior, _PRIOR_DRAWS))

@@ -1,0 +1,49 @@
+"""A result's table, to read, copy and export."""
+
+from typing import TYPE_CHECKING
+
+from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
+
+from ..plots.wording import rounded, unit_symbol
+from .parts import copy_text, tooltip
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROW_HEIGHT = 19
+
+
+class MeasurementTable(QTableWidget):
+    """Shows rounded numbers. `table` holds them in full."""
+
+    def __init__(self) -> None:
+        super().__init__(0, 4)
+        self.table: pd.DataFrame | None = None
+        self.setHorizontalHeaderLabels(["measure", "estimate", "interval", "unit"])
+        self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
+        self.setWordWrap(False)
+        self.setStyleSheet("QTableWidget::item, QHeaderView::section { padding: 0px 1px; }")
+        self.setToolTip(tooltip("Measurements with their credible intervals, at the level above."))
+        if (rows := self.verticalHeader()) is not None and (columns := self.horizontalHeader()) is not None:
+            rows.hide()
+            rows.setMinimumSectionSize(_ROW_HEIGHT)
+            rows.setDefaultSectionSize(_ROW_HEIGHT)
+            columns.setFixedHeight(_ROW_HEIGHT + 2)
+            columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+            columns.setStretchLastSection(True)
+
+    def show_table(self, table: "pd.DataFrame | None") -> None:
+        self.table = table
+        rows = [] if table is None else list(table.iterrows())
+        self.setRowCount(len(rows))
+        for number, (name, row) in enumerate(rows):
+            estimate, low, high = rounded(row)
+            cells = (str(name).replace("_", " "), estimate, f"{low} – {high}", unit_symbol(row["unit"]))
+            for column, text in enumerate(cells):
+                self.setItem(number, column, QTableWidgetItem(text))
+        self.setFixedHeight(_ROW_HEIGHT * (min(len(rows), 12) + 2))
+
+    def copy(self) -> None:
+        """With tabs between columns, as spreadsheets paste it."""
+        if self.table is not None:
+            copy_text(self.table.to_csv(sep="\t", lineterminator="\n"))

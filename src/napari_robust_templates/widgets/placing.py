@@ -1,0 +1,73 @@
+"""Place a circle or a sphere by dragging from its centre to its edge."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import Array
+from ..core.grid import Grid
+from ..shapes.template import Template
+from .script import Code, call
+
+_LEFT_BUTTON = 1
+
+
+@dataclass(frozen=True)
+class Ball:
+    """A circle in a slice or a sphere in a stack, whichever the grid asks for."""
+
+    centre: Array  # world coordinates, along all of the image's axes
+    radius: float  # a true length
+
+    @classmethod
+    def through(cls, centre: Array, edge: Array, grid: Grid) -> "Ball":
+        return cls(centre, float(np.linalg.norm((edge - centre)[list(grid.axes)] @ grid.metric)))
+
+    def on(self, grid: Grid) -> tuple[Template, Code]:
+        """The template and its source, both rounded to about a hundredth of a pixel so that they agree."""
+        lengths = np.linalg.norm(grid.metric, axis=1)
+        digits = [int(d) for d in np.ceil(2 - np.log10(grid.spacing.min() / lengths))]
+        centre = tuple(map(round, self.centre[list(grid.axes)].tolist(), digits))
+        radii = tuple(map(round, (self.radius / lengths).tolist(), digits))
+        if len(set(radii)) == 1:
+            maker, size = ("circle", "sphere")[grid.ndim - 2], radii[0]
+        else:  # the axes have different units
+            maker, size = ("ellipse", "ellipsoid")[grid.ndim - 2], radii
+        return getattr(Template, maker)(centre, size), call(f"rt.Template.{maker}", centre, size)
+
+
+class DragTool:
+    """While armed, the next drag goes to `dragged(start, end, released)` instead of panning the view."""
+
+    def __init__(self, viewer: Any, dragged: Callable[[Any, Any, bool], None]) -> None:
+        self._viewer, self._dragged = viewer, dragged
+
+    @property
+    def armed(self) -> bool:
+        return self._drag in self._viewer.mouse_drag_callbacks
+
+    @armed.setter
+    def armed(self, armed: bool) -> None:
+        if armed != self.armed:
+            callbacks = self._viewer.mouse_drag_callbacks
+            (callbacks.append if armed else callbacks.remove)(self._drag)
+            self._viewer.cursor.style = "cross" if armed else self._layer_setting("cursor", "standard")
+
+    def _layer_setting(self, name: str, default: Any) -> Any:
+        return getattr(self._viewer.layers.selection.active, name, default)
+
+    def _drag(self, viewer: Any, event: Any) -> Iterator[None]:
+        drawing = self._layer_setting("mode", "pan_zoom") != "pan_zoom"
+        if event.button != _LEFT_BUTTON or viewer.dims.ndisplay == 3 or drawing:
+            return
+        start, viewer.scene.camera.mouse_pan = event.position, False
+        try:
+            yield
+            while event.type == "mouse_move":
+                self._dragged(start, event.position, False)
+                yield
+        finally:
+            viewer.scene.camera.mouse_pan = self._layer_setting("mouse_pan", True)
+        self._dragged(start, event.position, True)

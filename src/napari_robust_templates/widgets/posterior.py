@@ -1,0 +1,282 @@
+"""The Posterior widget: sample any result in the viewer, and read what the draws say."""
+
+from collections import deque
+from dataclasses import fields, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QFileDialog
+from superqt import QLabeledDoubleSlider
+
+from ..core.running import Progress, Steps
+from ..io.tables import write_csv
+from ..layers.display import CURRENT, RESULT, TAG, Display, LayerData, Tag, tag_of
+from ..layers.groups import claim, update_group
+from ..layers.results import arriving_layer, layer_data
+from ..outlines.options import SampleOptions
+from ..plots.wording import headline
+from .base import JobWidget
+from .charts import TraceChart
+from .colour_key import ColourKey
+from .layer_picker import LayerPicker
+from .measurements import MeasurementTable
+from .options import OptionsEditor, spelled
+from .parts import Form, button, folded
+from .restyling import redraw, restyled
+from .runner import Job, one_shot
+from .script import IMPORT, Code, call, changed_fields, source
+
+if TYPE_CHECKING:
+    import napari.viewer
+
+_NO_RESULT = "Fit something first, with Plugins > Robust Templates > Fit Template, or open a saved result."
+_KEPT_PREVIEWS = 12
+_SETTLE_MILLISECONDS = 80
+
+
+class PosteriorWidget(JobWidget):
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(napari_viewer)
+        self.result: Any = None
+        self._arriving: Any = None  # the layer of draws, while sampling
+        self._summaries = self.new_runner()
+        self._sync = one_shot(self, 0, self._follow_result)
+        self._settle = one_shot(self, _SETTLE_MILLISECONDS, self._restyle)
+        self._tidy = one_shot(self, 0, self._remove_arriving)
+        self._build()
+        self.picker.changed.connect(self._sync.start)
+        self.trace.currentIndexChanged.connect(self._show_trace)
+        self.level.valueChanged.connect(lambda: self._settle.start())
+        self.display.changed.connect(self._settle.start)
+        self.runner.ended.connect(self._tidy.start)
+        self.listen(self.viewer.layers.events, self._layers_changed)
+        self._show_result(None)
+        self._follow_result()
+
+    def _build(self) -> None:
+        inputs, traces, self._view, expert = Form(), Form(), Form(), Form()
+        self.picker = LayerPicker(self, _stands_for_result)
+        inputs.add("Result", self.picker, "A fit or a posterior in the viewer, also one opened from a file.")
+        self.options = OptionsEditor(SampleOptions, inputs, expert)
+        self.trace, self.chart = QComboBox(), TraceChart(self)
+        traces.add("Trace", self.trace, "The quantity to plot, with its R-hat and effective sample size.")
+        self.level = QLabeledDoubleSlider(Qt.Orientation.Horizontal)
+        self.level.setDecimals(2)
+        self.level.setRange(0.5, 0.99)
+        self.level.setSingleStep(0.01)
+        self.level.setValue(Display.level)
+        self._view.add(
+            "Level", self.level, next(f.metadata["help"] for f in fields(Display) if f.name == "level")
+        )
+        self.display = OptionsEditor(Display, self._view, expert, only=["region", "draws", "colour"])
+        self._key, self.table = ColourKey(), MeasurementTable()
+        self._view.add("", self._key, "What the outline's colours mean.")
+        for part in (inputs, traces, self.chart, self._view, self.table):
+            self.body.addWidget(part)
+        self.body.addWidget(folded("Expert options", expert))
+        self.body.addWidget(self.script)
+        self.body.addStretch()
+        self.sample_button = button("Sample", "Draw from the posterior by MCMC.", self.sample)
+        self.copy_button = button("Copy table", "Copy the table, for a spreadsheet.", self.table.copy)
+        self.export_button = button("Export CSV…", "Write the table to a file.", self._ask_to_export)
+        self.save_button = button("Save…", "Save the result to a file that napari opens.", self._ask_to_save)
+        for part in (self.sample_button, self.copy_button, self.export_button, self.save_button):
+            self.buttons.addWidget(part)
+
+    def sample(self) -> None:
+        """Sample the chosen result, in place of any sampling that is running."""
+        self._follow_result()
+        if (layer := self.picker.layer) is None:
+            return
+        with self.reporting():
+            options, result = self.options.value, self.result
+            group, tag = claim(self.viewer, layer), replace(layer.metadata[TAG], display=self._display())
+            settings = {"draws": options.draws, "seed": options.seed} | changed_fields(options)
+            fitting = tag.script.partition("\nposterior = ")[0] or _fit_source(layer)
+            tag = replace(tag, script=f"{fitting}\nposterior = {call('fit.sample', **settings)}")
+            self._summaries.cancel()
+            self._show_script(tag, group)
+            steps = _sampled(getattr(result, "fit", result), settings, tag)
+            preview = partial(self._preview, layer, deque(maxlen=_KEPT_PREVIEWS))
+            needs = (layer.unique_id, *tag.sources)
+            self.run(Job(steps, partial(self._finished, layer, result), preview, needs), "Sampling")
+
+    def export_table(self, path: str) -> None:
+        with self.reporting():
+            self.message.say(f"Wrote {write_csv(self.table.table, path)}")
+
+    def save(self, path: str) -> None:
+        steps = _saved(self.result, path)
+        self.new_runner().start(Job(steps, lambda written: self.message.say(f"Saved {written}")))
+
+    def shut_down(self) -> None:
+        super().shut_down()
+        for timer in (self._sync, self._settle):
+            timer.stop()
+        self._remove_arriving()
+
+    def _ask_to_export(self) -> None:
+        if path := QFileDialog.getSaveFileName(self, "Export table", "measurements.csv", "CSV (*.csv)")[0]:
+            self.export_table(path)
+
+    def _ask_to_save(self) -> None:
+        if path := QFileDialog.getSaveFileName(self, "Save result", "result.npz", "Result (*.npz)")[0]:
+            self.save(path)
+
+    def _choices(self) -> dict[str, Any]:
+        return self.display.entries | {"level": round(self.level.value(), 2)}
+
+    def _display(self) -> Any:
+        return replace(self.picker.layer.metadata[TAG].display, **self._choices())
+
+    def _layers_changed(self, event: Any) -> None:
+        if event.type == "inserted" and _stands_for_result(event.value) and not self.busy:
+            self.picker.refresh()
+            self.picker.layer = event.value
+        elif event.type == "metadata":
+            self._sync.start()
+
+    def _follow_result(self) -> None:
+        """Catch up with the chosen layer, whose result a new fit or the console may have replaced."""
+        self._sync.stop()
+        layer = self.picker.layer
+        result = None if layer is None else layer.metadata[RESULT]
+        if layer is not None and not (self.busy or self._settle.isActive() or self._summaries.job):
+            self._show_display(layer)
+        if result is not self.result:
+            self.runner.cancel()
+            self._summaries.cancel()
+            self._show_result(result)
+            if layer is not None:
+                self._show_display(layer)
+                self._show_script(layer.metadata[TAG], layer.metadata[TAG].group)
+                steps = _tabulated(result, layer.metadata[TAG].display.level)
+                self._summaries.start(Job(steps, self._show_table))
+
+    def _show_display(self, layer: Any) -> None:
+        self.display.value = display = layer.metadata[TAG].display
+        self.level.setValue(display.level)
+        self._settle.stop()
+        self._view.show_row(self._key, self._key.describe(layer))
+
+    def _show_result(self, result: Any) -> None:
+        self.result = result
+        self._show_table(None)
+        self.sample_button.setEnabled(result is not None)
+        self.save_button.setEnabled(result is not None)
+        self.level.setEnabled(hasattr(result, "table_at"))
+        self.script.set("")
+        self._list_traces()
+        if result is None:
+            self.message.say(_NO_RESULT)
+
+    def _list_traces(self) -> None:
+        self.trace.blockSignals(True)
+        self.trace.clear()
+        for name in getattr(self.result, "traces", ()):
+            rhat, ess = self.result.diagnostics.rhat.get(name), self.result.diagnostics.ess.get(name)
+            checks = "" if rhat is None else f": R-hat {rhat:.2f}, ESS {ess:.0f}"
+            self.trace.addItem(spelled(name) + checks, name)
+        self.trace.blockSignals(False)
+        self._show_trace()
+
+    def _show_trace(self) -> None:
+        name = self.trace.currentData()
+        values = np.zeros((0, 0)) if name is None else self.result.traces[name]
+        if values.ndim > 2:  # of several series, the one on which the chains differ most
+            series = values.reshape(*values.shape[:2], -1)
+            values = series[..., series.mean(1).std(0).argmax()]
+        self.chart.show_chains(values)
+
+    def _show_table(self, table: Any) -> None:
+        self.table.show_table(table)
+        self.copy_button.setEnabled(table is not None)
+        self.export_button.setEnabled(table is not None)
+        if table is None:
+            return
+        if diagnostics := getattr(self.result, "diagnostics", None):
+            facts = (
+                f"R-hat {diagnostics.max_rhat:.3f}, {diagnostics.min_ess:.0f} effective draws, "
+                f"{diagnostics.acceptance:.0%} accepted."
+            )
+        else:
+            facts = "These intervals are approximate. Press Sample for better ones."
+        self.message.judge(self.result.verdict, headline(table), facts)
+
+    def _show_script(self, tag: Tag, group: str) -> None:
+        if tag.script:
+            variable = Code(tag.script.rpartition("\n")[2].partition(" = ")[0])
+            settings = ({} if group == CURRENT else {"name": group}) | changed_fields(tag.display)
+            self.script.set(f"{tag.script}\n{call('rt.show', variable, Code('viewer'), **settings)}")
+
+    def _preview(self, layer: Any, previews: deque[Any], preview: Any) -> None:
+        previews.append(preview)
+        tag = layer.metadata[TAG]
+        draws = arriving_layer(self.result, list(previews), tag.display)
+        (self._arriving,) = update_group(self.viewer, tag.group, [draws], prune=False)
+        self.chart.show_chains(preview.sizes)
+
+    def _remove_arriving(self) -> None:
+        if self._arriving in self.viewer.layers:
+            self.viewer.layers.remove(self._arriving)
+        if self._arriving is not None:
+            self._arriving = None
+            self._show_trace()
+
+    def _finished(self, layer: Any, sampled: Any, outcome: tuple[Any, list[LayerData], Any]) -> None:
+        posterior, layers, table = outcome
+        if layer.metadata.get(RESULT) is not sampled:
+            return
+        self._show_result(posterior)
+        update_group(self.viewer, claim(self.viewer, layer), layers)
+        self._show_summary(layer, table)
+        if self._display() != layer.metadata[TAG].display:  # changed while sampling
+            self._restyle()
+
+    def _restyle(self) -> None:
+        self._settle.stop()
+        if (layer := self.picker.layer) is not None and not self.busy:
+            steps = _summarised(layer, self._choices())
+            self._summaries.start(Job(steps, partial(self._restyled, layer), needs=(layer.unique_id,)))
+
+    def _restyled(self, layer: Any, outcome: tuple[list[LayerData], Any]) -> None:
+        redraw(self.viewer, layer, outcome[0])
+        self._show_summary(layer, outcome[1])
+
+    def _show_summary(self, layer: Any, table: Any) -> None:
+        self._show_table(table)
+        self._show_script(layer.metadata[TAG], layer.metadata[TAG].group)
+
+
+def _stands_for_result(layer: Any) -> bool:
+    return bool((tag := tag_of(layer)) and tag.main and RESULT in layer.metadata)
+
+
+def _fit_source(layer: Any) -> str:
+    """For a result that no widget made. A posterior samples as its fit does."""
+    return f"{IMPORT}\nfit = {source(layer)}.metadata[{RESULT!r}]"
+
+
+def _tabulated(result: Any, level: float) -> Steps[Any]:
+    yield Progress("Measuring", 0.99)
+    return result.table_at(level) if hasattr(result, "table_at") else result.table
+
+
+def _sampled(fit: Any, settings: dict[str, Any], tag: Any) -> Steps[tuple[Any, list[LayerData], Any]]:
+    posterior = yield from fit.sample_steps(**settings)
+    yield Progress("Summarising", 0.98)
+    layers = layer_data(posterior, display=tag.display, script=tag.script, sources=tag.sources)
+    return posterior, layers, (yield from _tabulated(posterior, tag.display.level))
+
+
+def _summarised(layer: Any, choices: dict[str, Any]) -> Steps[tuple[list[LayerData], Any]]:
+    result = layer.metadata[RESULT]
+    layers = yield from restyled(layer, **choices)
+    return layers, (yield from _tabulated(result, choices["level"]))
+
+
+def _saved(result: Any, path: str) -> Steps[Any]:
+    yield Progress("Saving", 0.0)
+    return result.save(path)

@@ -1,0 +1,122 @@
+"""Run a job's `Steps` off the UI thread."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any
+
+from napari.qt.threading import create_worker
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from ..core.running import Progress, Steps
+
+_REDRAW_MILLISECONDS = 120
+
+
+def one_shot(parent: QObject, milliseconds: int, slot: Callable[[], None]) -> QTimer:
+    """A timer that calls `slot` once, that long after it was last started."""
+    timer = QTimer(parent)
+    timer.setSingleShot(True)
+    timer.setInterval(milliseconds)
+    timer.timeout.connect(slot)
+    return timer
+
+
+@dataclass(frozen=True)
+class Job:
+    steps: Steps[Any]
+    done: Callable[[Any], None]
+    preview: Callable[[Any], None] | None = None
+    needs: tuple[Any, ...] = ()  # the ids of the layers whose deletion cancels it
+
+
+@dataclass(frozen=True)
+class _Failure:
+    error: Exception
+
+
+class Runner(QObject):
+    """One job at a time. A job that is cancelled or replaced is never heard from again.
+
+    Its successor waits for its current step to end, since the two may share a solver's state.
+    """
+
+    progressed = Signal(object)
+    failed = Signal(object)
+    ended = Signal()  # however it ended
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.job: Job | None = None
+        self._running: Job | None = None
+        self._workers: list[Any] = []
+        self._latest: Progress | None = None
+        # Steps can come far faster than napari draws, so only the latest is shown.
+        self._redraw = one_shot(self, _REDRAW_MILLISECONDS, self._report)
+        workers = self._workers
+        self.destroyed.connect(lambda: [worker.quit() for worker in workers])
+
+    @property
+    def idle(self) -> bool:
+        """Whether not even a cancelled job's last step is running."""
+        return self.job is None and self._running is None
+
+    def start(self, job: Job) -> None:
+        self.cancel()
+        self.job = job
+        self._launch()
+
+    def cancel(self) -> None:
+        for worker in self._workers:
+            worker.quit()
+        if self.job is not None:
+            self._end()
+
+    def _end(self) -> None:
+        self.job = self._latest = None
+        self._redraw.stop()
+        self.ended.emit()
+
+    def _launch(self) -> None:
+        if self.job is None or self._running is not None:
+            return
+        self._running = self.job
+        worker = create_worker(_guarded, self.job.steps)
+        worker.yielded.connect(self._stepped)
+        worker.returned.connect(self._returned)
+        worker.finished.connect(self._finished)
+        self._workers.append(worker)
+        worker.start()
+
+    def _stepped(self, progress: Progress) -> None:
+        if self._running is self.job:
+            self._latest = progress
+            if not self._redraw.isActive():
+                self._redraw.start()
+
+    def _report(self) -> None:
+        if self.job is not None and (progress := self._latest) is not None:
+            if progress.preview is not None and self.job.preview is not None:
+                self.job.preview(progress.preview)
+            self.progressed.emit(progress)
+
+    def _returned(self, result: Any) -> None:
+        job = self.job
+        if job is not None and job is self._running:
+            self._end()
+            if isinstance(result, _Failure):
+                self.failed.emit(result.error)
+            else:
+                job.done(result)
+
+    def _finished(self) -> None:
+        self._running = None
+        self._workers.clear()
+        self._launch()
+
+
+def _guarded(steps: Steps[Any]) -> Generator[Progress, None, Any]:
+    """Errors come back as values: napari's worker takes any RuntimeError for a deleted widget."""
+    try:
+        return (yield from steps)
+    except Exception as error:
+        return _Failure(error)
