@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Template": "shapes.template",
+    "template_from_layer": "shapes.from_layers",
     "fit_template": "outlines.fitting",
     "draw_from_prior": "outlines.prior_draws",
     "OutlineFit": "outlines.result",

@@ -99,7 +99,7 @@ def _gather(
     nearest: Array,
     gaps: Array,
 ) -> tuple[Array, Array, Array, Array, Array]:
-    depth, height, width = pixels.shape
+    _, height, width = pixels.shape
     boxes, room = np.zeros((len(hubs), 6), np.int64), 0
     for i in range(len(hubs)):
         volume = 1

@@ -53,7 +53,7 @@ class Normals:
 
 
 class EdgeTerm:
-    significance = texture = 0.0
+    significance = offset_spread = texture = 0.0
 
     def __init__(
         self, setting: Setting, description: str, weigh: Callable[[Normals], Array], blurred: bool = True

@@ -7,12 +7,12 @@ import numpy as np
 
 from ..core.errors import Array, InputError, finite_array
 from ..core.grid import Grid
-from ..core.images import open_image
+from ..core.images import is_layer, open_image
 from ..core.running import Progress, Steps, finish
 from ..core.version import __version__
 from ..robust.rho import Rho
 from ..shapes.priors import Prior
-from ..shapes.template import Template
+from ..shapes.template import Template, checked_template
 from .likelihoods import Likelihood
 from .options import FitOptions
 from .problem import Problem
@@ -69,10 +69,12 @@ def fit_steps(
     image: Any, template: Template, options: FitOptions, pins: Any = None, **axes: Any
 ) -> Steps[OutlineFit]:
     """`fit_template` as a generator of progress. `axes` are its `spacing` and its arguments about axes."""
-    if not isinstance(template, Template):
-        raise InputError(
-            f"template must be a Template, such as Template.circle(centre, radius); got {type(template).__name__}."
-        )
+    if is_layer(template):
+        from ..shapes.from_layers import template_from_layer
+
+        like = image[0] if isinstance(image, list | tuple) and image else image
+        template = template_from_layer(template, like=like if is_layer(like) else None)
+    template = checked_template(template)
     source = open_image(image, template.ndim, **axes)
     pins = _checked_pins(pins, template.ndim)
     window = window_for(source.grid, template, pins, options.reach)
@@ -112,7 +114,7 @@ def _result(
     scene, lattice, ndim = problem.scene, problem.lattice, grid.ndim
     residuals = np.concatenate([term.residuals for term in state.terms])
     blur = np.array([term.blur[-ndim:] for term in state.terms]) * scene.unit
-    root, seen = state.solution.root[-state.size :, -state.size :], support(state)
+    root, seen = np.vstack([state.solution.root[-state.size :, -state.size :], state.offset]), support(state)
     fit = OutlineFit(
         vertices=scene.to_world(state.placement.outline(state.coefficients)),
         cells=lattice.cells,

@@ -23,19 +23,11 @@ def border_cost(lattice: Lattice) -> float:
     return 2.5 / (2 * lattice.ndim - 3)
 
 
-@kernel
 def patch_variances(root: Array, design: Array) -> Array:
     """The variance of design @ (the last parameters), from a solution's root."""
     size = design.shape[1]
-    first, variances = len(root) - size, np.zeros(len(design))
-    for i in range(len(design)):
-        own = design[i]
-        for r in range(size):
-            row, total = root[first + r, first:], 0.0
-            for k in range(r + 1):
-                total += row[k] * own[k]
-            variances[i] += total * total
-    return variances
+    spread = design @ root[-size:, -size:].T
+    return np.asarray(np.vecdot(spread, spread))
 
 
 @kernel

@@ -11,21 +11,26 @@ from ..core.errors import Array
 from ..core.running import kernel
 
 PROFILE_REACH, PROFILE_STEPS = 6, 32  # the profile table covers ±6 blur widths
+_MIDDLE_ROW = float(PROFILE_REACH * PROFILE_STEPS)
 CLIP = 9.0  # squared residuals count up to this when the noise is estimated
 # Columns of the statistics that `linearise` keeps for each patch.
 COUNT, SQUARES, TRACE, NOISE_MATRIX, NOISE_PULL, STATISTICS = 0, 1, 2, 6, 15, 18
 
+Levels = tuple[float, float, float, float]
+
 
 @kernel
-def _shapes(profile: Array, t: float, local: Array) -> tuple[float, float, float, float, float, float]:
+def _shapes(profile: Array, t: float, levels: Levels) -> tuple[float, float, float, float, float, float]:
     """The four shape functions at t, then the expected value and its slope."""
-    row = int(min(max((t + PROFILE_REACH) * PROFILE_STEPS + 0.5, 0.0), 2.0 * PROFILE_REACH * PROFILE_STEPS))
-    rest = t - (row / PROFILE_STEPS - PROFILE_REACH)
-    a, b = profile[row, 0] + rest * profile[row, 4], profile[row, 1] + rest * profile[row, 5]
-    c, d = profile[row, 2] + rest * profile[row, 6], profile[row, 3] + rest * profile[row, 7]
-    slope = local[1] * profile[row, 4] + local[2] * profile[row, 5]
-    slope += local[3] * profile[row, 6] + local[4] * profile[row, 7]
-    return a, b, c, d, local[1] * a + local[2] * b + local[3] * c + local[4] * d, slope
+    nearest = np.rint(min(max(t * PROFILE_STEPS, -_MIDDLE_ROW), _MIDDLE_ROW))
+    # An unsigned index spares the check for a negative one, which costs as much as the arithmetic.
+    at, rest = np.uint32(nearest + _MIDDLE_ROW), t - nearest / PROFILE_STEPS
+    da, db, dc, dd = profile[at, 4], profile[at, 5], profile[at, 6], profile[at, 7]
+    a, b = profile[at, 0] + rest * da, profile[at, 1] + rest * db
+    c, d = profile[at, 2] + rest * dc, profile[at, 3] + rest * dd
+    first, second, third, fourth = levels
+    expected = first * a + second * b + third * c + fourth * d
+    return a, b, c, d, expected, first * da + second * db + third * dc + fourth * dd
 
 
 @kernel
@@ -67,9 +72,10 @@ def linearise(
     # One patch's pixels as columns, so that the sums below run over contiguous rows.
     work = np.zeros((13, longest))
     for i in range(patches):
-        own, count, narrowness = local[i], starts[i + 1] - starts[i], math.exp(-local[i, 0])
+        own = local[i, 1], local[i, 2], local[i, 3], local[i, 4]
+        count, narrowness = starts[i + 1] - starts[i], math.exp(-local[i, 0])
         for j in range(count):
-            p = starts[i] + j
+            p = np.uint64(starts[i] + j)
             t = (distances[p] + shifts[i]) * narrowness
             a, b, c, d, expected, slope = _shapes(profile, t, own)
             bright, edge = (expected - dark) / span, (slope / span) ** 2
@@ -78,7 +84,7 @@ def linearise(
             )
             inverse = 1 / math.sqrt(variance)
             r = (values[p] - expected) * inverse
-            weight = rho[int(min(abs(r) * rho_steps + 0.5, len(rho) - 1.0)), 2]
+            weight = rho[np.uint32(min(abs(r) * rho_steps + 0.5, len(rho) - 1.0)), 2]
             pull, counted = weight * r, inverse * inverse
             if values[p] >= ceiling:
                 _, share, bend = _saturated(r)
@@ -157,28 +163,44 @@ def evaluate(
     """Each patch's cost and gradient, for a batch of local quantities whose moves start at `distances`."""
     costs, gradients = np.zeros(local.shape[:2]), np.zeros(local.shape)
     last = len(rho) - 1.0
-    for state in range(len(local)):
-        for i in range(local.shape[1]):
-            own = local[state, i]
-            narrowness, shift = math.exp(-own[0]), shifts[i] * math.exp(2 * (own[0] - log_blur[i]))
-            offset = shift - own[5] * gains[i]
+    joint = _saturated(2.0)[0] - rho[2 * rho_steps, 0]  # a saturated pixel far above the model follows ρ
+    longest = 0
+    for i in range(local.shape[1]):
+        longest = max(longest, starts[i + 1] - starts[i])
+    # Three short loops, each without branches, run faster than one long one.
+    work = np.zeros((9, longest))
+    for i in range(local.shape[1]):
+        own = slice(starts[i], starts[i + 1])
+        near, seen, sharp = distances[own], values[own], sharpness[own]
+        for state in range(len(local)):
+            levels = local[state, i, 1], local[state, i, 2], local[state, i, 3], local[state, i, 4]
+            narrowness = math.exp(-local[state, i, 0])
+            shift = shifts[i] * math.exp(2 * (local[state, i, 0] - log_blur[i]))
+            offset = shift - local[state, i, 5] * gains[i]
+            for j in range(len(near)):
+                t = (near[j] + offset) * narrowness
+                work[0, j], work[1, j], work[2, j], work[3, j], expected, work[4, j] = _shapes(
+                    profile, t, levels
+                )
+                work[5, j], work[6, j] = t, (seen[j] - expected) * sharp[j]
+            for j in range(len(near)):
+                size = abs(work[6, j])
+                nearest = np.rint(min(size * rho_steps, last))
+                at = np.uint32(nearest)
+                work[7, j] = rho[at, 0] + rho[at, 1] * (size - nearest / rho_steps)
+                work[8, j] = math.copysign(rho[at, 1], work[6, j])
+            for j in range(len(near) if ceiling < np.inf else 0):
+                if seen[j] >= ceiling and work[6, j] < 2:
+                    work[7, j], work[8, j], _ = _saturated(work[6, j])
+                elif seen[j] >= ceiling:
+                    work[7, j] += joint
             cost = along = widening = first = second = third = fourth = 0.0
-            for p in range(starts[i], starts[i + 1]):
-                t = (distances[p] + offset) * narrowness
-                a, b, c, d, expected, slope = _shapes(profile, t, own)
-                r = (values[p] - expected) * sharpness[p]
-                if values[p] >= ceiling and r < 2:
-                    value, pull, _ = _saturated(r)
-                else:
-                    row = int(min(abs(r) * rho_steps + 0.5, last))
-                    value = rho[row, 0] + rho[row, 1] * (abs(r) - row / rho_steps)
-                    value += _saturated(2.0)[0] - rho[2 * rho_steps, 0] if values[p] >= ceiling else 0.0
-                    pull = math.copysign(rho[row, 1], r)
-                pull *= -sharpness[p]
-                cost += value
-                along, widening = along + pull * slope, widening - pull * slope * t
-                first, second = first + pull * a, second + pull * b
-                third, fourth = third + pull * c, fourth + pull * d
+            for j in range(len(near)):
+                pull = -work[8, j] * sharp[j]
+                cost += work[7, j]
+                along, widening = along + pull * work[4, j], widening - pull * work[4, j] * work[5, j]
+                first, second = first + pull * work[0, j], second + pull * work[1, j]
+                third, fourth = third + pull * work[2, j], fourth + pull * work[3, j]
             costs[state, i], out = cost, gradients[state, i]
             out[0], out[5] = widening + 2 * shift * narrowness * along, -along * narrowness * gains[i]
             out[1], out[2], out[3], out[4] = first, second, third, fourth

@@ -10,6 +10,9 @@ correlated, and the whole term is divided by the number of pixels that then coun
 
 A textured object is not flat inside either, so part of its edge's width is its own taper and not blur.
 As texture rises, the taper is set free and the blur's prior moves below the width first seen.
+
+Two errors are common to the whole outline, and so do not average out: σ²κ/2 is only the first term of
+a series, and where a tapering edge ends is partly a matter of definition. `offset_spread` states them.
 """
 
 import math
@@ -30,6 +33,8 @@ from .terms import LEAST_BLUR, Linearised, Setting
 
 # Prior spreads of log blur: z, y and x on their own, then all together. Optics blur y and x alike.
 _BLUR_SPREADS = np.array([0.7, 0.15, 0.15, 0.45])
+# Only blur pulls a curved ridge inwards, and some unknown part of its width is its own thickness.
+_RIDGE_BLUR_SHARE = 0.75
 _KNOWN_BLUR_SPREAD = 0.02
 _TEXTURED_BLUR = 0.6  # the share of a fully textured edge's width that the prior puts down to blur
 # How much the four levels vary along the boundary, over the contrast: at first, and at most.
@@ -67,6 +72,8 @@ class PixelTerm:
         self._blur_is_known = setting.blur is not None
         if setting.blur is None:
             width = self._first_width(profiles * look.polarity[sighting.seen, None]) * sighting.stride
+            # Lining noisy profiles up on their own steepest points makes the edge look sharper than it is.
+            width = math.hypot(width, 1.5 * sighting.jitter)
             self.blur, spreads = np.maximum(width, 0.5 * self._step), _BLUR_SPREADS[-ndim - 1 :]
         else:
             self.blur, spreads = setting.blur.copy(), np.full(ndim + 1, _KNOWN_BLUR_SPREAD)
@@ -164,7 +171,8 @@ class PixelTerm:
         self._local[:, 0] = np.log(widths)
         self._local[:, 1:5] = self._levels + self.design[:, -fields.shape[1] :] @ fields.T
         self._pixel_data = band.starts, band.distances(outline), band.values
-        self._model = outline.blur_shift(self.blur, widths), outline.gains, self._profile, self._ceiling
+        shifts = outline.blur_shift(self.blur, widths) * (_RIDGE_BLUR_SHARE if self._ridge else 1)
+        self._model = shifts, outline.gains, self._profile, self._ceiling
         curvature, gradient, self._statistics, self.residuals, self._sharpness = kernels.linearise(
             *self._pixel_data, self._local, *self._model, noise.parameters, self._rho.rows, TABLE_STEPS
         )
@@ -190,6 +198,11 @@ class PixelTerm:
     @property
     def texture(self) -> float:
         return 0.0 if self._ridge else self._noise.texture
+
+    @property
+    def offset_spread(self) -> float:
+        shift, width = float(abs(self._model[0].mean())), math.exp(self._local[:, 0].mean())
+        return math.hypot((0.35 if self._ridge else 0.1) * shift, 0.4 * self.texture * width)
 
     @property
     def roughness(self) -> float:

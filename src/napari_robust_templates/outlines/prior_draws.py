@@ -5,7 +5,7 @@ import numpy as np
 from ..core.errors import Array, whole_number
 from ..shapes.lattice import lattice_for
 from ..shapes.priors import Prior, draw_white
-from ..shapes.template import Template
+from ..shapes.template import Template, checked_template
 
 _NOMINAL_RADIUS = {2: 40.0, 3: 8.0}  # pixels; sets only how finely the draws are meshed
 
@@ -15,7 +15,7 @@ def draw_from_prior(
 ) -> tuple[Array, Array]:
     """(draws, n, ndim) outlines at the template's own pose, none crossing itself, and their cells."""
     prior, rng = Prior.resolve(prior, "prior"), np.random.default_rng(whole_number(seed, "seed", 0))
-    lattice = lattice_for(template.shape, _NOMINAL_RADIUS[template.ndim])
+    lattice = lattice_for(checked_template(template).shape, _NOMINAL_RADIUS[template.ndim])
     spectra = prior.spectra(lattice)
     chances = np.exp(spectra.log_prior - spectra.log_prior.max())
     outlines = []

@@ -4,6 +4,7 @@ Each round also re-estimates the noise, the hidden runs and the prior's spectrum
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
@@ -80,6 +81,21 @@ class Refinement:
             return 0.0
         return PIN_SPREAD * float(abs(self.pin_rows @ self.coefficients - self.pin_targets).max())
 
+    @cached_property
+    def offset(self) -> Array:
+        """The coefficients of one standard deviation of the terms' common error, bent to keep the pins."""
+        information = np.array([term.significance**2 + 1e-9 for term in self.terms])
+        spread = information @ [term.offset_spread for term in self.terms] / information.sum()
+        offset, walls = np.zeros(self.size), self.lattice.walls
+        offset[:walls] = spread / self.outline.gains.mean() / self.lattice.wall_heights
+        if len(self.pins):
+            response = self.pin_rows / self.prior_precision(self.spectrum)[-self.size :]
+            offset -= (
+                np.linalg.solve(response @ self.pin_rows.T + np.eye(len(self.pins)), self.pin_rows @ offset)
+                @ response
+            )
+        return offset
+
     @property
     def informed(self) -> Array:
         """Which patches have any data."""
@@ -88,7 +104,7 @@ class Refinement:
     def _linearise(self) -> None:
         self.outline = Outline(self.placement, self.coefficients)
         parts = [term.linearise(self.outline, self.weights, self.variances) for term in self.terms]
-        self.linear = linear = parts[0] if len(parts) == 1 else self._summed(parts)
+        self.linear = parts[0] if len(parts) == 1 else self._summed(parts)
         self.design = np.concatenate(
             [*(term.design for term in self.terms), self.lattice.patch_basis], axis=1
         )

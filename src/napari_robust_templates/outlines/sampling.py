@@ -58,6 +58,8 @@ class _Run:
     def _advance(self) -> None:
         replicas = self.chains.draw()
         parameters = self.target.parameters(replicas.position, replicas.labels)[0]
+        offsets = self.chains.rng.standard_normal((len(parameters), 1)) * self.state.offset
+        parameters[:, -self.state.size :] += offsets
         for waiting, values, labels in zip(self._waiting, parameters, replicas.labels, strict=True):
             draw = self._described(values, self.target.spectra[labels[0]], labels[1:])
             if not self.state.lattice.crosses(draw[0]):

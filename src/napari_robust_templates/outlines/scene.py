@@ -17,6 +17,7 @@ from ..shapes.mesh import lift
 from ..shapes.template import Template
 
 _MARGIN_RADII, _MARGIN_PIXELS = 1.1, 10
+_BLOCK = 2**13
 _LEAST_RADIUS = 1.0  # pixels
 
 
@@ -155,9 +156,11 @@ def make_scene(crop: Array, grid: Grid, window: tuple[slice, ...]) -> Scene:
     for row, channel in zip(
         pixels, np.flatnonzero(spans > 0), strict=True
     ):  # a constant channel says nothing
-        for part in range(0, len(row), 2**20):  # in double precision, without a copy of a large crop
-            block = slice(part, part + 2**20)
-            row[block] = (values[channel, block] - ranges[channel, 0]) / spans[channel]
+        for part in range(0, len(row), _BLOCK):  # in double precision, without a copy of a large crop
+            block = values[channel, part : part + _BLOCK].astype(float)
+            block -= ranges[channel, 0]
+            block *= 1 / spans[channel]
+            row[part : part + _BLOCK] = block
     unit = float(grid.spacing.min())
     step = np.ones(3)
     step[-grid.ndim :] = grid.spacing / unit

@@ -21,9 +21,8 @@ from .scene import Placement, Scene
 
 _SAMPLES_PER_RADIUS = 28
 _FINEST_STRIDE = 0.45  # pixels
-# Costs for each patch, in units of a full edge's score.
-_TIE = 1.0  # times the squared distance from the template, in radii: weak, or noisy fits stay near the start
-_BEND = 0.3  # times the squared slope: low enough to follow a bite truthfully, so that it can be told apart
+# A full edge scores 1. A patch pays this times its squared distance from the template, in radii.
+_TIE = 1.5
 _POSE_RHO = Cauchy()
 
 
@@ -38,6 +37,7 @@ class Sighting:
     appearances: list[Appearance]  # one for each channel
     profiles: Array  # (channels, patches with data, samples) centred on the boundary
     seen: Array  # (patches,) bool: has data
+    jitter: float  # the standard deviation of a clear edge's position, in pixels
     stride: float  # between those samples, in pixels
 
 
@@ -48,7 +48,7 @@ class Rays:
         self, scene: Scene, placement: Placement, reach: float, pins: Array, lean: Array | None
     ) -> None:
         lattice, base, fibres = placement.lattice, placement.base, placement.fibres
-        self.placement, self.lattice = placement, lattice
+        self.scene, self.placement, self.lattice = scene, placement, lattice
         self.stride = max(1 / _SAMPLES_PER_RADIUS, _FINEST_STRIDE / placement.radius)
         self.pin_patches, self.pin_moves = _pin_moves(placement, pins)
         inward = math.ceil(min(max([reach, *(0.1 - self.pin_moves)]), 0.85) / self.stride) + 3
@@ -73,9 +73,7 @@ class Rays:
             self.fixed_costs[patch] = 100 * (abs(self.moves - move) > 0.6 * self.stride)
         slope = self.stride / lattice.patch_size
         links = len(lattice.patch_graph.neighbours) / len(self.seen) / 2
-        self.penalty = (
-            _BEND * (lattice.ndim - 1) / links * (slope * np.arange(math.ceil(2.2 / slope) + 1)) ** 2
-        )
+        self.penalty = (lattice.ndim - 1) / links * (slope * np.arange(math.ceil(2.2 / slope) + 1)) ** 2
 
     def response(self, channel: int, width: float, ridge: bool) -> Array:
         """`width` is in pixels."""
@@ -87,9 +85,19 @@ class Rays:
         peaks = response.max(1)[self.seen]
         return max(median(peaks), 0.1 * peaks.max(), 1e-9) if len(peaks) else 1.0
 
-    def trace(self, scores: Array) -> tuple[Array, float]:
+    def white_noise(self, channel: int, width: float) -> float:
+        """About how much pixel noise alone moves a response."""
+        rows = self.scene.pixels[channel].reshape(-1, self.scene.pixels.shape[-1])
+        rows = rows[:: max(len(rows) // 16, 1)]
+        across = max(self.lattice.patch_size * self.placement.radius, 1) ** (self.lattice.ndim - 1)
+        return robust_scale(rows[:, 1:] - rows[:, :-1]) / math.sqrt(
+            2 * across * width / self.scene.step.prod()
+        )
+
+    def trace(self, scores: Array, stiffness: float = 0.3) -> tuple[Array, float]:
+        """The best labels, where a patch pays `stiffness` times its squared slope; and their mean score."""
         labels, cost = label_graph(
-            self.fixed_costs - scores, self.lattice.patch_graph, self.penalty, self.lattice.ndim
+            self.fixed_costs - scores, self.lattice.patch_graph, stiffness * self.penalty, self.lattice.ndim
         )
         return labels, -cost / max(self.seen.sum(), 1)
 
@@ -122,17 +130,18 @@ def search(
     rays = Rays(scene, start, reach, pins, lean)
     width = max(0.7, start.radius / 22)
     labels, appearances, shares, noise = _first_look(rays, sought, width)
-    width *= min(max(math.sqrt(5 * noise), 1), 1.6)  # a faint edge needs a wider filter
+    width *= min(max(math.sqrt(7 * noise), 1), 2)  # a faint edge needs a wider filter
     placement = _recentred(rays, rays.moves[labels])
     rays = Rays(scene, placement, 0.8 * reach, pins, lean)
     response = np.zeros(rays.profiles.shape[1:])
     for channel, (share, look) in enumerate(zip(shares, appearances, strict=True)):
         response += share * facing(rays.response(channel, width, look.ridge), look.polarity[:, None])
     relative = response / rays.strength(response)
-    labels = rays.trace(capped(relative))[0]
+    # A clear edge is followed truthfully, bites and all, so that the draft can tell them apart.
+    labels = rays.trace(capped(relative), 0.1 + 10 * noise**2)[0]
     stride = rays.stride * placement.radius
     spread = width * max(0.25, 2 * noise) / placement.radius
-    precision = np.minimum(np.maximum(relative[rays.rows, labels], 0), 1) ** 2 / spread**2
+    precision = relative[rays.rows, labels].clip(0, 1) ** 2 / spread**2
     pinned = np.zeros(len(labels), bool)
     pinned[rays.pin_patches], precision[rays.pin_patches] = True, 10 / spread**2
     half = math.ceil(max(4.0, 3.5 * width) / stride)
@@ -145,6 +154,7 @@ def search(
         appearances,
         profiles,
         rays.seen,
+        spread * placement.radius,
         stride,
     )
 
@@ -185,7 +195,9 @@ def _first_look(rays: Rays, sought: Sought, width: float) -> tuple[Array, list[A
             )
         appearances.append(Appearance(ridge or side != 0, polarity * (side or 1)))
     clarity = np.array(heights) / noises
-    return labels, appearances, clarity / noises, min(1 / math.sqrt(clarity @ clarity), 1.0)
+    # Clutter and texture rank the channels, but only pixel noise is cured by smoothing harder.
+    white = np.fmin(noises, [2 * rays.white_noise(channel, width) for channel in range(len(noises))])
+    return labels, appearances, clarity / noises, min(1 / math.hypot(*heights / (white + 1e-9)), 1.0)
 
 
 def _recentred(rays: Rays, moves: Array) -> Placement:

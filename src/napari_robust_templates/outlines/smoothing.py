@@ -2,7 +2,7 @@
 
 An occluder has as good an edge as the object, so only shape tells them apart. Three drafts compete by
 marginal likelihood: one follows every edge; one starts stiff and leaves out what lies inside it (bites);
-one starts stiff and leaves out what lies on either side. A stiff draft admits a patch as soon as the
+one starts stiff and leaves out what lies outside it (neighbours). A stiff draft admits a patch as soon as the
 others predict it.
 """
 
@@ -22,7 +22,8 @@ from .search import Sighting
 
 POSE_SPREAD = 0.08  # radii, about the pose that the search found
 # An intruder's edge is smooth too, so the patches of its run are not independent surprises.
-_STRAY_INDEPENDENCE = 0.4
+_STRAY_INDEPENDENCE = 0.25
+_WORTH_A_SECOND_LOOK = 0.05  # radii between an edge and the stiff outline
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,9 @@ def draft_outline(sighting: Sighting, spectra: Spectra) -> Draft:
     whole = drafter.equations(everywhere)
     drafts = [drafter.draft(*drafter.settle(whole, spectra.stiff, 2), everywhere)]
     stiff = solve(*whole, _stiff_precision(drafter.lattice))
-    if not drafter.judge(stiff, everywhere, allow_for_stiffness=True).all():
-        drafts += [drafter.grow_from(stiff, bites_only) for bites_only in (True, False)]
+    trusted = sighting.precision > 0.25 * sighting.precision.max()
+    if abs(drafter.misses(stiff) * trusted).max() > _WORTH_A_SECOND_LOOK:
+        drafts += [drafter.grow_from(stiff, side) for side in (1, -1)]
     return max(drafts, key=lambda draft: draft.log_evidence)
 
 
@@ -97,10 +99,11 @@ class _Drafter:
             solution = solve(*equations, prior := shape_precision(self.spectra, spectrum, self.size))
         return solution, spectrum
 
-    def judge(self, solution: Gaussian, visible: Array, allow_for_stiffness: bool = False) -> Array:
+    def judge(self, solution: Gaussian, visible: Array, stiff: bool = False) -> Array:
+        """A stiff outline misses good edges too, so its typical miss is forgiven."""
         sighting, misses = self.sighting, self.misses(solution)
         used = sighting.seen & visible
-        slack = robust_scale(misses[used]) if allow_for_stiffness and used.any() else 0.0
+        slack = robust_scale(misses[used]) if stiff and used.any() else 0.0
         evidence = (
             sighting.precision,
             sighting.precision * misses,
@@ -108,15 +111,16 @@ class _Drafter:
         )
         return choose_visible(self.lattice, *evidence, visible + 0.0, -1e3 * sighting.pinned, slack)
 
-    def grow_from(self, solution: Gaussian, bites_only: bool) -> Draft:
+    def grow_from(self, solution: Gaussian, side: int) -> Draft:
+        """`side` is +1 to distrust edges inside the outline, and -1 those outside."""
         for _ in range(4):
             misses = self.misses(solution)
-            scale = max(1.5 * robust_scale(misses), self.sighting.precision.max() ** -0.5)
-            weights = 1 / (1 + ((np.maximum(misses, 0) if bites_only else misses) / scale) ** 2) ** 2
+            scale = max(robust_scale(misses), self.sighting.precision.max() ** -0.5)
+            weights = 1 / (1 + (np.maximum(side * misses, 0) / scale) ** 2) ** 2
             solution = solve(
                 *self.equations(np.maximum(weights, self.sighting.pinned)), _stiff_precision(self.lattice)
             )
-        visible, spectrum = self.judge(solution, weights > 0.1, allow_for_stiffness=True), self.spectra.stiff
+        visible, spectrum = self.judge(solution, weights > 0.1, stiff=True), self.spectra.stiff
         for _ in range(8):
             solution, spectrum = self.settle(self.equations(visible), spectrum, 1)
             fitted, visible = visible, self.judge(solution, visible)

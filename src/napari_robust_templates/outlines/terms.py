@@ -57,6 +57,10 @@ class Term(Protocol):
         """The edge's contrast in standard errors, if the term can tell; else 0."""
 
     @property
+    def offset_spread(self) -> float:
+        """The standard deviation, in pixels, of an error common to the whole edge that no pixel can reveal."""
+
+    @property
     def texture(self) -> float:
         """From 0 for an object that is flat inside to 1 for one with structure of its own."""
 
@@ -78,7 +82,7 @@ class NoEvidence:
     """The term of an image that shows no boundary. It leaves the prior and the pins to decide."""
 
     description = "none (no boundary found)"
-    significance = texture = roughness = 0.0
+    significance = offset_spread = texture = roughness = 0.0
 
     def __init__(self, patches: int) -> None:
         self.nuisance = self.precision = self.residuals = np.zeros(0)

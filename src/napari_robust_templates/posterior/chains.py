@@ -16,7 +16,7 @@ import numpy as np
 
 from ..core.errors import Array
 
-_TRAJECTORY = 1.75  # radians; a quarter turn gives an independent draw from a Gaussian
+_TRAJECTORY = 2.0  # radians; a little over the quarter turn that gives an independent draw from a Gaussian
 _MOST_STEPS = 12
 _MOST_THINNING = 4
 _ACCEPTANCE, _SWAP_ACCEPTANCE = 0.85, 0.3
@@ -74,7 +74,13 @@ class Chains:
         self.target, self.chains, self.rng = target, chains, rng
         count = chains * temperatures
         start = _DISPERSION * rng.standard_normal((count, target.size))
-        self.replicas = target.evaluate(start, target.first_labels(count, rng))
+        labels = target.first_labels(count, rng)
+        for _ in range(30):  # a replica could never leave a start where the density is undefined
+            self.replicas = replicas = target.evaluate(start, labels)
+            total = replicas.cost(np.ones(count)) + (replicas.prior_gradient + replicas.data_gradient).sum(1)
+            if np.isfinite(total).all():
+                break
+            start = np.where(np.isfinite(total)[:, None], start, start / 2)
         self.step_sizes = np.full(temperatures, _TRAJECTORY / 3)
         self.rungs = np.full(temperatures - 1, min(2.4 / math.sqrt(target.size), 1.5))  # gaps in log β
         self.thinning, self._sweeps, self._accepted = 1, 0, 0.0

@@ -37,24 +37,33 @@ def normal_equations(
     """(lower triangle of H, b) of the data's cost xᵀHx/2 - bᵀx, linearised at x = `at`."""
     groups, size = design.shape
     hessian, pull = np.zeros((size, size)), np.zeros(size)
-    block = 32  # groups at a time, so that the working rows stay in cache
-    rows, mixed = np.zeros((size, block)), np.zeros((gradient.shape[1], size, block))
-    for first in range(0, groups, block):
-        for j in range(block):
-            i = min(first + j, groups - 1)
-            weight = weights[i] if first + j < groups else 0.0
-            for k in range(size):
-                rows[k, j] = design[i, k]
-                pull[k] -= weight * design[i, k] * gradient[i, owner[k]]
-                for a in range(owner[k], gradient.shape[1]):
-                    mixed[a, k, j] = weight * curvature[i, a, owner[k]] * design[i, k]
-        for r in range(size):
-            a = owner[r]
-            for k in range(r + 1):
-                total = 0.0
-                for j in range(block):
-                    total += rows[r, j] * mixed[a, k, j]
-                hessian[r, k] += total
+    # Eight groups at a time: each pass over H then does enough arithmetic to pay for the memory traffic.
+    rows, mixed = np.zeros((8, size)), np.zeros((8, size))
+    quantities = gradient.shape[1]
+    ends = np.zeros(quantities + 1, np.int64)  # local quantity a owns parameters ends[a] to ends[a + 1]
+    for k in range(size):
+        ends[owner[k] + 1] = k + 1
+    for a in range(quantities):
+        ends[a + 1] = max(ends[a + 1], ends[a])
+    for first in range(0, groups, 8):
+        for a in range(quantities):
+            for j in range(8):
+                i = min(first + j, groups - 1)
+                weight = weights[i] if first + j < groups else 0.0
+                for b in range(a + 1):
+                    own, out = design[i, ends[b] : ends[b + 1]], mixed[j, ends[b] : ends[b + 1]]
+                    factor = weight * curvature[i, a, b]
+                    for k in range(len(own)):
+                        out[k] = factor * own[k]
+                for r in range(ends[a], ends[a + 1]):
+                    rows[j, r] = design[i, r]
+                    pull[r] -= weight * gradient[i, a] * design[i, r]
+            for r in range(ends[a], ends[a + 1]):
+                z0, z1, z2, z3 = rows[0, r], rows[1, r], rows[2, r], rows[3, r]
+                z4, z5, z6, z7 = rows[4, r], rows[5, r], rows[6, r], rows[7, r]
+                for k in range(r + 1):
+                    some = z0 * mixed[0, k] + z1 * mixed[1, k] + z2 * mixed[2, k] + z3 * mixed[3, k]
+                    hessian[r, k] += some + z4 * mixed[4, k] + z5 * mixed[5, k] + z6 * mixed[6, k] + z7 * mixed[7, k]
     for r in range(size):
         for k in range(r):
             pull[r] += hessian[r, k] * at[k]

@@ -8,6 +8,7 @@ counts follow the object's size in pixels.
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import permutations
 
 import numpy as np
 
@@ -59,6 +60,12 @@ class Lattice:
         return np.hstack([self.modes, pose.reshape(len(pose), -1)])
 
     @cached_property
+    def wall_heights(self) -> Array:
+        """The value of each of the first modes on the one wall where it is not zero."""
+        first = self.modes[:, : self.walls]
+        return np.asarray(first[abs(first).argmax(0), np.arange(self.walls)])
+
+    @cached_property
     def patch_basis(self) -> Array:
         return self.on_patches(self.basis)
 
@@ -78,7 +85,23 @@ class Lattice:
         return group_means(values, self.patch, len(self.hubs))
 
     def crosses(self, points: Array) -> bool:
-        return crosses_itself(points, self.cells, winds_once=self.walls == 1)
+        """Also true where one wall has passed right through another."""
+        if crosses_itself(points, self.cells, winds_once=self.walls == 1):
+            return True
+        return self.walls > 1 and self._nesting(points) != self._own_nesting
+
+    def _nesting(self, points: Array) -> list[bool]:
+        walls = [(points[own, -self.ndim :], cells) for own, cells in self._wall_meshes]
+        return [meshing.encloses(outer, inner) for outer, inner in permutations(walls, 2)]
+
+    @cached_property
+    def _own_nesting(self) -> list[bool]:
+        return self._nesting(self.points)
+
+    @cached_property
+    def _wall_meshes(self) -> list[meshing.Mesh]:
+        """Each wall's vertex numbers and its cells."""
+        return meshing.split(np.arange(len(self.points)), self.cells)
 
 
 def lattice_for(shape: Shape, radius: float) -> Lattice:
@@ -87,7 +110,9 @@ def lattice_for(shape: Shape, radius: float) -> Lattice:
     wanted = _boundary(shape) * (radius / _VERTEX_STEP) ** (ndim - 1)
     if ndim == 2:
         return _build(shape, 2 * round(32 * 2 ** (round(3 * math.log2(min(max(wanted, 64), 1024) / 64)) / 3)))
-    return _build(shape, 10 * 4 ** min(max(math.ceil(math.log(wanted / 14, 4)), 3), 5) + 2)
+    # Only the sphere's modes come in closed form; other shapes pay for theirs, and so stay coarser.
+    count = 10 * 4 ** min(max(math.ceil(math.log(wanted / 14, 4)), 3), 5) + 2
+    return _build(shape, count if shape.round else min(count, 5000))
 
 
 @lru_cache(maxsize=32)

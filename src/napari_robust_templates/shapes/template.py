@@ -182,6 +182,12 @@ class Template(Stored):
         )
 
 
+def checked_template(value: Any) -> Template:
+    if not isinstance(value, Template):
+        raise InputError(f"template must be a Template, such as Template.circle(centre, radius); got {type(value).__name__}.")
+    return value
+
+
 @cache
 def _ball(ndim: int) -> Shape:
     return Shape(*(meshing.unit_circle(256) if ndim == 2 else meshing.unit_sphere(4)), round=True)
