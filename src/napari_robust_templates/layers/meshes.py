@@ -9,7 +9,7 @@ from .display import LayerData, Tag, tagged
 from .overlay import Overlay
 from .sections import segments
 
-COLORMAPS = {"uncertainty": "plasma", "weight": "viridis"}
+COLORMAPS = {"uncertainty": "spring", "weight": "autumn"}  # neither has a dark end to lose on a dark image
 
 
 def colour_limits(colour: str, values: Array) -> tuple[float, float]:
@@ -72,6 +72,6 @@ def surfaces(
         tag,
         colormap=COLORMAPS[colour],
         contrast_limits=colour_limits(colour, values),
-        shading="smooth",
+        shading="none",  # shadows would be taken for values
         **overlay.placement(),
     )

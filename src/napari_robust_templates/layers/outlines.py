@@ -53,7 +53,8 @@ def arriving_draws(
 
 
 def template_layer(overlay: Overlay, template: Template) -> LayerData:
-    return lines(overlay, template.vertices[None], template.cells, Tag("template"), "white", 0.6, opacity=0.6)
+    tag = _in_slices("template", overlay)
+    return lines(overlay, template.vertices[None], template.cells, tag, "white", 0.6, opacity=0.6)
 
 
 def prior_layer(overlay: Overlay, outlines: Array, cells: Array) -> LayerData:

@@ -62,7 +62,7 @@ def _draw_close_up(axes: Axes, posterior: OutlinePosterior, level: float) -> Non
 
 def _draw_image(axes: Axes, posterior: OutlinePosterior) -> None:
     fit, unit = posterior.fit, unit_symbol(posterior.grid.unit)
-    corners = np.moveaxis(np.indices(np.add(fit.crop.shape[1:], 1)), 0, -1) + fit.corner - 0.5
+    corners = np.moveaxis(np.indices([size + 1 for size in fit.crop.shape[1:]]), 0, -1) + fit.corner - 0.5
     y, x = np.moveaxis(fit.grid.to_world(corners), -1, 0)
     axes.pcolormesh(x, y, fit.crop[0], cmap="gray", rasterized=True)
     axes.set(aspect="equal", xlabel=f"x ({unit})", ylabel=f"y ({unit})", ylim=(y.max(), y.min()))

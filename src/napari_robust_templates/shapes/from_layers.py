@@ -88,7 +88,7 @@ def _space(layer: Any, like: Any, plane: Mapping[int, int] | None) -> _Space:
     world[-shared:] = np.asarray(image.data_to_world(index))[-shared:]
     own_index = np.rint((world - origin) @ np.linalg.pinv(basis))
     time, channel = (
-        None if (axis := axis_role(image, role)) is None else axis % image.ndim + shift
+        None if (found := axis_role(image, role)) is None else found % image.ndim + shift
         for role in ("time_axis", "channel_axis")
     )
     free = [axis for axis in range(layer.ndim - shared, layer.ndim) if axis not in {*named, time, channel}]

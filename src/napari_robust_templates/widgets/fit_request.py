@@ -48,7 +48,8 @@ class FitRequest:
         keywords = changed_fields(self.options) | self.choice.arguments
         if len(self.pins):
             keywords["pins"] = self.pins
-        return f"{IMPORT}\nfit = {call('rt.fit_template', self.choice.image, self._template_source(), **keywords)}"
+        fitting = call("rt.fit_template", self.choice.image, self._template_source(), **keywords)
+        return f"{IMPORT}\nfit = {fitting}"
 
     def steps(self, script: str) -> Steps[tuple[OutlineFit, list[LayerData]]]:
         image, axes = self.choice.image, self.choice.arguments

@@ -51,6 +51,7 @@ class FitTemplateWidget(JobWidget):
         self.result: OutlineFit | None = None
         self._ball: Ball | None = None
         self._request: FitRequest | None = None  # the last; while there is one, a change fits again
+        self._asked = ""  # the Python of the last fit that could start
         self._sample_next = False
         self._warming, self._drawing, self._recolouring = (self.new_runner() for _ in range(3))
         self._refit = one_shot(self, _REFIT_MILLISECONDS, self._fit_if_changed)
@@ -71,7 +72,7 @@ class FitTemplateWidget(JobWidget):
     def _build(self) -> None:
         inputs, model, self._view, expert = Form(), Form(), Form(), Form()
         self.image = ImagePicker(self, inputs)
-        self.template = LayerPicker(self, _holds_templates, none="A circle or sphere, placed by dragging")
+        self.template = LayerPicker(self, _holds_templates, none="Placed circle or sphere")
         help = "From a layer, the selected shape, point or label is used. A point's size is its diameter."
         inputs.add("Template", self.template, help)
         self.place_button = button("Place", _DRAG, self._place_pressed, checkable=True)
@@ -92,8 +93,8 @@ class FitTemplateWidget(JobWidget):
             "Keep this result's layers, and go on to the next object. Otherwise the next fit replaces them."
         )
         self.keep_button = button("Keep", help, self.keep)
-        for part in (self.fit_button, self.sample_button, self.keep_button):
-            self.buttons.addWidget(part)
+        for action in (self.fit_button, self.sample_button, self.keep_button):
+            self.buttons.addWidget(action)
 
     def place(self, centre: Any, radius: float) -> None:
         """Put a circle or sphere at `centre`, in the image's world coordinates, and fit it."""
@@ -107,7 +108,7 @@ class FitTemplateWidget(JobWidget):
         """Fit with the present settings, in place of any fit that is running."""
         self._refit.stop()
         self.runner.cancel()
-        self._sample_next = False
+        self._sample_next, self._asked = False, ""
         if self._tidy.isActive():
             self._remove_guides()
         with self.reporting():
@@ -116,7 +117,7 @@ class FitTemplateWidget(JobWidget):
                 if isinstance(widget, PosteriorWidget) and widget.picker.layer is self._outline():
                     widget.cancel()
             self._recolouring.cancel()
-            script = request.script()
+            self._asked = script = request.script()
             showing = call("rt.show", Code("fit"), Code("viewer"), **changed_fields(request.display))
             self.script.set(f"{script}\n{showing}")
             self.run(Job(request.steps(script), self._fitted, needs=request.needs), "Fitting")
@@ -188,7 +189,7 @@ class FitTemplateWidget(JobWidget):
     def _fit_if_changed(self) -> None:
         """Leaving a text box counts as an edit, but should not cost the user a posterior."""
         with suppress(InputError):
-            if self._request and self._read_request().script() == self._request.script():
+            if self._read_request().script() == self._asked:
                 return
         self.fit()
 
@@ -196,6 +197,7 @@ class FitTemplateWidget(JobWidget):
         self.cancel()
         self._forget()
         self._arm(False)
+        self.script.set("")
         self._inputs_changed()
         self._say_what_next()
 

@@ -30,7 +30,7 @@ class MeasurementTable(QTableWidget):
             rows.setDefaultSectionSize(_ROW_HEIGHT)
             columns.setFixedHeight(_ROW_HEIGHT + 2)
             columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-            columns.setStretchLastSection(True)
+            columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
 
     def show_table(self, table: "pd.DataFrame | None") -> None:
         self.table = table
@@ -41,7 +41,7 @@ class MeasurementTable(QTableWidget):
             cells = (str(name).replace("_", " "), estimate, f"{low} – {high}", unit_symbol(row["unit"]))
             for column, text in enumerate(cells):
                 self.setItem(number, column, QTableWidgetItem(text))
-        self.setFixedHeight(_ROW_HEIGHT * (min(len(rows), 12) + 2))
+        self.setFixedHeight(_ROW_HEIGHT * (min(len(rows), 12) + 1) + 8)
 
     def copy(self) -> None:
         """With tabs between columns, as spreadsheets paste it."""

@@ -20,7 +20,7 @@ from superqt import QCollapsible
 
 from ..core.results import Verdict
 
-_LABEL_WIDTH = 88
+_LABEL_WIDTH = 96
 
 
 def tooltip(text: str) -> str:
@@ -52,6 +52,8 @@ def folded(title: str, content: QWidget) -> QCollapsible:
         if layout is not None:
             layout.setContentsMargins(0, 0, 0, 0)
     made.addWidget(content)
+    content.hide()  # QCollapsible only flattens it, so the Tab key would still reach it
+    made.toggled.connect(content.setVisible)
     return made
 
 
@@ -88,6 +90,9 @@ class Form(QWidget):
         for column, part in enumerate((label, widget)):
             part.setToolTip(tooltip(help))
             self._grid.addWidget(part, len(self._labels), column)
+
+    def relabel(self, widget: QWidget, text: str) -> None:
+        self._labels[widget].setText(text)
 
     def show_row(self, widget: QWidget, visible: bool) -> None:
         widget.setVisible(visible)
@@ -132,7 +137,8 @@ class ScriptBox(QWidget):
         self._editor.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self._editor.setPlaceholderText("The Python that repeats a run appears here.")
         self._editor.setToolTip(tooltip("Paste this into napari's console to repeat the run."))
-        self._editor.setFixedHeight(72)
+        self._editor.setStyleSheet("font-size: 8pt;")
+        self._editor.setFixedHeight(84)
         self.copy_button = button("Copy", "Copy the Python to the clipboard.", lambda: copy_text(self.text))
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

@@ -41,7 +41,7 @@ class PosteriorWidget(JobWidget):
         super().__init__(napari_viewer)
         self.result: Any = None
         self._arriving: Any = None  # the layer of draws, while sampling
-        self._summaries = self.new_runner()
+        self._summaries, self._saving = self.new_runner(), self.new_runner()
         self._sync = one_shot(self, 0, self._follow_result)
         self._settle = one_shot(self, _SETTLE_MILLISECONDS, self._restyle)
         self._tidy = one_shot(self, 0, self._remove_arriving)
@@ -65,12 +65,13 @@ class PosteriorWidget(JobWidget):
         self.level = QLabeledDoubleSlider(Qt.Orientation.Horizontal)
         self.level.setDecimals(2)
         self.level.setRange(0.5, 0.99)
-        self.level.setSingleStep(0.01)
+        self.level.setSingleStep(0.01)  # type: ignore[arg-type]
         self.level.setValue(Display.level)
         self._view.add(
             "Level", self.level, next(f.metadata["help"] for f in fields(Display) if f.name == "level")
         )
         self.display = OptionsEditor(Display, self._view, expert, only=["region", "draws", "colour"])
+        self._view.relabel(self.display.editors["draws"].native, "Show draws")
         self._key, self.table = ColourKey(), MeasurementTable()
         self._view.add("", self._key, "What the outline's colours mean.")
         for part in (inputs, traces, self.chart, self._view, self.table):
@@ -82,8 +83,8 @@ class PosteriorWidget(JobWidget):
         self.copy_button = button("Copy table", "Copy the table, for a spreadsheet.", self.table.copy)
         self.export_button = button("Export CSV…", "Write the table to a file.", self._ask_to_export)
         self.save_button = button("Save…", "Save the result to a file that napari opens.", self._ask_to_save)
-        for part in (self.sample_button, self.copy_button, self.export_button, self.save_button):
-            self.buttons.addWidget(part)
+        for action in (self.sample_button, self.copy_button, self.export_button, self.save_button):
+            self.buttons.addWidget(action)
 
     def sample(self) -> None:
         """Sample the chosen result, in place of any sampling that is running."""
@@ -96,7 +97,6 @@ class PosteriorWidget(JobWidget):
             settings = {"draws": options.draws, "seed": options.seed} | changed_fields(options)
             fitting = tag.script.partition("\nposterior = ")[0] or _fit_source(layer)
             tag = replace(tag, script=f"{fitting}\nposterior = {call('fit.sample', **settings)}")
-            self._summaries.cancel()
             self._show_script(tag, group)
             steps = _sampled(getattr(result, "fit", result), settings, tag)
             preview = partial(self._preview, layer, deque(maxlen=_KEPT_PREVIEWS))
@@ -109,7 +109,7 @@ class PosteriorWidget(JobWidget):
 
     def save(self, path: str) -> None:
         steps = _saved(self.result, path)
-        self.new_runner().start(Job(steps, lambda written: self.message.say(f"Saved {written}")))
+        self._saving.start(Job(steps, lambda written: self.message.say(f"Saved {written}")))
 
     def shut_down(self) -> None:
         super().shut_down()
@@ -143,23 +143,27 @@ class PosteriorWidget(JobWidget):
         self._sync.stop()
         layer = self.picker.layer
         result = None if layer is None else layer.metadata[RESULT]
-        if layer is not None and not (self.busy or self._settle.isActive() or self._summaries.job):
-            self._show_display(layer)
         if result is not self.result:
             self.runner.cancel()
             self._summaries.cancel()
             self._show_result(result)
             if layer is not None:
                 self._show_display(layer)
-                self._show_script(layer.metadata[TAG], layer.metadata[TAG].group)
                 steps = _tabulated(result, layer.metadata[TAG].display.level)
                 self._summaries.start(Job(steps, self._show_table))
+        elif layer is not None and not (self.busy or self._settle.isActive() or self._summaries.job):
+            if layer.metadata[TAG].display.level != self._choices()["level"]:  # set from the console
+                self._summaries.start(
+                    Job(_tabulated(result, layer.metadata[TAG].display.level), self._show_table)
+                )
+            self._show_display(layer)
 
     def _show_display(self, layer: Any) -> None:
         self.display.value = display = layer.metadata[TAG].display
         self.level.setValue(display.level)
         self._settle.stop()
         self._view.show_row(self._key, self._key.describe(layer))
+        self._show_script(layer.metadata[TAG], layer.metadata[TAG].group)
 
     def _show_result(self, result: Any) -> None:
         self.result = result
@@ -168,6 +172,7 @@ class PosteriorWidget(JobWidget):
         self.save_button.setEnabled(result is not None)
         self.level.setEnabled(hasattr(result, "table_at"))
         self.script.set("")
+        self._view.show_row(self._key, False)
         self._list_traces()
         if result is None:
             self.message.say(_NO_RESULT)
@@ -194,7 +199,7 @@ class PosteriorWidget(JobWidget):
         self.table.show_table(table)
         self.copy_button.setEnabled(table is not None)
         self.export_button.setEnabled(table is not None)
-        if table is None:
+        if table is None or self.busy:
             return
         if diagnostics := getattr(self.result, "diagnostics", None):
             facts = (
@@ -229,6 +234,7 @@ class PosteriorWidget(JobWidget):
         posterior, layers, table = outcome
         if layer.metadata.get(RESULT) is not sampled:
             return
+        self._summaries.cancel()
         self._show_result(posterior)
         update_group(self.viewer, claim(self.viewer, layer), layers)
         self._show_summary(layer, table)
@@ -247,6 +253,7 @@ class PosteriorWidget(JobWidget):
 
     def _show_summary(self, layer: Any, table: Any) -> None:
         self._show_table(table)
+        self._view.show_row(self._key, self._key.describe(layer))
         self._show_script(layer.metadata[TAG], layer.metadata[TAG].group)
 
 

@@ -1,15 +1,20 @@
 """Run a job's `Steps` off the UI thread."""
 
+import atexit
+import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any
 
 from napari.qt.threading import create_worker
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.compat import isalive
+from qtpy.QtCore import QObject, QThreadPool, QTimer, Signal
 
 from ..core.running import Progress, Steps
 
 _REDRAW_MILLISECONDS = 120
+_EXIT_MILLISECONDS = 10_000
+_exiting = threading.Event()
 
 
 def one_shot(parent: QObject, milliseconds: int, slot: Callable[[], None]) -> QTimer:
@@ -48,12 +53,10 @@ class Runner(QObject):
         super().__init__(parent)
         self.job: Job | None = None
         self._running: Job | None = None
-        self._workers: list[Any] = []
+        self._worker: Any = None
         self._latest: Progress | None = None
         # Steps can come far faster than napari draws, so only the latest is shown.
         self._redraw = one_shot(self, _REDRAW_MILLISECONDS, self._report)
-        workers = self._workers
-        self.destroyed.connect(lambda: [worker.quit() for worker in workers])
 
     @property
     def idle(self) -> bool:
@@ -66,8 +69,8 @@ class Runner(QObject):
         self._launch()
 
     def cancel(self) -> None:
-        for worker in self._workers:
-            worker.quit()
+        if self._worker is not None:
+            self._worker.quit()
         if self.job is not None:
             self._end()
 
@@ -80,11 +83,10 @@ class Runner(QObject):
         if self.job is None or self._running is not None:
             return
         self._running = self.job
-        worker = create_worker(_guarded, self.job.steps)
+        self._worker = worker = create_worker(_guarded, self.job.steps, self)
         worker.yielded.connect(self._stepped)
         worker.returned.connect(self._returned)
         worker.finished.connect(self._finished)
-        self._workers.append(worker)
         worker.start()
 
     def _stepped(self, progress: Progress) -> None:
@@ -109,14 +111,27 @@ class Runner(QObject):
                 job.done(result)
 
     def _finished(self) -> None:
-        self._running = None
-        self._workers.clear()
+        self._running = self._worker = None
         self._launch()
 
 
-def _guarded(steps: Steps[Any]) -> Generator[Progress, None, Any]:
-    """Errors come back as values: napari's worker takes any RuntimeError for a deleted widget."""
+def _guarded(steps: Steps[Any], runner: Runner) -> Generator[Progress, None, Any]:
+    """Stops once the runner's window is gone.
+
+    Errors come back as values, because napari's worker takes any RuntimeError for a deleted widget.
+    """
     try:
-        return (yield from steps)
+        while isalive(runner) and not _exiting.is_set():
+            yield next(steps)
+    except StopIteration as stop:
+        return stop.value
     except Exception as error:
         return _Failure(error)
+
+
+@atexit.register
+def _stop_workers() -> None:
+    """A worker that outlived Qt would report to signals that no longer exist."""
+    _exiting.set()
+    if pool := QThreadPool.globalInstance():
+        pool.waitForDone(_EXIT_MILLISECONDS)

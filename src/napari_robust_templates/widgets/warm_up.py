@@ -1,5 +1,8 @@
 """Compile the kernels, or load them from their cache, while the user is still choosing."""
 
+import numpy as np
+from napari.utils import DirectLabelColormap
+
 from ..core.running import Steps
 from ..layers.results import layer_data
 from ..outlines.fitting import fit_steps
@@ -17,4 +20,6 @@ def warm_up(ndim: int) -> Steps[None]:
         fit = yield from fit_steps(ball(ndim), template, FitOptions())
         _ = fit.table
         layer_data((yield from fit.sample_steps(20, chains=2, temperatures=1)))
+        # napari compiles a kernel for the first Labels layer with set colours, on the UI thread.
+        DirectLabelColormap(color_dict={None: "transparent", 1: "white"}).map(np.zeros((2, 2), np.uint8))
         _warm.add(ndim)
