@@ -127,22 +127,24 @@ def linearise(
 
 
 @kernel
-def correlations(
+def lagged_products(
     starts: Array, index: Array, residuals: Array, weights: Array, strides: Array, image: Array
 ) -> Array:
-    """The correlation of residuals one pixel apart along each axis. `image` is zeroed scratch space."""
+    """(patches, axes, 2) sums of products and of squares of residuals one pixel apart. `image` is zeroed scratch."""
     for i in range(len(weights)):
         for p in range(starts[i], starts[i + 1] if weights[i] > 0 else 0):
             image[index[p]] = min(max(residuals[p], -3.0), 3.0)
-    found = np.zeros(len(strides))
-    for axis in range(len(strides)):
-        products, squares = 0.0, 1e-9
-        for p in range(len(index)):
-            a, b = image[index[p]], image[index[p] + strides[axis]]
-            products += a * b
-            squares += (a * a + b * b) / 2 if a * b != 0 else 0.0
-        found[axis] = products / squares
-    return found
+    sums = np.zeros((len(weights), len(strides), 2))
+    for i in range(len(weights)):
+        own = index[starts[i] : starts[i + 1]]
+        for axis in range(len(strides)):
+            products = squares = 0.0
+            for p in range(len(own)):
+                a, b = image[np.uint64(own[p])], image[np.uint64(own[p] + strides[axis])]
+                products += a * b
+                squares += (a * a + b * b) / 2 if a * b != 0 else 0.0
+            sums[i, axis, 0], sums[i, axis, 1] = products, squares
+    return sums
 
 
 @kernel

@@ -10,13 +10,14 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.running import kernel
+from ..robust.scale import median
 from ..robust.solver import solve
 from . import pixel_kernels as kernels
 from .band import Band
 
 _LEAST_NOISE = 0.004  # of the contrast: no real edge follows the model more closely
 _MISFIT_COST = 6.0  # nats by which a patch's residuals must stand out before they count against it
-_WHITE, _TEXTURED = 0.15, 0.6  # neighbouring residuals' correlation in noise alone, and in full texture
+_WHITE, _TEXTURED = 0.15, 0.45  # neighbouring residuals' correlation in noise alone, and in full texture
 _ONE_VARIANCE = np.array([[1.0, 1, 0], [0, 0, 1]])
 _NO_PRIOR = np.full(3, 1e-9)
 
@@ -27,13 +28,14 @@ class PixelNoise:
         variance += 25 * self._least
         # As the kernels read it: the dark, bright and edge variances, the dark level, the contrast, a floor.
         self.parameters = np.array([variance, variance, (0.4 * contrast) ** 2, dark, contrast, self._least])
-        self.correlation = 0.0
+        self.correlation = self._everywhere = 0.0
+        self._slack = 1.0
         self.redundancy = 1.0  # how many pixels count as one observation
 
     @property
     def texture(self) -> float:
         """From 0 where the residuals are white noise to 1 where they are the object's own structure."""
-        return min(max((self.correlation - _WHITE) / (_TEXTURED - _WHITE), 0.0), 1.0)
+        return min(max((self._everywhere - _WHITE) / (_TEXTURED - _WHITE), 0.0), 1.0)
 
     @property
     def roughness(self) -> float:
@@ -64,13 +66,20 @@ class PixelNoise:
         return min(max(float(weight @ self.parameters[:3] / (weight @ old)), 1 / 30), 30)
 
     def learn_correlation(self, band: Band, residuals: Array, weights: Array, shape: tuple[int, ...]) -> None:
-        """Sum the residuals' correlation over all lags, taking it to fall off as a Gaussian."""
         strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
         scratch = np.zeros(math.prod(shape) + strides[0], np.float32)
-        lagged = kernels.correlations(band.starts, band.index, residuals, weights, strides, scratch).tolist()
+        sums = kernels.lagged_products(band.starts, band.index, residuals, weights, strides, scratch)
+        lagged = [product / (square + 1e-9) for product, square in sums.sum(0).tolist()]
         self.correlation = max(sum(lagged) / len(lagged), 0.0)
-        each = (min(max(value, 0.0), 0.9) for value in lagged)
-        self.redundancy = math.prod(1 + 2 * (r + r**4 + r**9 + r**16) for r in each)
+        self.redundancy = math.prod(map(_summed_over_lags, lagged))
+        self._everywhere = self.correlation
+        if self.correlation > _WHITE:
+            # Clutter correlates residuals too, but in runs; texture does so in the quieter patches as well.
+            products, squares = sums.sum(1).T
+            loudness = squares / np.maximum(np.diff(band.starts), 1)
+            quiet = loudness <= median(loudness[squares > 0])
+            self._everywhere = min(products[quiet].sum() / squares[quiet].sum(), self.correlation)
+        self._slack = _summed_over_lags(self._everywhere) ** len(shape)
 
     def misfit(self, statistics: Array, curvature: Array, gradient: Array, weights: Array) -> Array:
         """Log odds that each patch's residuals are too large for the model, wherever its edge lies."""
@@ -81,8 +90,14 @@ class PixelNoise:
         middle, count = usual[len(usual) // 2], statistics[:, kernels.COUNT]
         spread = np.maximum((middle - usual[len(usual) // 6]) ** 2, 2 / (count + 1))
         # In texture, large residuals come in runs of their own accord.
-        odds = np.maximum(sizes - middle, 0) ** 2 / (2 * spread) - _MISFIT_COST * self.redundancy
+        odds = np.maximum(sizes - middle, 0) ** 2 / (2 * spread) - _MISFIT_COST * self._slack
         return np.asarray(odds * (count > 2))
+
+
+def _summed_over_lags(neighbours: float) -> float:
+    """The sum of a correlation over all lags along one axis, taking it to fall off as a Gaussian."""
+    r = min(max(neighbours, 0.0), 0.9)
+    return 1 + 2 * (r + r**4 + r**9 + r**16)
 
 
 @kernel

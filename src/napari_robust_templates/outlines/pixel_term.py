@@ -142,6 +142,9 @@ class PixelTerm:
         learnt = (1 - variance * self.precision)[ndim + 1 :].reshape(4, -1)
         power[:2, :walls] = learnt[:2, :walls] = 0
         self._variation = np.minimum((power.sum(1) + 0.3 * 0.01**2) / (learnt.sum(1) + 0.3), _MOST_VARIATION)
+        if not self._ridge:  # shading along the boundary implies shading across it
+            implied = self._variation[1::-1].cumsum()[::-1] * (8 * np.exp(logs.mean()) / self._radius) ** 2
+            self._variation[2:] = np.minimum(np.maximum(self._variation[2:], implied), _MOST_VARIATION[2:])
         self._set_precision()
 
     def _refresh_band(self, outline: Outline, widths: Array) -> Band:

@@ -19,7 +19,8 @@ from .smoothing import Draft, shape_precision, spectrum_scores
 from .terms import Linearised, Term
 
 PIN_SPREAD = 0.03  # pixels
-BESIDE_WEIGHT = 0.2  # blur spreads clutter a little beyond its run, so the patches beside one count for less
+# Blur spreads clutter a little beyond its run, so the patches beside one, and the next, count for less.
+BESIDE_WEIGHT, _NEAR_WEIGHT = 0.1, 0.5
 _MOST_ROUNDS = 12
 _SETTLED = 0.35  # a root-mean-square move, in standard errors
 
@@ -155,7 +156,8 @@ class Refinement:
         if self.visible.all():
             return np.ones(len(self.visible))
         beside = diffuse(~self.visible, self.lattice.patch_graph, 1) > 0
-        return np.asarray(self.visible * np.where(beside, BESIDE_WEIGHT, 1.0))
+        near = diffuse(beside, self.lattice.patch_graph, 1) > 0
+        return np.asarray(self.visible * np.where(beside, BESIDE_WEIGHT, np.where(near, _NEAR_WEIGHT, 1.0)))
 
     def _pin_equations(self) -> tuple[Array, Array]:
         """rows @ coefficients = targets, in standard deviations, puts the outline through the pins."""
