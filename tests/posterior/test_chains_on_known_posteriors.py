@@ -136,7 +136,8 @@ def test_a_standard_normal_is_followed_exactly():
     driver, states = run(Flat(), draws=50)
     assert driver.acceptance == 1 and driver.thinning == 1
     assert_mean((states.position**2).mean(2), 1)
-    assert abs((states.position[1:] * states.position[:-1]).mean()) < 0.25
+    # A little over a quarter turn: successive draws are mildly anticorrelated.
+    assert -0.5 < (states.position[1:] * states.position[:-1]).mean() < 0
 
 
 @pytest.mark.parametrize("temperatures", [1, 3])

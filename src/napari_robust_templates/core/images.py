@@ -169,7 +169,7 @@ def _layer_grid(
             f"image: some spatial axes have no known spacing (units {[str(units[axis]) for axis in axes]}). "
             "Set the layer's scale and units for every axis, or fit one plane."
         )
-    steps = full[spatial] * [_ratio(unit, units[axes[-1]]) for unit in units]
+    steps = full[spatial] * unit_ratios(units, [units[axes[-1]]] * len(units))
     inverse = np.linalg.inv(basis)
     gram = inverse @ steps @ steps.T @ inverse.T
     metric = np.eye(len(axes)) if np.allclose(gram, np.eye(len(axes))) else np.linalg.cholesky(gram)
@@ -181,10 +181,17 @@ def _layer_grid(
     return Grid(shape, basis, origin, metric, str(units[axes[-1]]), axes, position, placement | names)
 
 
-def _ratio(unit: Any, common: Any) -> float:
-    """How many of `common` make one `unit`; 1 where they measure different things."""
-    convertible = hasattr(unit, "is_compatible_with") and unit.is_compatible_with(common)
-    return float((1 * unit).to(common).magnitude) if convertible else 1.0
+def unit_ratios(units: Any, targets: Any) -> Array:
+    """How many of each target make one of each unit; 1 where they measure different things.
+
+    Axes pair up from the last, as in napari.
+    """
+    ratios = np.ones(len(units))
+    for axis in range(-min(len(units), len(targets)), 0):
+        unit, target = units[axis], targets[axis]
+        if hasattr(unit, "is_compatible_with") and unit.is_compatible_with(target):
+            ratios[axis] = (1 * unit).to(target).magnitude
+    return ratios
 
 
 def _joined(parts: list[ImageSource]) -> ImageSource:

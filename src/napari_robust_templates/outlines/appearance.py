@@ -8,7 +8,10 @@ import numpy as np
 
 from ..core.errors import Array
 
-_RETURN_SHARE = 0.65  # a flank is a ridge's if the profile turns back by this share of its drop
+# A flank is a ridge's if the profile turns back by this share of its drop. Walls round a dark inside are
+# thickened by their neighbours', so little is asked of them; a bright rim, or the dark gap between a
+# bright object and its neighbours, is common on an ordinary step.
+_RETURN_ROUND_DARK, _RETURN = 0.3, 0.7
 
 
 class Sought(Protocol):
@@ -24,6 +27,7 @@ class Sought(Protocol):
 class Appearance:
     ridge: bool
     polarity: Array  # (patches,) +1 where the inside, or the ridge, is the brighter
+    width: float  # roughly, in pixels
 
 
 @lru_cache(maxsize=256)
@@ -61,13 +65,33 @@ def edge_width(falling: Array) -> float:
     return float(min(max(drop / (2.507 * slope), 0.5), half / 2)) if slope > 0 else half / 3
 
 
-def ridge_beside(falling: Array) -> int:
-    """+1 if the profile is the outer flank of a bright ridge, -1 the inner flank of a dark one, else 0."""
+def ridge_width(peaked: Array) -> float:
+    """The standard deviation, in samples, of a profile that peaks in its middle: by its width at half height."""
+    half = len(peaked) // 2
+    base = (peaked[:half].min() + peaked[half:].min()) / 2
+    low = np.flatnonzero(peaked < (peaked[half] + base) / 2)
+    across = low[low > half].min(initial=len(peaked)) - low[low < half].max(initial=-1) - 1
+    return float(min(max(across / 2.355, 0.5), half / 2))
+
+
+def describe(lined: Array, polarity: Array, seen: Array, ridge: bool | None, stride: float, noise: float) -> tuple[Appearance, float]:
+    """The look of profiles that are lined up on an edge (on a ridge, if `ridge` is true), and their drop.
+
+    With `ridge` None, an edge that turns back just beside is taken for the flank of a ridge. Noise, relative
+    to the edge, makes lined-up profiles turn back by chance.
+    """
+    if not seen.any():
+        return Appearance(bool(ridge), polarity, stride), 0.0
+    falling = typical_profile((lined * polarity[:, None])[seen])
+    width = ridge_width(falling) if ridge else edge_width(falling)
     half = len(falling) // 2
-    reach = min(round(5 * edge_width(falling)) + 1, half)
+    reach = min(round(5 * width) + 1, half)
     before, after = falling[half - reach : half + 1].tolist(), falling[half : half + reach + 1].tolist()
     top, bottom = max(before), min(after)
-    rise, rebound = top - min(before[: before.index(top) + 1]), max(after[after.index(bottom) :]) - bottom
-    if max(rise, rebound) <= _RETURN_SHARE * (top - bottom):
-        return 0
-    return 1 if rise > rebound else -1
+    if ridge is None:
+        rise, rebound = top - min(before[: before.index(top) + 1]), max(after[after.index(bottom) :]) - bottom
+        turned = polarity if rise > rebound else -polarity
+        needed = _RETURN_ROUND_DARK if rebound > rise and polarity.sum() < 0 else _RETURN
+        if max(rise, rebound) > min(needed + noise, 0.8) * (top - bottom):
+            return Appearance(True, turned, 1.5 * width * stride), top - bottom
+    return Appearance(bool(ridge), polarity, width * stride), top - bottom

@@ -7,10 +7,11 @@ import numpy as np
 
 from ..core.errors import Array, InputError, finite_array
 from ..core.grid import Grid
-from ..core.images import is_layer, open_image
+from ..core.images import axis_role, is_layer, open_image
 from ..core.running import Progress, Steps, finish
 from ..core.version import __version__
 from ..robust.rho import Rho
+from ..shapes.from_layers import template_from_layer
 from ..shapes.priors import Prior
 from ..shapes.template import Template, checked_template
 from .likelihoods import Likelihood
@@ -27,7 +28,7 @@ _KEPT_RESIDUALS = 20_000
 
 def fit_template(
     image: Any,
-    template: Template,
+    template: Any,
     spacing: Any = None,
     prior: Prior | str = FitOptions.prior,
     likelihood: Likelihood | str = FitOptions.likelihood,
@@ -46,7 +47,8 @@ def fit_template(
 
     image: an array (NumPy, dask, zarr), a layer, or a list of layers that are channels of one image.
         Only the part round the template is read. NaN pixels count as missing.
-    template: in physical units (index × spacing), or in a layer's world coordinates.
+    template: in physical units (index × spacing), or in a layer's world coordinates. A Shapes,
+        Points, Labels or Surface layer also serves; see `template_from_layer`.
     spacing: the pixel size along each spatial axis of an array; 1 by default.
     prior, likelihood, rho: a name or an object; see `FitOptions`, also for `psf_sigma` and `reach`.
     pins: (k, ndim) points that the outline must pass through.
@@ -69,12 +71,7 @@ def fit_steps(
     image: Any, template: Template, options: FitOptions, pins: Any = None, **axes: Any
 ) -> Steps[OutlineFit]:
     """`fit_template` as a generator of progress. `axes` are its `spacing` and its arguments about axes."""
-    if is_layer(template):
-        from ..shapes.from_layers import template_from_layer
-
-        like = image[0] if isinstance(image, list | tuple) and image else image
-        template = template_from_layer(template, like=like if is_layer(like) else None)
-    template = checked_template(template)
+    template = checked_template(_from_layer(template, image, axes) if is_layer(template) else template)
     source = open_image(image, template.ndim, **axes)
     pins = _checked_pins(pins, template.ndim)
     window = window_for(source.grid, template, pins, options.reach)
@@ -89,6 +86,16 @@ def fit_steps(
         except StopIteration as stop:
             return _result(problem, stop.value, source.grid, crop, window, template, pins)
         yield Progress("Refining", 1 - (left := 0.7 * left))
+
+
+def _from_layer(layer: Any, image: Any, axes: dict[str, Any]) -> Template:
+    """The layer's object in the image's units, on the frame and plane that are being fitted."""
+    like = image[0] if isinstance(image, list | tuple) and image else image
+    like, plane = like if is_layer(like) else None, dict(axes.get("plane") or {})
+    time_axis = axis_role(like, "time_axis") if axes.get("time_axis") is None else axes["time_axis"]
+    if time_axis is not None and axes.get("frame") is not None:
+        plane[time_axis] = axes["frame"]
+    return template_from_layer(layer, like=like, plane=plane)
 
 
 def _checked_pins(pins: Any, ndim: int) -> Array:
@@ -118,7 +125,7 @@ def _result(
     fit = OutlineFit(
         vertices=scene.to_world(state.placement.outline(state.coefficients)),
         cells=lattice.cells,
-        verdict=judge(state, seen),
+        verdict=judge(state, seen, problem.start.radius),
         weights=(state.weights * state.informed)[lattice.patch],
         residuals=residuals[:: len(residuals) // _KEPT_RESIDUALS + 1].astype(np.float32),
         likelihood=tuple(term.description for term in state.terms),

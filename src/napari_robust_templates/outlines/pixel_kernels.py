@@ -52,7 +52,7 @@ def linearise(
     shifts: Array,
     gains: Array,
     profile: Array,
-    ceiling: float,
+    clipping: tuple[float, float],
     noise: Array,
     rho: Array,
     rho_steps: int,
@@ -86,10 +86,11 @@ def linearise(
             r = (values[p] - expected) * inverse
             weight = rho[np.uint32(min(abs(r) * rho_steps + 0.5, len(rho) - 1.0)), 2]
             pull, counted = weight * r, inverse * inverse
-            if values[p] >= ceiling:
-                _, share, bend = _saturated(r)
-                weight = weight if r > 0 else 1.0
-                pull, weight, r, counted = weight * share, weight * bend, max(r, 0.0), 0.0
+            if not clipping[0] < values[p] < clipping[1]:
+                side = 1.0 if values[p] >= clipping[1] else -1.0
+                _, share, bend = _saturated(side * r)
+                weight, r = (weight, r) if side * r > 0 else (1.0, 0.0)
+                pull, weight, counted = side * weight * share, weight * bend, 0.0
             residuals[p], sharpness[p] = r, inverse
             work[0, j] = slope * (2 * shifts[i] * narrowness - t) * inverse
             work[1, j], work[2, j], work[3, j], work[4, j] = (
@@ -156,7 +157,7 @@ def evaluate(
     shifts: Array,
     gains: Array,
     profile: Array,
-    ceiling: float,
+    clipping: tuple[float, float],
     sharpness: Array,
     log_blur: Array,
     rho: Array,
@@ -165,7 +166,7 @@ def evaluate(
     """Each patch's cost and gradient, for a batch of local quantities whose moves start at `distances`."""
     costs, gradients = np.zeros(local.shape[:2]), np.zeros(local.shape)
     last = len(rho) - 1.0
-    joint = _saturated(2.0)[0] - rho[2 * rho_steps, 0]  # a saturated pixel far above the model follows ρ
+    joint = _saturated(2.0)[0] - rho[2 * rho_steps, 0]  # a saturated pixel far beyond the model follows ρ
     longest = 0
     for i in range(local.shape[1]):
         longest = max(longest, starts[i + 1] - starts[i])
@@ -191,10 +192,12 @@ def evaluate(
                 at = np.uint32(nearest)
                 work[7, j] = rho[at, 0] + rho[at, 1] * (size - nearest / rho_steps)
                 work[8, j] = math.copysign(rho[at, 1], work[6, j])
-            for j in range(len(near) if ceiling < np.inf else 0):
-                if seen[j] >= ceiling and work[6, j] < 2:
-                    work[7, j], work[8, j], _ = _saturated(work[6, j])
-                elif seen[j] >= ceiling:
+            for j in range(len(near) if clipping[0] > -np.inf or clipping[1] < np.inf else 0):
+                side = 1.0 if seen[j] >= clipping[1] else -1.0 if seen[j] <= clipping[0] else 0.0
+                if side and side * work[6, j] < 2:
+                    work[7, j], share, _ = _saturated(side * work[6, j])
+                    work[8, j] = side * share
+                elif side:
                     work[7, j] += joint
             cost = along = widening = first = second = third = fourth = 0.0
             for j in range(len(near)):

@@ -35,7 +35,8 @@ class PixelNoise:
     @property
     def texture(self) -> float:
         """From 0 where the residuals are white noise to 1 where they are the object's own structure."""
-        return min(max((self._everywhere - _WHITE) / (_TEXTURED - _WHITE), 0.0), 1.0)
+        correlated = (self._everywhere - _WHITE) / (_TEXTURED - _WHITE)
+        return max(min(correlated, self.roughness / _LEAST_NOISE - 1, 1.0), 0.0)
 
     @property
     def roughness(self) -> float:
@@ -115,9 +116,11 @@ def _residual_sizes(
     return sizes, usual[:used]
 
 
-def saturation_level(values: Array) -> float:
-    """The top of the range, if many pixels sit there in an image that is otherwise noisy."""
-    if np.count_nonzero(values >= 1) < max(0.01 * len(values), 4):
-        return np.inf
-    rest = values[values < 1]
-    return 1.0 if len(rest) and np.count_nonzero(rest <= rest.min()) < 0.2 * len(rest) else np.inf
+def clipping_levels(values: Array) -> tuple[float, float]:
+    """The ends of the range at which many pixels pile up; infinite where they do not."""
+    low, high = np.count_nonzero(values <= 0), np.count_nonzero(values >= 1)
+    if min(low, high) > 0.1 * len(values):  # two exact levels: a drawing, not a clipped measurement
+        return -np.inf, np.inf
+    # Dim integer images pile up on every level, not only on the lowest.
+    next_up = np.count_nonzero(values == values[values > 0].min(initial=1)) if low > 0.1 * len(values) else low
+    return (0.0 if low > 4 * next_up else -np.inf), (1.0 if high >= max(0.01 * len(values), 4) else np.inf)

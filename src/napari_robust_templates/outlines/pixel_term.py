@@ -25,9 +25,9 @@ from ..robust.rho import TABLE_STEPS
 from ..robust.scale import median, robust_scale
 from ..shapes.lattice import Lattice
 from . import pixel_kernels as kernels
-from .appearance import edge_width, typical_profile
+from .appearance import edge_width, ridge_width, typical_profile
 from .band import Band, Outline, gather_band
-from .pixel_noise import PixelNoise, saturation_level
+from .pixel_noise import PixelNoise, clipping_levels
 from .profiles import ridge_profile, step_profile
 from .terms import LEAST_BLUR, Linearised, Setting
 
@@ -71,7 +71,8 @@ class PixelTerm:
         self._start_levels(profiles, sighting.seen, signal_noise)
         self._blur_is_known = setting.blur is not None
         if setting.blur is None:
-            width = self._first_width(profiles * look.polarity[sighting.seen, None]) * sighting.stride
+            typical = typical_profile(profiles * look.polarity[sighting.seen, None])
+            width = (ridge_width if look.ridge else edge_width)(typical) * sighting.stride
             # Lining noisy profiles up on their own steepest points makes the edge look sharper than it is.
             width = math.hypot(width, 1.5 * sighting.jitter)
             self.blur, spreads = np.maximum(width, 0.5 * self._step), _BLUR_SPREADS[-ndim - 1 :]
@@ -105,13 +106,6 @@ class PixelTerm:
         self._noise = PixelNoise(
             variance, float(starts[:, 1].min()) + min(contrast, 0), self._span, signal_noise
         )
-
-    def _first_width(self, profiles: Array) -> float:
-        typical = typical_profile(profiles)
-        if not self._ridge:
-            return edge_width(typical)
-        above = typical - (typical[0] + typical[-1]) / 2
-        return float(min(max(above.sum() / (2.507 * max(above.max(), 1e-9)), 0.5), len(typical) / 4))
 
     def _set_precision(self) -> None:
         variances, walls = self._variation[:, None] * self._mode_variances, self._lattice.walls
@@ -159,7 +153,7 @@ class PixelTerm:
         self._band_points = outline.points
         self._halves: Array = halves
         if first:
-            self._ceiling = saturation_level(self._band.values)
+            self._clipping = clipping_levels(self._band.values)
         return self._band
 
     def linearise(self, outline: Outline, weights: Array, variances: Array) -> Linearised:
@@ -175,7 +169,7 @@ class PixelTerm:
         self._local[:, 1:5] = self._levels + self.design[:, -fields.shape[1] :] @ fields.T
         self._pixel_data = band.starts, band.distances(outline), band.values
         shifts = outline.blur_shift(self.blur, widths) * (_RIDGE_BLUR_SHARE if self._ridge else 1)
-        self._model = shifts, outline.gains, self._profile, self._ceiling
+        self._model = shifts, outline.gains, self._profile, self._clipping
         curvature, gradient, self._statistics, self.residuals, self._sharpness = kernels.linearise(
             *self._pixel_data, self._local, *self._model, noise.parameters, self._rho.rows, TABLE_STEPS
         )
@@ -209,7 +203,7 @@ class PixelTerm:
 
     @property
     def roughness(self) -> float:
-        return self._noise.roughness
+        return self._noise.roughness / (2 if self._ridge else 1)  # a ridge both rises and falls
 
     @property
     def significance(self) -> float:

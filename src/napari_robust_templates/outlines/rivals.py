@@ -53,7 +53,7 @@ def find_rivals(
                 (k for k, m in enumerate(modes) if not _differs(state.outline.points, m.outline.points, fit)),
                 None,
             )
-            if match is None and _plausible(state, fit):
+            if match is None and _plausible(state, fit, problem.start.radius):
                 match = len(modes)
                 modes.append(state)
                 votes.append(0)
@@ -63,12 +63,12 @@ def find_rivals(
     return modes, np.array(votes) / sum(votes)
 
 
-def _plausible(rival: Refinement, fit: Refinement) -> bool:
+def _plausible(rival: Refinement, fit: Refinement, radius: float) -> bool:
     """As well supported as the fit, nearly as smooth, and on a comparable edge where it departs from it."""
     theirs, ours = support(rival), support(fit)
-    if not theirs.found or len(judge(rival, theirs).reasons) > len(judge(fit, ours).reasons):
+    if not theirs.found or len(judge(rival, theirs, radius).reasons) > len(judge(fit, ours, radius).reasons):
         return False
-    rougher = fit.draft.log_evidence - rival.draft.log_evidence > 0.15 * len(fit.visible)
+    rougher = fit.draft.log_evidence - rival.draft.log_evidence > 0.4 * len(fit.visible)
     contrast = median(theirs.contrast[_apart(rival.outline.points, fit.outline.points, fit)])
     return theirs.share >= ours.share - 0.05 and not rougher and contrast > 0.7 * ours.typical
 

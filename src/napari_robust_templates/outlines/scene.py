@@ -15,6 +15,7 @@ from ..core.rays import sample_rays
 from ..shapes.lattice import Lattice
 from ..shapes.mesh import lift
 from ..shapes.template import Template
+from .spikes import drop_spikes
 
 _MARGIN_RADII, _MARGIN_PIXELS = 1.1, 10
 _BLOCK = 2**13
@@ -106,12 +107,20 @@ class Scene:
         factors = np.maximum(np.minimum(size // self.step, shape // 4), 1).astype(int)
         counts = shape // factors
         whole = self.pixels[(slice(None), *map(slice, counts * factors))]
-        blocks = whole.reshape(len(whole), *np.column_stack([counts, factors]).ravel())
-        known = ~np.isnan(blocks)
-        with np.errstate(invalid="ignore"):
-            means = blocks.sum((2, 4, 6), where=known) / known.sum((2, 4, 6))
+        means = _block_sums(whole, factors) / factors.prod()
+        if np.isnan(means).any():
+            known = ~np.isnan(whole)
+            with np.errstate(invalid="ignore"):
+                means = _block_sums(np.where(known, whole, 0), factors) / _block_sums(known, factors)
         first = self.first + self.step * (factors - 1) / 2
         return replace(self, pixels=means.astype(np.float32), step=self.step * factors, first=first)
+
+
+def _block_sums(pixels: Array, factors: Array) -> Array:
+    for axis, factor in enumerate(factors, 1):
+        if factor > 1:
+            pixels = pixels.reshape(*pixels.shape[:axis], -1, factor, *pixels.shape[axis + 1 :]).sum(axis + 1)
+    return pixels
 
 
 def window_for(grid: Grid, template: Template, pins: Array, reach: float) -> tuple[slice, ...]:
@@ -161,6 +170,7 @@ def make_scene(crop: Array, grid: Grid, window: tuple[slice, ...]) -> Scene:
             block -= ranges[channel, 0]
             block *= 1 / spans[channel]
             row[part : part + _BLOCK] = block
+        drop_spikes(row.reshape(crop.shape[1:]))
     unit = float(grid.spacing.min())
     step = np.ones(3)
     step[-grid.ndim :] = grid.spacing / unit

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..core.results import Verdict
 from ..robust.scale import median
+from ..shapes.measures import moments
+from ..shapes.mesh import ball_radius
 from .refine import Refinement
 from .terms import NoEvidence
 
@@ -14,7 +16,7 @@ from .terms import NoEvidence
 _LEAST_SIGNIFICANCE, _LEAST_CONSISTENCY = 4.5, 9.0
 _LEAST_SUPPORT = 0.55
 _MOST_ROUGHNESS = 0.25
-_MOST_UNCERTAINTY = 0.1  # radii
+_MOST_UNCERTAINTY = 0.17  # radii
 _MOST_DRIFT = 0.2  # radii
 
 
@@ -41,7 +43,8 @@ def support(state: Refinement) -> Support:
     return Support(bool(found), float(share * found), contrast, typical, term.roughness)
 
 
-def judge(state: Refinement, seen: Support) -> Verdict:
+def judge(state: Refinement, seen: Support, radius: float) -> Verdict:
+    """`radius` is that of the user's template, in pixels."""
     if isinstance(state.terms[0], NoEvidence) or not seen.found:
         return Verdict(("No object was found near the template, so the outline stays where it was put.",))
     reasons = []
@@ -52,7 +55,10 @@ def judge(state: Refinement, seen: Support) -> Verdict:
             f"The fit is poor: structure that it does not explain is {seen.roughness:.0%} of the edge's contrast."
         )
     uncertainty = math.sqrt(state.variances.max())
-    if uncertainty > _MOST_UNCERTAINTY:
+    # A vague image is doubted sooner when it also disagrees with the user about the object's size.
+    size = abs(float(moments(state.outline.points[:, -state.lattice.ndim :], state.lattice.cells).size))
+    surprise = abs(math.log(ball_radius(size, state.lattice.ndim) / radius + 1e-9))
+    if uncertainty * (1 + 6 * min(surprise, 0.5)) > _MOST_UNCERTAINTY:
         reasons.append(f"Part of the outline is uncertain by {uncertainty:.0%} of the radius; pin it there.")
     if (
         state.unsettled

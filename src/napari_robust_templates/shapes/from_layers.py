@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array, InputError, whole_number
-from ..core.images import MOST_CROP_VALUES, axis_role, is_layer, layer_frame
+from ..core.images import MOST_CROP_VALUES, axis_role, is_layer, layer_frame, unit_ratios
 from . import meshing
 from .template import Pose, Template
 
@@ -41,19 +41,6 @@ def template_from_layer(
     raise InputError(
         f"template must be a Shapes, Points, Labels or Surface layer; got {type(layer).__name__}."
     )
-
-
-def unit_ratios(units: Any, targets: Any) -> Array:
-    """How many of each target make one of each unit; 1 where they measure different things.
-
-    Axes pair up from the last, as in napari.
-    """
-    ratios = np.ones(len(units))
-    for axis in range(-min(len(units), len(targets)), 0):
-        unit, target = units[axis], targets[axis]
-        if hasattr(unit, "is_compatible_with") and unit.is_compatible_with(target):
-            ratios[axis] = (1 * unit).to(target).magnitude
-    return ratios
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from ..core.errors import Array, InputError
 from ..robust.labelling import Graph
 from . import meshing
 from .crossing import crosses_itself
+from .eigenmodes import mesh_modes, ring_modes, sphere_modes
 from .measures import moments
 from .mesh import cell_links, diffuse, group_means, lift, vertex_geometry, wall_labels
 from .template import Shape
@@ -129,11 +130,11 @@ def _build(shape: Shape, count: int) -> Lattice:
     normals, areas, _ = vertex_geometry(points, cells)
     hubs, patch = _patches(graph)
     if ndim == 2:
-        eigenvalues, modes = _ring_modes(walls, areas)
+        eigenvalues, modes = ring_modes(walls, areas)
     else:
         degree = min(round(0.55 * math.sqrt(len(hubs))), 20)
         eigenvalues, modes = (
-            _harmonics(points, degree) if shape.round else _mesh_modes(points, cells, areas, degree)
+            sphere_modes(points, degree) if shape.round else mesh_modes(points, cells, areas, walls, patch, (degree + 1) ** 2)
         )
     eigenvalues[: walls.max() + 1] = 0
     modes = np.ascontiguousarray(modes / np.sqrt(areas @ modes**2 / areas.sum()))
@@ -186,60 +187,6 @@ def _patches(graph: Graph) -> tuple[Array, Array]:
             patch[vertex] = min((patch[v] for v in around[vertex] if not covered[v]), key=sizes.__getitem__)
             sizes[patch[vertex]] += 1
     return np.array(hubs), np.array(patch)
-
-
-def _ring_modes(walls: Array, lengths: Array) -> tuple[Array, Array]:
-    """On evenly spaced closed curves, the eigenmodes are each curve's Fourier series."""
-    eigenvalues, modes = [], []
-    for wall in range(walls.max() + 1):
-        own = walls == wall
-        harmonics = (np.arange(2 * (own.sum() // 6) + 1) + 1) // 2
-        phase = np.outer(np.arange(own.sum()) * (2 * np.pi / own.sum()), harmonics)
-        block = np.zeros((len(walls), len(harmonics)))
-        block[own] = np.where(np.arange(len(harmonics)) % 2, np.sin(phase), np.cos(phase))
-        eigenvalues.append((2 * np.pi * harmonics / lengths[own].sum()) ** 2)
-        modes.append(block)
-    order = np.argsort(np.concatenate(eigenvalues), kind="stable")[:201]
-    return np.concatenate(eigenvalues)[order], np.hstack(modes)[:, order]
-
-
-def _harmonics(points: Array, degree: int) -> tuple[Array, Array]:
-    """On the sphere they are the spherical harmonics."""
-    from scipy.special import sph_legendre_p_all
-
-    degrees, orders = np.array([(n, m) for n in range(degree + 1) for m in range(-n, n + 1)]).T
-    heights, level = np.unique(points[:, 0].round(12), return_inverse=True)
-    legendre = sph_legendre_p_all(degree, degree, np.arccos(heights))[0][degrees, abs(orders)]
-    phase = np.outer(np.arange(degree + 1), np.arctan2(points[:, 1], points[:, 2]))
-    waves = np.vstack([np.cos(phase), np.sin(phase)[:0:-1]])
-    return degrees * (degrees + 1.0), (legendre[:, level] * waves[orders]).T
-
-
-def _mesh_modes(points: Array, cells: Array, areas: Array, degree: int) -> tuple[Array, Array]:
-    """Elsewhere they come from the cotangent Laplacian, one wall at a time."""
-    from scipy.sparse import coo_array, csgraph, diags_array
-    from scipy.sparse.linalg import eigsh
-
-    links, apex = cell_links(cells), points[np.roll(cells, 1, 1).ravel()]
-    first, second = points[links[:, 0]] - apex, points[links[:, 1]] - apex
-    cotangent = (first * second).sum(1) / (np.linalg.norm(np.cross(first, second), axis=1) + 1e-12)
-    weights = coo_array((cotangent.clip(-5, 5) / 2, links.T), (len(points),) * 2)
-    laplacian, walls = csgraph.laplacian(weights + weights.T).tocsr(), wall_labels(cells, len(points))
-    eigenvalues, modes = [], []
-    for wall in range(walls.max() + 1):
-        own = np.flatnonzero(walls == wall)
-        count = max(round((degree + 1) ** 2 * len(own) / len(points)), 4)
-        start = np.random.default_rng(0).normal(size=len(own))
-        values, vectors = eigsh(
-            laplacian[own][:, own], count, diags_array(areas[own]), sigma=-0.5, v0=start, tol=1e-6
-        )
-        values[values.argmin()] = -1
-        block = np.zeros((len(points), count))
-        block[own] = vectors
-        eigenvalues.append(values)
-        modes.append(block)
-    order = np.argsort(np.concatenate(eigenvalues), kind="stable")
-    return np.concatenate(eigenvalues)[order].clip(1e-6), np.hstack(modes)[:, order]
 
 
 def _directions(normals: Array, areas: Array, graph: Graph, ndim: int) -> Array:

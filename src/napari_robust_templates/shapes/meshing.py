@@ -136,6 +136,9 @@ def _resample_surface(vertices: Array, cells: Array, step: float) -> Mesh:
     for _ in range(12):  # even out the triangles by sliding vertices along the surface
         normals, move = vertex_geometry(lift(points), cells).normals, diffuse(points, graph, 1) - points
         points = points + move - normals * (move * normals).sum(1)[:, None]
+    for _ in range(10):  # Taubin's filter: the cubes leave ripples too fine for a fit to take out again
+        points = diffuse(points, graph, 1)
+        points = points - 1.03 * (diffuse(points, graph, 1) - points)
     points = points * step + corner
     # Smoothing shrinks convex walls; give back the lost volume.
     now, normals = moments(points, cells), vertex_geometry(lift(points), cells).normals

@@ -9,10 +9,9 @@ from qtpy.QtCore import QObject, Signal
 from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QWidget
 
 from ..core.errors import Array, InputError
-from ..core.images import MOST_CHANNELS, axis_role, layer_frame, open_image
+from ..core.images import MOST_CHANNELS, axis_role, layer_frame, open_image, unit_ratios
 from ..layers.display import tag_of
 from ..layers.overlay import CHANNEL_LABELS, Overlay
-from ..shapes.from_layers import unit_ratios
 from .base import JobWidget
 from .layer_picker import LayerPicker
 from .parts import Form, plain_label
