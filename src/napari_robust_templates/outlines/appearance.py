@@ -66,7 +66,7 @@ def edge_width(falling: Array) -> float:
 
 
 def ridge_width(peaked: Array) -> float:
-    """The standard deviation, in samples, of a profile that peaks in its middle: by its width at half height."""
+    """The standard deviation, in samples, of a profile that peaks in its middle, by its half height."""
     half = len(peaked) // 2
     base = (peaked[:half].min() + peaked[half:].min()) / 2
     low = np.flatnonzero(peaked < (peaked[half] + base) / 2)
@@ -74,7 +74,9 @@ def ridge_width(peaked: Array) -> float:
     return float(min(max(across / 2.355, 0.5), half / 2))
 
 
-def describe(lined: Array, polarity: Array, seen: Array, ridge: bool | None, stride: float, noise: float) -> tuple[Appearance, float]:
+def describe(
+    lined: Array, polarity: Array, seen: Array, ridge: bool | None, stride: float, noise: float
+) -> tuple[Appearance, float]:
     """The look of profiles that are lined up on an edge (on a ridge, if `ridge` is true), and their drop.
 
     With `ridge` None, an edge that turns back just beside is taken for the flank of a ridge. Noise, relative

@@ -130,7 +130,7 @@ def _gather(
     for p in range(count):
         z, y, x = touched[p, 0], touched[p, 1], touched[p, 2]
         flat, touched[p, 3] = (z * height + y) * width + x, -1
-        best, gap, v = np.int64(nearest[flat] - 1), np.float64(gaps[flat]), -1
+        best, gap, v = int(nearest[flat] - 1), np.float64(gaps[flat]), -1
         if gap > halves[patch[best]] ** 2 + girth**2 or math.isnan(pixels[z, y, x]):
             continue
         while v != best:

@@ -54,6 +54,7 @@ class Normals:
 
 class EdgeTerm:
     significance = offset_spread = texture = 0.0
+    moving = False
 
     def __init__(
         self, setting: Setting, description: str, weigh: Callable[[Normals], Array], blurred: bool = True

@@ -66,8 +66,8 @@ class Measurer:
         name = str(measure).strip().lower().replace(" ", "_")
         if name not in known:
             raise InputError(
-                f"measure must be a function or, in {self.grid.ndim}-D, one of {', '.join(map(repr, known))}; "
-                f"got {measure!r}."
+                f"measure must be a function or, in {self.grid.ndim}-D, one of "
+                f"{', '.join(map(repr, known))}; got {measure!r}."
             )
         return known[name]()
 

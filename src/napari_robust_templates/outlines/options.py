@@ -18,12 +18,13 @@ class FitOptions(Options):
     rho: Rho = option(Tukey(), "How little a pixel counts when it does not fit.")
     psf_sigma: float | tuple[float, ...] | None = option(
         None,
-        "The blur's standard deviation in physical units, one value or one for each axis. Estimated unless given.",
+        "The blur's standard deviation in physical units, one value or one for each axis. "
+        "Estimated unless given.",
         expert=True,
     )
     reach: float = option(
         0.7,
-        "How far from the template to search, in radii. Larger finds a farther boundary, but also more clutter.",
+        "How far from the template to search, in radii. Larger finds a farther boundary, and more clutter.",
         between=(0.05, 2),
         expert=True,
     )

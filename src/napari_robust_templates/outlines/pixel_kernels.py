@@ -34,13 +34,11 @@ def _shapes(profile: Array, t: float, levels: Levels) -> tuple[float, float, flo
 
 
 @kernel
-def _saturated(excess: float) -> tuple[float, float, float]:
-    """Cost, pull and curvature of a pixel known only to be at least `excess` deviations above the model."""
-    if excess > 5:
-        return 0.5 * excess**2 + math.log(2.6 * excess), excess + 1 / excess, 1.0
-    tail = 0.5 * math.erfc(excess / math.sqrt(2.0))
-    pull = math.exp(-0.5 * excess**2) / (math.sqrt(2 * math.pi) * tail)
-    return -math.log(tail), pull, pull * (pull - excess)
+def _clipped_row(table: Array, shortfall: float, steps: int) -> tuple[np.uint32, float]:
+    """The nearest row of `Clipping.table`, and how far beyond it the shortfall lies."""
+    middle = len(table) // 2
+    nearest = np.rint(min(max(shortfall * steps, -middle), middle))
+    return np.uint32(nearest + middle), shortfall - nearest / steps
 
 
 @kernel
@@ -52,7 +50,9 @@ def linearise(
     shifts: Array,
     gains: Array,
     profile: Array,
-    clipping: tuple[float, float],
+    low: float,
+    high: float,
+    clipped: Array,
     noise: Array,
     rho: Array,
     rho_steps: int,
@@ -85,12 +85,13 @@ def linearise(
             inverse = 1 / math.sqrt(variance)
             r = (values[p] - expected) * inverse
             weight = rho[np.uint32(min(abs(r) * rho_steps + 0.5, len(rho) - 1.0)), 2]
-            pull, counted = weight * r, inverse * inverse
-            if not clipping[0] < values[p] < clipping[1]:
-                side = 1.0 if values[p] >= clipping[1] else -1.0
-                _, share, bend = _saturated(side * r)
-                weight, r = (weight, r) if side * r > 0 else (1.0, 0.0)
-                pull, weight, counted = side * weight * share, weight * bend, 0.0
+            pull, counted, square = weight * r, inverse * inverse, r * r
+            if not low < values[p] < high:
+                side = 1.0 if values[p] >= high else -1.0
+                row = _clipped_row(clipped, side * r, rho_steps)[0]
+                pull, weight, square = side * clipped[row, 1], clipped[row, 2], clipped[row, 3]
+                # Far beyond the level a pixel says nothing, of the noise either.
+                counted, r = counted * (side * r > -2), side * max(side * r, 0.0)
             residuals[p], sharpness[p] = r, inverse
             work[0, j] = slope * (2 * shifts[i] * narrowness - t) * inverse
             work[1, j], work[2, j], work[3, j], work[4, j] = (
@@ -100,10 +101,10 @@ def linearise(
                 d * inverse,
             )
             work[5, j] = -slope * narrowness * gains[i] * inverse
-            work[6, j], work[7, j], work[8, j] = weight, pull, min(r * r, CLIP)
+            work[6, j], work[7, j], work[8, j] = weight, pull, min(square, CLIP)
             work[9, j], work[10, j], work[11, j] = (1 - bright) * counted, bright * counted, edge * counted
             statistics[i, COUNT] += counted > 0
-            statistics[i, SQUARES] += min(r * r, 4 * CLIP)
+            statistics[i, SQUARES] += min(square, 4 * CLIP) * (counted > 0)
             statistics[i, TRACE] += a
             statistics[i, TRACE + 1] += a * a
             statistics[i, TRACE + 2] += values[p]
@@ -131,7 +132,10 @@ def linearise(
 def lagged_products(
     starts: Array, index: Array, residuals: Array, weights: Array, strides: Array, image: Array
 ) -> Array:
-    """(patches, axes, 2) sums of products and of squares of residuals one pixel apart. `image` is zeroed scratch."""
+    """(patches, axes, 2) sums of products and of squares of residuals one pixel apart.
+
+    `image` is zeroed scratch.
+    """
     for i in range(len(weights)):
         for p in range(starts[i], starts[i + 1] if weights[i] > 0 else 0):
             image[index[p]] = min(max(residuals[p], -3.0), 3.0)
@@ -157,7 +161,9 @@ def evaluate(
     shifts: Array,
     gains: Array,
     profile: Array,
-    clipping: tuple[float, float],
+    low: float,
+    high: float,
+    clipped: Array,
     sharpness: Array,
     log_blur: Array,
     rho: Array,
@@ -166,7 +172,6 @@ def evaluate(
     """Each patch's cost and gradient, for a batch of local quantities whose moves start at `distances`."""
     costs, gradients = np.zeros(local.shape[:2]), np.zeros(local.shape)
     last = len(rho) - 1.0
-    joint = _saturated(2.0)[0] - rho[2 * rho_steps, 0]  # a saturated pixel far beyond the model follows ρ
     longest = 0
     for i in range(local.shape[1]):
         longest = max(longest, starts[i + 1] - starts[i])
@@ -192,13 +197,11 @@ def evaluate(
                 at = np.uint32(nearest)
                 work[7, j] = rho[at, 0] + rho[at, 1] * (size - nearest / rho_steps)
                 work[8, j] = math.copysign(rho[at, 1], work[6, j])
-            for j in range(len(near) if clipping[0] > -np.inf or clipping[1] < np.inf else 0):
-                side = 1.0 if seen[j] >= clipping[1] else -1.0 if seen[j] <= clipping[0] else 0.0
-                if side and side * work[6, j] < 2:
-                    work[7, j], share, _ = _saturated(side * work[6, j])
-                    work[8, j] = side * share
-                elif side:
-                    work[7, j] += joint
+            for j in range(len(near) if len(clipped) > 1 else 0):
+                if not low < seen[j] < high:
+                    side = 1.0 if seen[j] >= high else -1.0
+                    row, rest = _clipped_row(clipped, side * work[6, j], rho_steps)
+                    work[7, j], work[8, j] = clipped[row, 0] + rest * clipped[row, 1], side * clipped[row, 1]
             cost = along = widening = first = second = third = fourth = 0.0
             for j in range(len(near)):
                 pull = -work[8, j] * sharp[j]

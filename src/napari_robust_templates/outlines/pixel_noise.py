@@ -114,13 +114,3 @@ def _residual_sizes(
             usual[used] = sizes[i]
             used += 1
     return sizes, usual[:used]
-
-
-def clipping_levels(values: Array) -> tuple[float, float]:
-    """The ends of the range at which many pixels pile up; infinite where they do not."""
-    low, high = np.count_nonzero(values <= 0), np.count_nonzero(values >= 1)
-    if min(low, high) > 0.1 * len(values):  # two exact levels: a drawing, not a clipped measurement
-        return -np.inf, np.inf
-    # Dim integer images pile up on every level, not only on the lowest.
-    next_up = np.count_nonzero(values == values[values > 0].min(initial=1)) if low > 0.1 * len(values) else low
-    return (0.0 if low > 4 * next_up else -np.inf), (1.0 if high >= max(0.01 * len(values), 4) else np.inf)

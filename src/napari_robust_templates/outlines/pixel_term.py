@@ -11,8 +11,9 @@ correlated, and the whole term is divided by the number of pixels that then coun
 A textured object is not flat inside either, so part of its edge's width is its own taper and not blur.
 As texture rises, the taper is set free and the blur's prior moves below the width first seen.
 
-Two errors are common to the whole outline, and so do not average out: σ²κ/2 is only the first term of
-a series, and where a tapering edge ends is partly a matter of definition. `offset_spread` states them.
+Three errors are common to the whole outline, and so do not average out: σ²κ/2 is only the first term of
+a series; where a tapering edge ends is partly a matter of definition; and a clipped level is known only
+through the assumed shape of the blur. `offset_spread` states them.
 """
 
 import math
@@ -27,7 +28,8 @@ from ..shapes.lattice import Lattice
 from . import pixel_kernels as kernels
 from .appearance import edge_width, ridge_width, typical_profile
 from .band import Band, Outline, gather_band
-from .pixel_noise import PixelNoise, clipping_levels
+from .clipping import find_clipping
+from .pixel_noise import PixelNoise
 from .profiles import ridge_profile, step_profile
 from .terms import LEAST_BLUR, Linearised, Setting
 
@@ -36,10 +38,13 @@ _BLUR_SPREADS = np.array([0.7, 0.15, 0.15, 0.45])
 # Only blur pulls a curved ridge inwards, and some unknown part of its width is its own thickness.
 _RIDGE_BLUR_SHARE = 0.75
 _KNOWN_BLUR_SPREAD = 0.02
+_BLUR_SETTLED, _LEVEL_SETTLED = 0.2, 0.004  # relative changes in one round
 _TEXTURED_BLUR = 0.6  # the share of a fully textured edge's width that the prior puts down to blur
 # How much the four levels vary along the boundary, over the contrast: at first, and at most.
 _FIRST_VARIATION = np.array([0.1, 0.1, 0.03, 0.03]) ** 2
 _MOST_VARIATION = np.array([0.5, 0.5, 0.5, 0.03]) ** 2
+
+_Model = tuple[Array, Array, Array, float, float, Array]
 
 
 @lru_cache(maxsize=48)
@@ -63,7 +68,7 @@ class PixelTerm:
         self._ndim = ndim = self._lattice.ndim
         self._pixels, self._step = setting.scene.pixels[setting.channel], setting.scene.step
         self._rho, self._profile = setting.rho.table(), ridge_profile() if look.ridge else step_profile()
-        self._polarity, self._ridge = look.polarity, look.ridge
+        self._polarity, self._ridge, self._rho_function = look.polarity, look.ridge, setting.rho
         side = "bright" if look.polarity[0] >= 0 else "dark"
         self.description = f"ridge ({side})" if look.ridge else f"levels ({side} inside)"
 
@@ -82,6 +87,7 @@ class PixelTerm:
         design, self.owner, self._mode_variances = _level_fields(self._lattice, local_levels)
         self.design, self.nuisance = design.copy(), np.zeros(len(self.owner))
         self._variation, self._band_points = _FIRST_VARIATION, np.zeros(0)
+        self.moving = False
         self._set_precision()
 
     def _start_levels(self, profiles: Array, seen: Array, signal_noise: bool) -> None:
@@ -128,6 +134,10 @@ class PixelTerm:
                 )
             ]
         )
+        narrowing = float(np.log(self.blur[-ndim:]).sum() - logs.sum()) / ndim
+        # A clipped level is learnt slowly, together with the noise.
+        creep = abs(nuisance[ndim + 1] - self.nuisance[ndim + 1]) / self._span * (self._clipped_share > 0)
+        self.moving = abs(narrowing) > _BLUR_SETTLED or creep > _LEVEL_SETTLED
         self.blur[-ndim:], self.nuisance = np.exp(logs), nuisance.copy()
         self.nuisance[ndim] += (logs - wanted).sum() / ndim
         self.nuisance[:ndim] = logs - self._blur_centre - self.nuisance[ndim]
@@ -153,7 +163,7 @@ class PixelTerm:
         self._band_points = outline.points
         self._halves: Array = halves
         if first:
-            self._clipping = clipping_levels(self._band.values)
+            self._clipping = find_clipping(self._band.values, self._rho_function)
         return self._band
 
     def linearise(self, outline: Outline, weights: Array, variances: Array) -> Linearised:
@@ -167,12 +177,18 @@ class PixelTerm:
         self._local = np.zeros((len(widths), 6))
         self._local[:, 0] = np.log(widths)
         self._local[:, 1:5] = self._levels + self.design[:, -fields.shape[1] :] @ fields.T
-        self._pixel_data = band.starts, band.distances(outline), band.values
+        self._pixel_data: tuple[Array, Array, Array] = band.starts, band.distances(outline), band.values
         shifts = outline.blur_shift(self.blur, widths) * (_RIDGE_BLUR_SHARE if self._ridge else 1)
-        self._model = shifts, outline.gains, self._profile, self._clipping
-        curvature, gradient, self._statistics, self.residuals, self._sharpness = kernels.linearise(
-            *self._pixel_data, self._local, *self._model, noise.parameters, self._rho.rows, TABLE_STEPS
+        self._model: _Model = shifts, outline.gains, self._profile, *self._clipping
+        arguments = (
+            *self._pixel_data,
+            self._local,
+            *self._model,
+            noise.parameters,
+            self._rho.rows,
+            TABLE_STEPS,
         )
+        curvature, gradient, self._statistics, self.residuals, self._sharpness = kernels.linearise(*arguments)
         growth = noise.learn_variances(weights @ self._statistics)
         if self.nuisance.any():  # before the first step, residuals show only how rough the start was
             self._learn_texture(weights)
@@ -199,7 +215,18 @@ class PixelTerm:
     @property
     def offset_spread(self) -> float:
         shift, width = float(abs(self._model[0].mean())), math.exp(self._local[:, 0].mean())
-        return math.hypot((0.35 if self._ridge else 0.1) * shift, 0.4 * self.texture * width)
+        vague = 0.4 * (self.texture + self._clipped_share) * width
+        return math.hypot((0.35 if self._ridge else 0.1) * shift, vague)
+
+    @property
+    def _clipped_share(self) -> float:
+        """The share of a step's contrast that lies beyond the detector's range."""
+        if self._ridge or len(self._clipping.table) == 1:
+            return 0.0
+        contrast, outside = self._local[:, 1], self._local[:, 2]
+        levels = np.array([outside, outside + contrast])
+        beyond = abs(levels - levels.clip(self._clipping.low, self._clipping.high)).sum()
+        return float(beyond / (abs(contrast).sum() + 1e-12))
 
     @property
     def roughness(self) -> float:
@@ -220,7 +247,6 @@ class PixelTerm:
 
     def evaluate(self, changes: Array) -> tuple[Array, Array]:
         local, log_blur = self._local + changes, self._local[:, 0].copy()
-        costs, gradients = kernels.evaluate(
-            *self._pixel_data, local, *self._model, self._sharpness, log_blur, self._rho.rows, TABLE_STEPS
-        )
+        arguments = *self._pixel_data, local, *self._model, self._sharpness, log_blur
+        costs, gradients = kernels.evaluate(*arguments, self._rho.rows, TABLE_STEPS)
         return costs * self._scale, gradients * self._scale

@@ -41,7 +41,8 @@ class OutlinePosterior(Result):
     version: str
 
     def __repr__(self) -> str:
-        return f"<OutlinePosterior: {len(self.offsets)} draws, R-hat {self.diagnostics.max_rhat:.3f}; {self.verdict}>"
+        chains = f"{len(self.offsets)} draws, R-hat {self.diagnostics.max_rhat:.3f}"
+        return f"<OutlinePosterior: {chains}; {self.verdict}>"
 
     @property
     def grid(self) -> Grid:
@@ -127,7 +128,7 @@ class OutlinePosterior(Result):
         return self.fit.placed(inner, crop), self.fit.placed(outer, crop)
 
     def envelopes(self, level: float = 0.95) -> Array:
-        """(modes, 2, n, ndim): the inner and outer outlines of the whole-outline region round each likely mode."""
+        """(modes, 2, n, ndim): the inner and outer outlines of `region` round each likely mode."""
         shares = np.bincount(self.modes) / len(self.modes)
         order = np.argsort(-shares, kind="stable")
         # Rare modes are left out while that uses under half of the allowed error.
@@ -178,7 +179,7 @@ class OutlinePosterior(Result):
         return self.table_at(0.95)
 
     def to_arviz(self) -> Any:
-        """The traces and the vertices as the `posterior` group of a DataTree, which ArviZ's functions take."""
+        """The traces and the vertices as the `posterior` group of a DataTree, for ArviZ's functions."""
         from arviz_base import from_dict
 
         chains, draws = self.options.chains, len(self.offsets)

@@ -8,6 +8,7 @@ from ..core.errors import Array, InputError, positive_per_axis
 from ..core.grid import Grid
 from ..shapes.lattice import lattice_for
 from ..shapes.template import Template
+from .closer_look import look_closer
 from .options import FitOptions
 from .refine import Refinement
 from .scene import make_scene
@@ -50,6 +51,7 @@ class Problem:
 
     def refine(self, sighting: Sighting, draft: Draft) -> Generator[Refinement, None, Refinement]:
         """Yields the state after each round."""
+        sighting = look_closer(self.scene, sighting, draft)
         settings = (
             Setting(self.scene, c, sighting, self.options.rho, self.blur)
             for c in range(len(self.scene.pixels))

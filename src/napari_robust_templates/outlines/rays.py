@@ -18,14 +18,22 @@ _TIE = 1.5
 
 class Rays:
     def __init__(
-        self, scene: Scene, placement: Placement, reach: float, pins: Array, lean: Array | None, expected: Array
+        self,
+        scene: Scene,
+        placement: Placement,
+        reach: float,
+        pins: Array,
+        lean: Array | None,
+        expected: Array,
     ) -> None:
         """The rays run `reach` either side of the `expected` moves."""
         lattice, base, fibres = placement.lattice, placement.base, placement.fibres
         self.scene, self.placement, self.lattice = scene, placement, lattice
         self.stride = max(1 / SAMPLES_PER_RADIUS, _FINEST_STRIDE / placement.radius)
         self.pin_patches, self.pin_moves = _pin_moves(placement, pins)
-        inward = math.ceil(min(max([reach - expected.min(), *(0.1 - self.pin_moves)]), 0.85) / self.stride) + 3
+        inward = (
+            math.ceil(min(max([reach - expected.min(), *(0.1 - self.pin_moves)]), 0.85) / self.stride) + 3
+        )
         outward = math.ceil(max([reach + expected.max(), *(0.1 + self.pin_moves)]) / self.stride) + 3
         self.moves = np.arange(-inward, outward + 1) * self.stride
         profiles = scene.profiles(
@@ -37,7 +45,7 @@ class Rays:
         )
         missing = np.isnan(profiles[:, :, 0])
         profiles[missing] = 0
-        self.profiles, self.seen = profiles, ~missing.all(0)
+        self.profiles, self.seen = profiles, np.asarray(~missing.all(0))
         self.rows = np.arange(len(self.seen))
         blocked = (self.moves < -0.9 * lattice.room[:, :1]) | (self.moves > 0.9 * lattice.room[:, 1:])
         self.fixed_costs = _TIE * (self.moves - expected[:, None]) ** 2 + 100 * blocked
@@ -107,5 +115,3 @@ def _pin_moves(placement: Placement, pins: Array) -> tuple[Array, Array]:
     miss = np.linalg.norm(offsets - moves[..., None] * fibres, axis=2) / placement.radius
     patches = (miss + 0.1 * abs(moves)).argmin(1)
     return patches, moves[np.arange(len(pins)), patches]
-
-

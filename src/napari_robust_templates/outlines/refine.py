@@ -98,6 +98,10 @@ class Refinement:
         return offset
 
     @property
+    def widest_blur(self) -> float:
+        return float(max(term.blur[-self.lattice.ndim :].max() for term in self.terms))
+
+    @property
     def informed(self) -> Array:
         """Which patches have any data."""
         return np.asarray(self.linear.curvature[:, -1, -1] > 0)
@@ -122,7 +126,7 @@ class Refinement:
             self.pull[-self.size :] += self.pin_targets @ self.pin_rows
 
     def _reweigh(self, solution: Gaussian) -> bool:
-        """Choose the visible patches as the linear model sees them at `solution`. True if any weight changed."""
+        """Choose the visible patches by the linear model at `solution`. True if weights changed."""
         curvature, changes = self.linear.curvature[:, -1], self.local_changes(solution.mean)
         precision, gradient = (
             curvature[:, -1].copy(),
@@ -193,13 +197,14 @@ class Refinement:
         change = mode - self.at
         moves = self.lattice.patch_basis @ change[-self.size :]
         # The linear model holds for about a blur width.
-        limit = 1.5 * max(term.blur.max() for term in self.terms) / self.placement.radius
+        limit = 1.5 * self.widest_blur / self.placement.radius
         new = self.at + change * min(damping, limit / (abs(moves * self.weights).max() + 1e-12))
         self.coefficients, first = new[-self.size :], 0
         for term in self.terms:
             own = slice(first, first := first + len(term.owner))
             term.update(new[own], solution.variance[own])
         changed = np.count_nonzero(self.visible != before) > 0.01 * len(moves)
+        changed = changed or any(term.moving for term in self.terms)
         return float(np.sqrt((moves**2 / self.variances).sum() / len(moves))), bool(changed)
 
     def _flat_top_mode(self, solution: Gaussian, precision: Array) -> Array:

@@ -60,7 +60,8 @@ class OutlineFit(Result):
     version: str
 
     def __repr__(self) -> str:
-        return f"<OutlineFit: {self.grid.ndim}-D, {len(self.vertices)} vertices, {', '.join(self.likelihood)}; {self.verdict}>"
+        outline = f"{self.grid.ndim}-D, {len(self.vertices)} vertices"
+        return f"<OutlineFit: {outline}, {', '.join(self.likelihood)}; {self.verdict}>"
 
     @property
     def window(self) -> tuple[slice, ...]:

@@ -130,8 +130,8 @@ def window_for(grid: Grid, template: Template, pins: Array, reach: float) -> tup
     if (high < -0.5).any() or (low > np.subtract(grid.shape, 0.5)).any():
         ends = grid.to_world(np.array([np.zeros(grid.ndim), np.subtract(grid.shape, 1)])).round(6).tolist()
         raise InputError(
-            f"template lies outside the image: its centre is {template.centre.round(6).tolist()}, and the image "
-            f"runs from {ends[0]} to {ends[1]}. Coordinates are in array-axis order and physical units."
+            f"template lies outside the image: its centre is {template.centre.round(6).tolist()}, and the "
+            f"image runs from {ends[0]} to {ends[1]}. Coordinates are in array-axis order and physical units."
         )
     extent = np.sqrt(((template.pose.matrix @ grid.inverse) ** 2).sum(0))
     if extent.max() < _LEAST_RADIUS:

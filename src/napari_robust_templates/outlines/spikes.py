@@ -25,7 +25,7 @@ def drop_spikes(pixels: Array) -> None:
 
 
 def _is_lone(pixels: Array, flat: int) -> bool:
-    *plane, row, column = np.unravel_index(flat, pixels.shape)
-    around = pixels[(*plane, slice(max(row - 1, 0), row + 2), slice(max(column - 1, 0), column + 2))]
+    *plane, row, column = map(int, np.unravel_index(flat, pixels.shape))
+    around = pixels[tuple(plane)][max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2]
     value = pixels.flat[flat]
     return bool(np.count_nonzero(abs(around - value) < 0.65) <= 2)

@@ -27,7 +27,10 @@ _THREADED_WORK = 60_000  # pixels in a batch, above which threads pay
 def _unwhiten(
     position: Array, choice: Array, means: Array, roots: Array, at: Array, columns: Array, owner: Array
 ) -> tuple[Array, Array]:
-    """The parameters, and the (batch, patches, local) changes that they make. `columns` is the design's transpose."""
+    """The parameters, and the (batch, patches, local) changes that they make.
+
+    `columns` is the design's transpose.
+    """
     size, patches = columns.shape
     parameters, changes = np.zeros(position.shape), np.zeros((len(position), owner[-1] + 1, patches))
     for state in range(len(position)):
@@ -47,7 +50,7 @@ def _unwhiten(
 def _whiten_gradients(
     local: Array, weights: Array, prior: Array, choice: Array, roots: Array, columns: Array, owner: Array
 ) -> tuple[Array, Array]:
-    """Gradients in the position, from the prior's in the parameters and the data's in the local quantities."""
+    """Gradients in the position, from the prior's (in parameters) and the data's (in local quantities)."""
     size, patches = columns.shape
     white_prior, white_data, data = np.zeros(prior.shape), np.zeros(prior.shape), np.zeros(size)
     weighted = np.zeros((owner[-1] + 1, patches))
@@ -129,7 +132,7 @@ class OutlineTarget:
     def _least_costs(self) -> Array:
         """Each patch's cost with its edge wherever it fits best, which is how a hidden patch is explained."""
         state = self.state
-        blur = min(max(term.blur.max() for term in state.terms), state.placement.radius)
+        blur = min(state.widest_blur, state.placement.radius)
         changes = np.repeat(state.local_changes(state.solution.mean)[None], 25, axis=0)
         changes[..., -1] += np.linspace(-3, 3, 25)[:, None] * blur / state.outline.gains
         costs, gradients = self._patch_costs(changes)

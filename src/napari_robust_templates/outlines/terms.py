@@ -47,6 +47,7 @@ class Term(Protocol):
     owner: Array
     blur: Array  # (3,)
     residuals: Array  # standardised, as the ρ-function saw them
+    moving: bool  # whether the last `update` left the nuisance parameters far from settled
 
     @property
     def contrast(self) -> Array:
@@ -58,7 +59,7 @@ class Term(Protocol):
 
     @property
     def offset_spread(self) -> float:
-        """The standard deviation, in pixels, of an error common to the whole edge that no pixel can reveal."""
+        """The standard deviation, in pixels, of an error common to the whole edge that no pixel shows."""
 
     @property
     def texture(self) -> float:
@@ -83,6 +84,7 @@ class NoEvidence:
 
     description = "none (no boundary found)"
     significance = offset_spread = texture = roughness = 0.0
+    moving = False
 
     def __init__(self, patches: int) -> None:
         self.nuisance = self.precision = self.residuals = np.zeros(0)

@@ -52,7 +52,8 @@ def judge(state: Refinement, seen: Support, radius: float) -> Verdict:
         reasons.append(f"Only {seen.share:.0%} of the outline lies on an edge; the rest is a guess.")
     if seen.roughness > _MOST_ROUGHNESS:
         reasons.append(
-            f"The fit is poor: structure that it does not explain is {seen.roughness:.0%} of the edge's contrast."
+            f"The fit is poor: structure that it does not explain is {seen.roughness:.0%} "
+            "of the edge's contrast."
         )
     uncertainty = math.sqrt(state.variances.max())
     # A vague image is doubted sooner when it also disagrees with the user about the object's size.

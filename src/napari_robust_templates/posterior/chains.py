@@ -80,7 +80,9 @@ class Chains:
             total = replicas.cost(np.ones(count)) + (replicas.prior_gradient + replicas.data_gradient).sum(1)
             if np.isfinite(total).all():
                 break
-            start = np.where(np.isfinite(total)[:, None], start, 0.8**attempt * rng.standard_normal(start.shape))
+            start = np.where(
+                np.isfinite(total)[:, None], start, 0.8**attempt * rng.standard_normal(start.shape)
+            )
         self.step_sizes = np.full(temperatures, _TRAJECTORY / 3)
         self.rungs = np.full(temperatures - 1, min(2.4 / math.sqrt(target.size), 1.5))  # gaps in log β
         self.thinning, self._sweeps, self._accepted = 1, 0, 0.0

@@ -63,7 +63,9 @@ def normal_equations(
                 z4, z5, z6, z7 = rows[4, r], rows[5, r], rows[6, r], rows[7, r]
                 for k in range(r + 1):
                     some = z0 * mixed[0, k] + z1 * mixed[1, k] + z2 * mixed[2, k] + z3 * mixed[3, k]
-                    hessian[r, k] += some + z4 * mixed[4, k] + z5 * mixed[5, k] + z6 * mixed[6, k] + z7 * mixed[7, k]
+                    hessian[r, k] += (
+                        some + z4 * mixed[4, k] + z5 * mixed[5, k] + z6 * mixed[6, k] + z7 * mixed[7, k]
+                    )
     for r in range(size):
         for k in range(r):
             pull[r] += hessian[r, k] * at[k]

@@ -33,7 +33,9 @@ def sphere_modes(points: Array, degree: int) -> tuple[Array, Array]:
     return degrees * (degrees + 1.0), (legendre[:, level] * waves[orders]).T
 
 
-def mesh_modes(points: Array, cells: Array, areas: Array, walls: Array, patch: Array, count: int) -> tuple[Array, Array]:
+def mesh_modes(
+    points: Array, cells: Array, areas: Array, walls: Array, patch: Array, count: int
+) -> tuple[Array, Array]:
     """Elsewhere they come from the cotangent Laplacian, by Rayleigh-Ritz.
 
     The patches span the low modes roughly, and two inverse iterations make them smooth. That is several
@@ -52,7 +54,9 @@ def mesh_modes(points: Array, cells: Array, areas: Array, walls: Array, patch: A
         own = np.flatnonzero(walls == wall)
         stiffness, mass = laplacian[own][:, own], areas[own, None]
         members = np.unique(patch[own], return_inverse=True)[1]
-        rough = coo_array((np.bincount(members, areas[own])[members] ** -0.5, (np.arange(len(own)), members))).tocsr()
+        rough = coo_array(
+            (np.bincount(members, areas[own])[members] ** -0.5, (np.arange(len(own)), members))
+        ).tocsr()
         wanted = max(round(count * len(own) / len(points)), 4)
         values, vectors = np.linalg.eigh((rough.T @ stiffness @ rough).toarray())
         trial = rough @ vectors[:, : wanted + wanted // 4]

@@ -134,7 +134,9 @@ def _build(shape: Shape, count: int) -> Lattice:
     else:
         degree = min(round(0.55 * math.sqrt(len(hubs))), 20)
         eigenvalues, modes = (
-            sphere_modes(points, degree) if shape.round else mesh_modes(points, cells, areas, walls, patch, (degree + 1) ** 2)
+            sphere_modes(points, degree)
+            if shape.round
+            else mesh_modes(points, cells, areas, walls, patch, (degree + 1) ** 2)
         )
     eigenvalues[: walls.max() + 1] = 0
     modes = np.ascontiguousarray(modes / np.sqrt(areas @ modes**2 / areas.sum()))
@@ -171,10 +173,11 @@ def _mesh(shape: Shape, count: int) -> meshing.Mesh:
 
 
 def _patches(graph: Graph) -> tuple[Array, Array]:
-    """Hubs are vertices of which no two are neighbours; every other vertex joins its smallest nearby patch."""
+    """No two hubs are neighbours; every other vertex joins its smallest nearby patch."""
     count = len(graph.starts) - 1
     around = [part.tolist() for part in np.split(graph.neighbours, graph.starts[1:-1])]
-    patch, hubs, covered = [-1] * count, [], [False] * count
+    hubs: list[int] = []
+    patch, covered = [-1] * count, [False] * count
     for vertex in range(count):
         if not covered[vertex]:
             patch[vertex] = len(hubs)

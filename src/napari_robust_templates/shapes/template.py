@@ -184,7 +184,10 @@ class Template(Stored):
 
 def checked_template(value: Any) -> Template:
     if not isinstance(value, Template):
-        raise InputError(f"template must be a Template, such as Template.circle(centre, radius); got {type(value).__name__}.")
+        raise InputError(
+            "template must be a Template, such as Template.circle(centre, radius); "
+            f"got {type(value).__name__}."
+        )
     return value
 
 
