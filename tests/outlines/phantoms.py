@@ -102,7 +102,10 @@ def mask(shape, size, spacing=1.0):
 
 
 def render(shape, size, blur=1.0, spacing=1.0, fine=3):
-    """1 inside and 0 outside: drawn on a finer grid, blurred, and then averaged over each pixel."""
+    """1 inside and 0 outside: drawn on a finer grid, blurred, and then averaged over each pixel.
+
+    The blur knows nothing beyond the border, so to cut a shape off, crop the result.
+    """
     spacing = spacing * np.ones(len(size))
     factors = np.round(fine * spacing / spacing.min()).astype(int)
     step = spacing / factors
