@@ -18,24 +18,34 @@ class Outline:
     def __init__(self, placement: Placement, coefficients: Array) -> None:
         self.placement, self.lattice = placement, placement.lattice
         self.points = placement.outline(coefficients)
-        self.normals, self.areas, self.curvatures = vertex_geometry(self.points, placement.cells)
-        self.vertex_gains = (self.normals * placement.fibres).sum(1)
-        means = self.lattice.on_patches(np.column_stack([self.normals**2, self.vertex_gains, self.areas]))
+        self.normals, areas, _ = vertex_geometry(self.points, placement.cells)
+        gains = np.vecdot(self.normals, placement.fibres)
+        means = self.lattice.on_patches(np.column_stack([self.normals**2, gains, areas]))
         self.tilts = means[:, :3]  # squared components of each patch's normal
         self.gains = np.maximum(means[:, 3], 0.1 * placement.radius)  # pixels outwards for a move of 1
         self.vertex_size = float(means[:, 4].sum() / len(means)) ** (1 / (self.lattice.ndim - 1))
 
-    def blur_shift(self, blur: Array, widths: Array) -> Array:
-        """How far inside each patch a blurred image shows its edge: σ²κ/2, for a blur with σ per axis.
 
-        Stretching space until the blur is round makes that formula hold for any blur.
-        """
+class RoundBlur:
+    """An outline in space squeezed until the blur, with its σ per axis, is as narrow every way as at best.
+
+    There, intensity follows the distance to the outline, and blur pulls an edge inwards by σ²κ/2.
+    """
+
+    def __init__(self, outline: Outline, blur: Array) -> None:
+        self.lattice, self.vertex_size = outline.lattice, outline.vertex_size
+        self.sigma = float(blur[-self.lattice.ndim :].min())
+        self.scale = self.sigma / blur
+        self.points, self._radius = outline.points * self.scale, outline.placement.radius
+        self.normals, self.areas, self.curvatures = vertex_geometry(self.points, outline.placement.cells)
+
+    def shift(self, widths: Array) -> Array:
+        """How far inside each patch the image shows its edge, where `widths` is the blur across each."""
         lattice = self.lattice
-        _, areas, curvatures = vertex_geometry(self.points / blur, self.placement.cells)
-        sums = lattice.on_patches(np.column_stack([curvatures * areas, areas]))
-        spread = (widths.sum() / len(widths) / (lattice.patch_size * self.placement.radius)) ** 2
+        sums = lattice.on_patches(np.column_stack([self.curvatures * self.areas, self.areas]))
+        spread = (widths.sum() / len(widths) / (lattice.patch_size * self._radius)) ** 2
         sums = diffuse(sums, lattice.patch_graph, min(round(2 * spread), 30) or 1)
-        return np.asarray(widths * np.tanh(sums[:, 0] / sums[:, 1] / 2))
+        return np.asarray(widths * np.tanh(self.sigma * sums[:, 0] / sums[:, 1] / 2))
 
 
 @dataclass(frozen=True)
@@ -48,23 +58,24 @@ class Band:
     vertex: Array  # the nearest one
     values: Array
 
-    def distances(self, outline: Outline) -> Array:
-        return signed_distances(self.places, self.vertex, outline)
-
-
-def signed_distances(places: Array, vertex: Array, outline: Outline) -> Array:
-    # The mesh's flat cells lie inside the smooth surface through its vertices, on average by this.
-    sag = outline.vertex_size**2 / (12 if outline.lattice.ndim == 2 else 14)
-    bend = 0.5 / (outline.lattice.ndim - 1)
-    return _distances(
-        places, vertex, outline.points, outline.normals, outline.curvatures, bend, sag, outline.vertex_size
-    )
+    def distances(self, outline: RoundBlur, widths: Array) -> Array:
+        """Scaled so that each patch's blur is `widths`."""
+        ndim, size = outline.lattice.ndim, outline.vertex_size
+        # The mesh's flat cells lie inside the smooth surface through its vertices, on average by this.
+        sag = size**2 / (12 if ndim == 2 else 14)
+        surface = outline.points, outline.normals, outline.curvatures, 0.5 / (ndim - 1), sag, size
+        return _distances(
+            self.starts, self.places, self.vertex, outline.scale, widths / outline.sigma, *surface
+        )
 
 
 @kernel
 def _distances(
+    starts: Array,
     places: Array,
     vertex: Array,
+    scale: Array,
+    stretches: Array,
     points: Array,
     normals: Array,
     curvatures: Array,
@@ -73,14 +84,15 @@ def _distances(
     size: float,
 ) -> Array:
     distances = np.zeros(len(places))
-    for p in range(len(places)):
-        v, along, whole = vertex[p], 0.0, 0.0
-        for axis in range(3):
-            offset = places[p, axis] - points[v, axis]
-            along += offset * normals[v, axis]
-            whole += offset * offset
-        curvature = min(max(curvatures[v], -0.5 / size), 0.5 / size)
-        distances[p] = along + curvature * (bend * (whole - along * along) + sag)
+    for i in range(len(stretches)):
+        for p in range(starts[i], starts[i + 1]):
+            v, along, whole = vertex[p], 0.0, 0.0
+            for axis in range(3):
+                offset = places[p, axis] * scale[axis] - points[v, axis]
+                along += offset * normals[v, axis]
+                whole += offset * offset
+            curvature = min(max(curvatures[v], -0.5 / size), 0.5 / size)
+            distances[p] = stretches[i] * (along + curvature * (bend * (whole - along * along) + sag))
     return distances
 
 
@@ -163,9 +175,12 @@ def _gather(
     return firsts[:-1], index, places, vertex, values
 
 
-def gather_band(pixels: Array, step: Array, outline: Outline, halves: Array) -> Band:
+def gather_band(pixels: Array, step: Array, outline: RoundBlur, halves: Array) -> Band:
     """The pixels of one channel that lie within `halves` (one for each patch) of the outline."""
     lattice: Lattice = outline.lattice
     scratch = np.zeros(pixels.size, np.int32), np.empty(pixels.size, np.float32)
     geometry = outline.points, outline.normals, lattice.hubs, lattice.patch, *lattice.graph[:2]
-    return Band(*_gather(pixels, step, *geometry, halves, 2 * outline.vertex_size, *scratch))
+    starts, index, places, vertex, values = _gather(
+        pixels, step * outline.scale, *geometry, halves, 2 * outline.vertex_size, *scratch
+    )
+    return Band(starts, index, places / outline.scale, vertex, values)

@@ -37,7 +37,7 @@ def find_clipping(values: Array, rho: Rho) -> Clipping:
 
 @lru_cache(maxsize=16)
 def _table(rho: Rho) -> Array:
-    """A clipped pixel pulls by the mean of ψ over the values it may have had, which keeps the fit unbiased."""
+    """A clipped pixel pulls by the mean of ψ over the values it may have had, so the fit is unbiased."""
     rows = TABLE_REACH * TABLE_STEPS
     shortfall = np.arange(-rows, rows + 1) / TABLE_STEPS
     r = shortfall + 0.5 / TABLE_STEPS

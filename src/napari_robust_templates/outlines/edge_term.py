@@ -16,7 +16,7 @@ import numpy as np
 from ..core.errors import Array
 from ..robust.scale import median, robust_scale
 from .appearance import edge_filter, edge_width, typical_profile
-from .band import Outline
+from .band import Outline, RoundBlur
 from .terms import Linearised, Setting
 
 _BIAS = 0.1  # of the blur: the prior spread of the shared offset
@@ -85,7 +85,7 @@ class EdgeTerm:
         strengths = shares.sum(1) * normals.seen
         trust = np.minimum(strengths / (median(strengths[used]) + 1e-300), 1)
         if self._blurred:
-            edges = edges + outline.blur_shift(self.blur, np.sqrt(outline.tilts @ self.blur**2))
+            edges = edges + RoundBlur(outline, self.blur).shift(np.sqrt(outline.tilts @ self.blur**2))
         self._gaps, self._gains = edges - self.nuisance[0], outline.gains
         unsure = median((variances * outline.gains**2)[used])
         scatter = math.sqrt(robust_scale((self._gaps * trust)[used]) ** 2 + unsure + _LEAST_SCATTER**2)

@@ -20,9 +20,16 @@ Levels = tuple[float, float, float, float]
 
 
 @kernel
+def _row(position: float, low: float, high: float) -> float:
+    """The nearest whole number in range. NaN, from a diverged trajectory, must not index a table either."""
+    position = position if position > low else low
+    return float(np.rint(position if position < high else high))
+
+
+@kernel
 def _shapes(profile: Array, t: float, levels: Levels) -> tuple[float, float, float, float, float, float]:
     """The four shape functions at t, then the expected value and its slope."""
-    nearest = np.rint(min(max(t * PROFILE_STEPS, -_MIDDLE_ROW), _MIDDLE_ROW))
+    nearest = _row(t * PROFILE_STEPS, -_MIDDLE_ROW, _MIDDLE_ROW)
     # An unsigned index spares the check for a negative one, which costs as much as the arithmetic.
     at, rest = np.uint32(nearest + _MIDDLE_ROW), t - nearest / PROFILE_STEPS
     da, db, dc, dd = profile[at, 4], profile[at, 5], profile[at, 6], profile[at, 7]
@@ -36,8 +43,8 @@ def _shapes(profile: Array, t: float, levels: Levels) -> tuple[float, float, flo
 @kernel
 def _clipped_row(table: Array, shortfall: float, steps: int) -> tuple[np.uint32, float]:
     """The nearest row of `Clipping.table`, and how far beyond it the shortfall lies."""
-    middle = len(table) // 2
-    nearest = np.rint(min(max(shortfall * steps, -middle), middle))
+    middle = float(len(table) // 2)
+    nearest = _row(shortfall * steps, -middle, middle)
     return np.uint32(nearest + middle), shortfall - nearest / steps
 
 
@@ -84,7 +91,7 @@ def linearise(
             )
             inverse = 1 / math.sqrt(variance)
             r = (values[p] - expected) * inverse
-            weight = rho[np.uint32(min(abs(r) * rho_steps + 0.5, len(rho) - 1.0)), 2]
+            weight = rho[np.uint32(_row(abs(r) * rho_steps, 0.0, len(rho) - 1.0)), 2]
             pull, counted, square = weight * r, inverse * inverse, r * r
             if not low < values[p] < high:
                 side = 1.0 if values[p] >= high else -1.0
@@ -193,7 +200,7 @@ def evaluate(
                 work[5, j], work[6, j] = t, (seen[j] - expected) * sharp[j]
             for j in range(len(near)):
                 size = abs(work[6, j])
-                nearest = np.rint(min(size * rho_steps, last))
+                nearest = _row(size * rho_steps, 0.0, last)
                 at = np.uint32(nearest)
                 work[7, j] = rho[at, 0] + rho[at, 1] * (size - nearest / rho_steps)
                 work[8, j] = math.copysign(rho[at, 1], work[6, j])

@@ -27,7 +27,7 @@ from ..robust.scale import median, robust_scale
 from ..shapes.lattice import Lattice
 from . import pixel_kernels as kernels
 from .appearance import edge_width, ridge_width, typical_profile
-from .band import Band, Outline, gather_band
+from .band import Band, Outline, RoundBlur, gather_band
 from .clipping import find_clipping
 from .pixel_noise import PixelNoise
 from .profiles import ridge_profile, step_profile
@@ -151,7 +151,7 @@ class PixelTerm:
             self._variation[2:] = np.minimum(np.maximum(self._variation[2:], implied), _MOST_VARIATION[2:])
         self._set_precision()
 
-    def _refresh_band(self, outline: Outline, widths: Array) -> Band:
+    def _refresh_band(self, outline: Outline, squeezed: RoundBlur, widths: Array) -> Band:
         """Keep the same pixels once the outline and the blur have settled."""
         halves = np.minimum(3.3 * widths + 1, max(1.2 * self._radius, 3.0))
         first = not len(self._band_points)
@@ -159,7 +159,7 @@ class PixelTerm:
             drift = abs(outline.points - self._band_points).max() + abs(halves - self._halves).max() / 2
             if drift < 0.25 * halves.min():
                 return self._band
-        self._band: Band = gather_band(self._pixels, self._step, outline, halves)
+        self._band: Band = gather_band(self._pixels, self._step, squeezed, halves * squeezed.sigma / widths)
         self._band_points = outline.points
         self._halves: Array = halves
         if first:
@@ -172,13 +172,18 @@ class PixelTerm:
         squared = parts.sum(1)
         widths = np.sqrt(squared)
         self.design[:, :ndim] = parts[:, -ndim:] / squared[:, None]
-        band = self._refresh_band(outline, widths)
+        squeezed = RoundBlur(outline, self.blur)
+        band = self._refresh_band(outline, squeezed, widths)
         fields = self.nuisance[ndim + 1 :].reshape(4, -1)
         self._local = np.zeros((len(widths), 6))
         self._local[:, 0] = np.log(widths)
         self._local[:, 1:5] = self._levels + self.design[:, -fields.shape[1] :] @ fields.T
-        self._pixel_data: tuple[Array, Array, Array] = band.starts, band.distances(outline), band.values
-        shifts = outline.blur_shift(self.blur, widths) * (_RIDGE_BLUR_SHARE if self._ridge else 1)
+        self._pixel_data: tuple[Array, Array, Array] = (
+            band.starts,
+            band.distances(squeezed, widths),
+            band.values,
+        )
+        shifts = squeezed.shift(widths) * (_RIDGE_BLUR_SHARE if self._ridge else 1)
         self._model: _Model = shifts, outline.gains, self._profile, *self._clipping
         arguments = (
             *self._pixel_data,
@@ -215,7 +220,7 @@ class PixelTerm:
     @property
     def offset_spread(self) -> float:
         shift, width = float(abs(self._model[0].mean())), math.exp(self._local[:, 0].mean())
-        vague = 0.4 * (self.texture + self._clipped_share) * width
+        vague = 0.4 * (self.texture + self._clipped_share / (1.05 - self._clipped_share)) * width
         return math.hypot((0.35 if self._ridge else 0.1) * shift, vague)
 
     @property

@@ -12,13 +12,13 @@ from ..core.errors import Array
 from ..robust.solver import Gaussian, normal_equations, solve
 from ..shapes.mesh import diffuse
 from ..shapes.priors import FLAT_TOP_TILT, Spectra
-from .band import Outline, signed_distances
+from .band import Outline
 from .hidden import choose_visible, patch_variances
+from .pinning import PIN_SPREAD, pin_equations
 from .scene import Placement
 from .smoothing import Draft, shape_precision, spectrum_scores
 from .terms import Linearised, Term
 
-PIN_SPREAD = 0.03  # pixels
 # Blur spreads clutter a little beyond its run, so the patches beside one, and the next, count for less.
 BESIDE_WEIGHT, _NEAR_WEIGHT = 0.1, 0.5
 _MOST_ROUNDS = 12
@@ -114,7 +114,7 @@ class Refinement:
             [*(term.design for term in self.terms), self.lattice.patch_basis], axis=1
         )
         self.at = self.parameters
-        self.pin_rows, self.pin_targets = self._pin_equations()
+        self.pin_rows, self.pin_targets = pin_equations(self.pins, self.outline, self.coefficients)
         self._assemble()
 
     def _assemble(self) -> None:
@@ -162,16 +162,6 @@ class Refinement:
         beside = diffuse(~self.visible, self.lattice.patch_graph, 1) > 0
         near = diffuse(beside, self.lattice.patch_graph, 1) > 0
         return np.asarray(self.visible * np.where(beside, BESIDE_WEIGHT, np.where(near, _NEAR_WEIGHT, 1.0)))
-
-    def _pin_equations(self) -> tuple[Array, Array]:
-        """rows @ coefficients = targets, in standard deviations, puts the outline through the pins."""
-        if not len(self.pins):
-            return np.zeros((0, self.size)), np.zeros(0)
-        outline = self.outline
-        vertex = ((self.pins[:, None] - outline.points) ** 2).sum(2).argmin(1)
-        gains = np.maximum(outline.vertex_gains[vertex], 0.1 * self.placement.radius)
-        rows = gains[:, None] * self.lattice.basis[vertex] / PIN_SPREAD
-        return rows, rows @ self.coefficients + signed_distances(self.pins, vertex, outline) / PIN_SPREAD
 
     def prior_precision(self, spectrum: int) -> Array:
         shape = shape_precision(self.spectra, spectrum, self.size)
