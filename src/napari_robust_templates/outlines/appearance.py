@@ -7,6 +7,7 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from ..core.errors import Array
+from ..core.running import kernel
 
 # A flank is a ridge's if the profile turns back by this share of its drop. Walls round a dark inside are
 # thickened by their neighbours', so little is asked of them; a bright rim, or the dark gap between a
@@ -44,10 +45,14 @@ def edge_filter(length: int, width: float, ridge: bool) -> Array:
     return matrix
 
 
+@kernel
 def lined_up(profiles: Array, labels: Array, half: int) -> Array:
     """(patches, 2 · half + 1) samples centred on each profile's label."""
-    index = np.minimum(np.maximum(labels[:, None] + np.arange(-half, half + 1), 0), profiles.shape[1] - 1)
-    return np.asarray(profiles[np.arange(len(labels))[:, None], index])
+    lined = np.zeros((len(labels), 2 * half + 1))
+    for i in range(len(labels)):
+        for k in range(2 * half + 1):
+            lined[i, k] = profiles[i, min(max(labels[i] + k - half, 0), profiles.shape[1] - 1)]
+    return lined
 
 
 def typical_profile(lined: Array) -> Array:

@@ -19,11 +19,20 @@ class Outline:
         self.placement, self.lattice = placement, placement.lattice
         self.points = placement.outline(coefficients)
         self.normals, areas, _ = vertex_geometry(self.points, placement.cells)
-        gains = np.vecdot(self.normals, placement.fibres)
-        means = self.lattice.on_patches(np.column_stack([self.normals**2, gains, areas]))
+        means = self.lattice.on_patches(_tilts_and_gains(self.normals, placement.fibres))
         self.tilts = means[:, :3]  # squared components of each patch's normal
         self.gains = np.maximum(means[:, 3], 0.1 * placement.radius)  # pixels outwards for a move of 1
-        self.vertex_size = float(means[:, 4].sum() / len(means)) ** (1 / (self.lattice.ndim - 1))
+        self.vertex_size = float(areas.sum() / len(areas)) ** (1 / (self.lattice.ndim - 1))
+
+
+@kernel
+def _tilts_and_gains(normals: Array, fibres: Array) -> Array:
+    columns = np.zeros((len(normals), 4))
+    for v in range(len(normals)):
+        for axis in range(3):
+            columns[v, axis] = normals[v, axis] ** 2
+            columns[v, 3] += normals[v, axis] * fibres[v, axis]
+    return columns
 
 
 class RoundBlur:
@@ -34,7 +43,7 @@ class RoundBlur:
 
     def __init__(self, outline: Outline, blur: Array) -> None:
         self.lattice, self.vertex_size = outline.lattice, outline.vertex_size
-        self.sigma = float(blur[-self.lattice.ndim :].min())
+        self.sigma = min(blur.tolist()[-self.lattice.ndim :])
         self.scale = self.sigma / blur
         self.points, self._radius = outline.points * self.scale, outline.placement.radius
         self.normals, self.areas, self.curvatures = vertex_geometry(self.points, outline.placement.cells)
@@ -42,7 +51,7 @@ class RoundBlur:
     def shift(self, widths: Array) -> Array:
         """How far inside each patch the image shows its edge, where `widths` is the blur across each."""
         lattice = self.lattice
-        sums = lattice.on_patches(np.column_stack([self.curvatures * self.areas, self.areas]))
+        sums = lattice.on_patches(np.array([self.curvatures * self.areas, self.areas]).T.copy())
         spread = (widths.sum() / len(widths) / (lattice.patch_size * self._radius)) ** 2
         sums = diffuse(sums, lattice.patch_graph, min(round(2 * spread), 30) or 1)
         return np.asarray(widths * np.tanh(self.sigma * sums[:, 0] / sums[:, 1] / 2))
@@ -54,9 +63,10 @@ class Band:
 
     starts: Array
     index: Array  # into the flattened channel
-    places: Array  # (k, 3)
+    places: Array  # (k, 3) pixel indices
     vertex: Array  # the nearest one
     values: Array
+    step: Array
 
     def distances(self, outline: RoundBlur, widths: Array) -> Array:
         """Scaled so that each patch's blur is `widths`."""
@@ -65,7 +75,7 @@ class Band:
         sag = size**2 / (12 if ndim == 2 else 14)
         surface = outline.points, outline.normals, outline.curvatures, 0.5 / (ndim - 1), sag, size
         return _distances(
-            self.starts, self.places, self.vertex, outline.scale, widths / outline.sigma, *surface
+            self.starts, self.places, self.vertex, self.step * outline.scale, widths / outline.sigma, *surface
         )
 
 
@@ -171,7 +181,7 @@ def _gather(
             at = firsts[patch[v] + 1]
             firsts[patch[v] + 1] += 1
             index[at], vertex[at], values[at] = (z * height + y) * width + x, v, pixels[z, y, x]
-            places[at, 0], places[at, 1], places[at, 2] = z * step[0], y * step[1], x * step[2]
+            places[at, 0], places[at, 1], places[at, 2] = z, y, x
     return firsts[:-1], index, places, vertex, values
 
 
@@ -180,7 +190,5 @@ def gather_band(pixels: Array, step: Array, outline: RoundBlur, halves: Array) -
     lattice: Lattice = outline.lattice
     scratch = np.zeros(pixels.size, np.int32), np.empty(pixels.size, np.float32)
     geometry = outline.points, outline.normals, lattice.hubs, lattice.patch, *lattice.graph[:2]
-    starts, index, places, vertex, values = _gather(
-        pixels, step * outline.scale, *geometry, halves, 2 * outline.vertex_size, *scratch
-    )
-    return Band(starts, index, places / outline.scale, vertex, values)
+    girth = 2 * outline.vertex_size
+    return Band(*_gather(pixels, step * outline.scale, *geometry, halves, girth, *scratch), step)

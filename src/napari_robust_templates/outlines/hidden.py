@@ -23,11 +23,24 @@ def border_cost(lattice: Lattice) -> float:
     return 2.5 / (2 * lattice.ndim - 3)
 
 
+@kernel
 def patch_variances(root: Array, design: Array) -> Array:
     """The variance of design @ (the last parameters), from a solution's root."""
-    size = design.shape[1]
-    spread = design @ root[-size:, -size:].T
-    return np.asarray(np.vecdot(spread, spread))
+    patches, size = design.shape
+    first, columns = len(root) - size, np.zeros((size, patches))
+    for i in range(patches):
+        for k in range(size):
+            columns[k, i] = design[i, k]
+    variances, spread = np.zeros(patches), np.zeros(patches)
+    for r in range(size):
+        for k in range(r + 1):
+            factor = root[first + r, first + k]
+            for i in range(patches):
+                spread[i] += factor * columns[k, i]
+        for i in range(patches):
+            variances[i] += spread[i] * spread[i]
+            spread[i] = 0.0
+    return variances
 
 
 @kernel

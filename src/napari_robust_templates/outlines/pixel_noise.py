@@ -48,23 +48,16 @@ class PixelNoise:
         """One scoring step from the visible patches' summed statistics. Returns the overall growth."""
         if totals[kernels.COUNT] < 8:
             return 1.0
-        old = self.parameters[:3].tolist()
-        sizes = np.array([old[0], old[1], max(old[2], min(old[:2]))])
-        matrix = totals[kernels.NOISE_MATRIX : kernels.NOISE_PULL].reshape(3, 3)
-        weight = matrix @ old
-        # Two pixels' worth of belief in the present values keeps an unseen part from running off.
-        steadying = 2 / sizes**2
-        matrix, pull = matrix + np.diag(steadying), totals[kernels.NOISE_PULL :] + steadying * old
+        matrix, pull, weight = _scoring_equations(totals, self.parameters)
         if self._follows_signal:
             found = solve(matrix, pull, _NO_PRIOR).mean
         else:
             found = solve(_ONE_VARIANCE @ matrix @ _ONE_VARIANCE.T, _ONE_VARIANCE @ pull, _NO_PRIOR).mean
             found = found @ _ONE_VARIANCE
-        dark, bright, edge = found.tolist()
-        dark, bright = max(dark, old[0] / 30, self._least), max(bright, old[1] / 30, self._least)
-        self.parameters[:3] = dark, bright, max(edge, 0)
-        self.parameters[5] = max(self._least, 0.4 * min(dark, bright))
-        return min(max(float(weight @ self.parameters[:3] / (weight @ old)), 1 / 30), 30)
+        old, (dark, bright, edge) = self.parameters[:3].tolist(), found.tolist()
+        new = max(dark, old[0] / 30, self._least), max(bright, old[1] / 30, self._least), max(edge, 0.0)
+        self.parameters[:3], self.parameters[5] = new, max(self._least, 0.4 * min(new[:2]))
+        return min(max(float(weight @ new / (weight @ old)), 1 / 30), 30)
 
     def learn_correlation(self, band: Band, residuals: Array, weights: Array, shape: tuple[int, ...]) -> None:
         strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
@@ -93,6 +86,21 @@ class PixelNoise:
         # In texture, large residuals come in runs of their own accord.
         odds = np.maximum(sizes - middle, 0) ** 2 / (2 * spread) - _MISFIT_COST * self._slack
         return np.asarray(odds * (count > 2))
+
+
+@kernel
+def _scoring_equations(totals: Array, old: Array) -> tuple[Array, Array, Array]:
+    """matrix @ variances = pull; and how much each variance counts in the band as a whole."""
+    matrix, pull, weight = np.zeros((3, 3)), np.zeros(3), np.zeros(3)
+    for u in range(3):
+        for v in range(3):
+            matrix[u, v] = totals[kernels.NOISE_MATRIX + 3 * u + v]
+            weight[u] += matrix[u, v] * old[v]
+        # Two pixels' worth of belief in the present values keeps an unseen part from running off.
+        steadying = 2 / max(old[u], min(old[0], old[1])) ** 2
+        matrix[u, u] += steadying
+        pull[u] = totals[kernels.NOISE_PULL + u] + steadying * old[u]
+    return matrix, pull, weight
 
 
 def _summed_over_lags(neighbours: float) -> float:

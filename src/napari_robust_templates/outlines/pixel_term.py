@@ -22,8 +22,10 @@ from functools import lru_cache
 import numpy as np
 
 from ..core.errors import Array
+from ..core.running import kernel
 from ..robust.rho import TABLE_STEPS
 from ..robust.scale import median, robust_scale
+from ..robust.solver import local_sums
 from ..shapes.lattice import Lattice
 from . import pixel_kernels as kernels
 from .appearance import edge_width, ridge_width, typical_profile
@@ -57,6 +59,23 @@ def _level_fields(lattice: Lattice, local: bool) -> tuple[Array, Array, Array]:
     design = np.hstack([np.ones((len(modes), lattice.ndim + 1)), np.tile(modes, 4)])
     owner = np.repeat(np.arange(5), [lattice.ndim + 1, count, count, count, count])
     return design, owner, 1 / (1 + lattice.eigenvalues[:count] / (2 * lattice.ndim))
+
+
+@kernel
+def _learnt_variation(
+    nuisance: Array, variance: Array, precision: Array, scales: Array, walls: int, across: float
+) -> Array:
+    """MacKay's update of how much each level varies, steadied by a little prior weight."""
+    variation, first = np.zeros(4), len(nuisance) - 4 * len(scales)
+    for level in range(4):
+        power, learnt = 0.3 * 0.01**2, 0.3
+        for mode in range(walls if level < 2 else 0, len(scales)):
+            k = first + level * len(scales) + mode
+            power += nuisance[k] ** 2 / scales[mode]
+            learnt += 1 - variance[k] * precision[k]
+        implied = 0.0 if level < 2 else across * (variation[1] + variation[0] * (level == 2))
+        variation[level] = min(max(power / learnt, implied), _MOST_VARIATION[level])
+    return variation
 
 
 class PixelTerm:
@@ -123,32 +142,22 @@ class PixelTerm:
         ndim, walls = self._ndim, self._lattice.walls
         wanted = self._blur_centre + nuisance[:ndim] + nuisance[ndim]
         # The linear model holds for small changes only; and no edge is sharper than its pixels.
-        logs = np.array(
-            [
-                max(
-                    min(max(new, math.log(old / 1.6)), math.log(min(1.6 * old, self._radius))),
-                    math.log(LEAST_BLUR * step),
-                )
-                for new, old, step in zip(
-                    wanted.tolist(), self.blur[-ndim:].tolist(), self._step[-ndim:].tolist(), strict=True
-                )
-            ]
-        )
-        narrowing = float(np.log(self.blur[-ndim:]).sum() - logs.sum()) / ndim
+        olds, logs = self.blur[-ndim:].tolist(), []
+        for new, old, step in zip(wanted.tolist(), olds, self._step[-ndim:].tolist(), strict=True):
+            near = min(max(new, math.log(old / 1.6)), math.log(min(1.6 * old, self._radius)))
+            logs.append(max(near, math.log(LEAST_BLUR * step)))
+        narrowing = (math.log(math.prod(olds)) - sum(logs)) / ndim
         # A clipped level is learnt slowly, together with the noise.
         creep = abs(nuisance[ndim + 1] - self.nuisance[ndim + 1]) / self._span * (self._clipped_share > 0)
         self.moving = abs(narrowing) > _BLUR_SETTLED or creep > _LEVEL_SETTLED
         self.blur[-ndim:], self.nuisance = np.exp(logs), nuisance.copy()
         self.nuisance[ndim] += (logs - wanted).sum() / ndim
         self.nuisance[:ndim] = logs - self._blur_centre - self.nuisance[ndim]
-        # MacKay's update of each level's variation, steadied by a little prior weight.
-        power = nuisance[ndim + 1 :].reshape(4, -1) ** 2 / (self._span**2 * self._mode_variances)
-        learnt = (1 - variance * self.precision)[ndim + 1 :].reshape(4, -1)
-        power[:2, :walls] = learnt[:2, :walls] = 0
-        self._variation = np.minimum((power.sum(1) + 0.3 * 0.01**2) / (learnt.sum(1) + 0.3), _MOST_VARIATION)
-        if not self._ridge:  # shading along the boundary implies shading across it
-            implied = self._variation[1::-1].cumsum()[::-1] * (8 * np.exp(logs.mean()) / self._radius) ** 2
-            self._variation[2:] = np.minimum(np.maximum(self._variation[2:], implied), _MOST_VARIATION[2:])
+        # Shading along the boundary implies shading across it.
+        across = 0.0 if self._ridge else (8 * math.exp(sum(logs) / ndim) / self._radius) ** 2
+        self._variation = _learnt_variation(
+            nuisance, variance, self.precision, self._mode_variances * self._span**2, walls, across
+        )
         self._set_precision()
 
     def _refresh_band(self, outline: Outline, squeezed: RoundBlur, widths: Array) -> Band:
@@ -174,10 +183,10 @@ class PixelTerm:
         self.design[:, :ndim] = parts[:, -ndim:] / squared[:, None]
         squeezed = RoundBlur(outline, self.blur)
         band = self._refresh_band(outline, squeezed, widths)
-        fields = self.nuisance[ndim + 1 :].reshape(4, -1)
         self._local = np.zeros((len(widths), 6))
+        self._local[:, :5] = local_sums(self.design, self.owner, self.nuisance)
         self._local[:, 0] = np.log(widths)
-        self._local[:, 1:5] = self._levels + self.design[:, -fields.shape[1] :] @ fields.T
+        self._local[:, 1:5] += self._levels
         self._pixel_data: tuple[Array, Array, Array] = (
             band.starts,
             band.distances(squeezed, widths),

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..core.errors import Array
+from ..core.running import kernel
 from ..robust.labelling import label_graph
 from ..robust.scale import median, robust_scale
 from .appearance import edge_filter, lined_up
@@ -47,8 +48,7 @@ class Rays:
         profiles[missing] = 0
         self.profiles, self.seen = profiles, np.asarray(~missing.all(0))
         self.rows = np.arange(len(self.seen))
-        blocked = (self.moves < -0.9 * lattice.room[:, :1]) | (self.moves > 0.9 * lattice.room[:, 1:])
-        self.fixed_costs = _TIE * (self.moves - expected[:, None]) ** 2 + 100 * blocked
+        self.fixed_costs = _fixed_costs(self.moves, expected, lattice.room)
         if lean is not None:
             self.fixed_costs -= lean[:, None] * self.moves
         for patch, move in zip(self.pin_patches, self.pin_moves, strict=True):
@@ -92,14 +92,24 @@ class Rays:
         return np.asarray(moves)
 
 
-def facing(response: Array, polarity: Array | int) -> Array:
+@kernel
+def _fixed_costs(moves: Array, expected: Array, room: Array) -> Array:
+    costs = np.zeros((len(room), len(moves)))
+    for i in range(len(room)):
+        for k in range(len(moves)):
+            blocked = moves[k] < -0.9 * room[i, 0] or moves[k] > 0.9 * room[i, 1]
+            costs[i, k] = _TIE * (moves[k] - expected[i]) ** 2 + 100 * blocked
+    return costs
+
+
+def facing(response: Array, polarity: Array) -> Array:
     """The response to edges of this polarity; 0 stands for either."""
-    return np.asarray(response * polarity if np.any(polarity) else abs(response))
+    return np.asarray(response * polarity if polarity.flat[0] else abs(response))
 
 
 def capped(relative: Array) -> Array:
     """Scores for responses relative to the typical edge, which all but reaches the cap of 1."""
-    return np.asarray(np.tanh(2 * np.maximum(relative, -0.3)))
+    return np.asarray(np.tanh(2 * np.maximum(relative, -0.3, dtype=np.float32)))
 
 
 def _pin_moves(placement: Placement, pins: Array) -> tuple[Array, Array]:

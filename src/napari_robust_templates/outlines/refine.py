@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..core.errors import Array
-from ..robust.solver import Gaussian, normal_equations, solve
+from ..robust.solver import Gaussian, local_sums, normal_equations, solve
 from ..shapes.mesh import diffuse
 from ..shapes.priors import FLAT_TOP_TILT, Spectra
 from .band import Outline
@@ -51,7 +51,6 @@ class Refinement:
         ]
         owners = [term.owner + first for term, first in zip(terms, firsts, strict=False)]
         self.owner = np.concatenate([*owners, np.full(self.size, firsts[-1])])
-        self.membership = np.eye(firsts[-1] + 1)[self.owner]
         self.draft, self.unsettled, self.tangled = draft, False, False
 
     def rounds(self) -> Iterator[None]:
@@ -114,7 +113,8 @@ class Refinement:
             [*(term.design for term in self.terms), self.lattice.patch_basis], axis=1
         )
         self.at = self.parameters
-        self.pin_rows, self.pin_targets = pin_equations(self.pins, self.outline, self.coefficients)
+        if len(self.pins):
+            self.pin_rows, self.pin_targets = pin_equations(self.pins, self.outline, self.coefficients)
         self._assemble()
 
     def _assemble(self) -> None:
@@ -144,7 +144,7 @@ class Refinement:
 
     def local_changes(self, parameters: Array) -> Array:
         """(patches, local quantities) differences from where the terms were linearised."""
-        return np.asarray(self.design @ (self.membership * (parameters - self.at)[:, None]))
+        return local_sums(self.design, self.owner, parameters - self.at)
 
     def _summed(self, parts: list[Linearised]) -> Linearised:
         patches, count = len(self.visible), self.owner[-1] + 1

@@ -46,9 +46,7 @@ class Placement:
         return np.asarray(self.lattice.directions @ self.matrix)
 
     def outline(self, coefficients: Array) -> Array:
-        lattice = self.lattice
-        moved = lattice.points + lattice.directions * (lattice.basis @ coefficients)[:, None]
-        return np.asarray(moved @ self.matrix + self.centre)
+        return np.asarray(self.base + self.fibres * (self.lattice.basis @ coefficients)[:, None])
 
     def shifted(self, motion: Array) -> "Placement":
         """After a shift, an enlargement and turns, in the order of `Lattice.motions`."""

@@ -44,7 +44,7 @@ def search(
     scene = scene.binned(start.radius / SAMPLES_PER_RADIUS)
     if start.lattice.room.min() < min(reach, 1):
         start = best_pose(scene, start, reach / 2)
-    rays = Rays(scene, start, reach, pins, lean, np.zeros(1))
+    rays = Rays(scene, start, reach, pins, lean, np.zeros(len(start.lattice.hubs)))
     width = max(0.7, start.radius / 22)
     labels, appearances, shares, noise = _first_look(rays, sought, width)
     width *= min(max(math.sqrt(7 * noise), 1), 2)  # a faint edge needs a wider filter
@@ -97,7 +97,7 @@ def _trace_either_way(rays: Rays, relative: Array, signs: tuple[int, ...]) -> tu
     """The best score, and each patch's label and polarity. Every wall takes the polarity that suits it."""
     walls, traced = rays.lattice.patch_walls, []
     for sign in signs:
-        scores = capped(facing(relative, sign))
+        scores = capped(facing(relative, np.array(float(sign))))
         labels, total = rays.trace(scores)
         traced.append((labels, total, scores[rays.rows, labels] @ walls))
     paths, totals, by_wall = map(np.array, zip(*traced, strict=True))

@@ -75,6 +75,22 @@ def normal_equations(
 
 
 @kernel
+def local_sums(design: Array, owner: Array, parameters: Array) -> Array:
+    """(groups, local quantities) for these parameters."""
+    sums, first = np.zeros((len(design), owner[-1] + 1)), 0
+    for last in range(len(owner)):
+        if last + 1 == len(owner) or owner[last + 1] != owner[last]:
+            own = parameters[first : last + 1]
+            for i in range(len(design)):
+                row, total = design[i, first : last + 1], 0.0
+                for k in range(len(own)):
+                    total += row[k] * own[k]
+                sums[i, owner[last]] = total
+            first = last + 1
+    return sums
+
+
+@kernel
 def _solve(hessian: Array, pull: Array, precision: Array) -> tuple[Array, Array, Array, float]:
     size = len(pull)
     root, mean, variance, column = np.zeros((size, size)), np.zeros(size), np.zeros(size), np.zeros(size)

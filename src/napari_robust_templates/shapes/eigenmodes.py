@@ -5,19 +5,22 @@ import numpy as np
 from ..core.errors import Array
 from .mesh import cell_links
 
+_MOST_HARMONICS = 100
+
 
 def ring_modes(walls: Array, lengths: Array) -> tuple[Array, Array]:
     """On evenly spaced closed curves, the eigenmodes are each curve's Fourier series."""
     eigenvalues, modes = [], []
     for wall in range(walls.max() + 1):
         own = walls == wall
-        harmonics = (np.arange(2 * (own.sum() // 6) + 1) + 1) // 2
-        phase = np.outer(np.arange(own.sum()) * (2 * np.pi / own.sum()), harmonics)
+        harmonics = (np.arange(2 * min(own.sum() // 6, _MOST_HARMONICS) + 1) + 1) // 2
+        turn = np.exp(2j * np.pi * np.arange(own.sum()) / own.sum())
+        waves = turn[np.outer(np.arange(len(turn)), harmonics) % len(turn)]
         block = np.zeros((len(walls), len(harmonics)))
-        block[own] = np.where(np.arange(len(harmonics)) % 2, np.sin(phase), np.cos(phase))
+        block[own] = np.where(np.arange(len(harmonics)) % 2, waves.imag, waves.real)
         eigenvalues.append((2 * np.pi * harmonics / lengths[own].sum()) ** 2)
         modes.append(block)
-    order = np.argsort(np.concatenate(eigenvalues), kind="stable")[:201]
+    order = np.argsort(np.concatenate(eigenvalues), kind="stable")[: 2 * _MOST_HARMONICS + 1]
     return np.concatenate(eigenvalues)[order], np.hstack(modes)[:, order]
 
 

@@ -8,7 +8,7 @@ counts follow the object's size in pixels.
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import permutations
+from itertools import pairwise, permutations
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from .mesh import cell_links, diffuse, group_means, lift, vertex_geometry, wall_
 from .template import Shape
 
 _VERTEX_STEP = 1.5  # pixels
+_RING_COUNTS = (64, 90, 128, 180, 256, 362, 512, 724, 1024)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +111,9 @@ def lattice_for(shape: Shape, radius: float) -> Lattice:
     ndim = shape.cells.shape[1]
     wanted = _boundary(shape) * (radius / _VERTEX_STEP) ** (ndim - 1)
     if ndim == 2:
-        return _build(shape, 2 * round(32 * 2 ** (round(3 * math.log2(min(max(wanted, 64), 1024) / 64)) / 3)))
+        return _build(
+            shape, next((count for count in _RING_COUNTS if count > 0.72 * wanted), _RING_COUNTS[-1])
+        )
     # Only the sphere's modes come in closed form; other shapes pay for theirs, and so stay coarser.
     count = 10 * 4 ** min(max(math.ceil(math.log(wanted / 14, 4)), 3), 5) + 2
     return _build(shape, count if shape.round else min(count, 5000))
@@ -175,7 +178,8 @@ def _mesh(shape: Shape, count: int) -> meshing.Mesh:
 def _patches(graph: Graph) -> tuple[Array, Array]:
     """No two hubs are neighbours; every other vertex joins its smallest nearby patch."""
     count = len(graph.starts) - 1
-    around = [part.tolist() for part in np.split(graph.neighbours, graph.starts[1:-1])]
+    neighbours = graph.neighbours.tolist()
+    around = [neighbours[a:b] for a, b in pairwise(graph.starts.tolist())]
     hubs: list[int] = []
     patch, covered = [-1] * count, [False] * count
     for vertex in range(count):

@@ -69,9 +69,8 @@ def _spectra(prior: Prior, lattice: Lattice) -> Spectra:
     log_prior = -0.5 * (np.log(amplitudes / _TYPICAL_AMPLITUDE) / _AMPLITUDE_SPREAD) ** 2
     smoothest = (profiles[:, shape] @ lattice.eigenvalues[shape]).argmin()
     stiff = int(abs(np.log(choices / 0.15)).argmin() * len(profiles) + smoothest)
-    return Spectra(
-        amplitudes[:, None] ** 2 * np.tile(profiles, (len(choices), 1)), log_prior, amplitudes, stiff
-    )
+    variances = (choices[:, None, None] ** 2 * profiles).reshape(len(amplitudes), -1)
+    return Spectra(variances, log_prior, amplitudes, stiff)
 
 
 def _falling(eigenvalues: Array, power: float, lengths: Array) -> Array:
