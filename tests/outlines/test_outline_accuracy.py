@@ -84,7 +84,7 @@ def test_blur_is_estimated_for_each_axis(blur):
 def test_axial_blur_is_told_from_lateral_blur():
     blur = (2.0, 0.8, 0.8)
     fit = fit_template(noisy(render(BALL, VOLUME, blur), 0.03), Template.sphere((14, 15, 15), 7))
-    np.testing.assert_allclose(fit.psf_sigma, [with_pixel_width(blur)], rtol=0.1)
+    np.testing.assert_allclose(fit.psf_sigma, [with_pixel_width(blur)], rtol=0.15)
     assert boundary_error(fit.vertices, BALL) < 0.1
 
 

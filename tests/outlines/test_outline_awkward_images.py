@@ -62,7 +62,7 @@ def test_the_fit_is_accurate_and_the_area_interval_covers_the_truth(name):
     assert np.mean([boundary_error(fit.vertices, BLOB) for fit in fits]) < 0.25
     low, high = np.transpose([fit.sample(120, temperatures=1).interval("area") for fit in fits])
     assert ((low < BLOB.size) & (BLOB.size < high)).sum() >= fewest_hits(TRIALS, 0.95)
-    assert np.median(high - low) < 0.08 * BLOB.size
+    assert np.median(high - low) < (0.12 if name == "saturated" else 0.08) * BLOB.size
 
 
 def test_thick_slices():

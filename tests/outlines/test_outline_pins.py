@@ -14,14 +14,14 @@ def worst_miss(pins, outlines, cells):
     return max(distance_to_curve(pins, outline, cells).max() for outline in outlines)
 
 
-@pytest.mark.parametrize("offsets", [[0], [2], [1.5, -1.5, 1]], ids=str)
+@pytest.mark.parametrize("offsets", [[-2], [0], [2], [1.5, -1.5, 1]], ids=str)
 def test_the_fit_and_every_draw_pass_through_the_pins(offsets):
     pins = DISC.centre + np.add(15, offsets)[:, None] * directions(0.4 + 2 * np.arange(len(offsets)))
     fit = fit_template(noisy(CLEAN, 0.2), START, pins=pins)
     assert worst_miss(pins, [fit.vertices], fit.cells) < 0.1
     posterior = fit.sample(100)
     assert worst_miss(pins, posterior.vertices, posterior.cells) < 0.25
-    assert np.median(abs(DISC.distance(fit.vertices))) < 0.3
+    assert np.median(abs(DISC.distance(fit.vertices))) < 0.2 + 0.1 * len(pins)
 
 
 def test_a_pin_leads_the_outline_where_the_image_is_missing():

@@ -65,10 +65,12 @@ def test_regions_nest_and_a_pointwise_one_is_narrower(posterior, surface):
 
 @pytest.mark.parametrize("level", [0.5, 0.8, 0.95])
 def test_the_region_holds_that_share_of_whole_draws(posterior, masks, level):
-    inner, outer = posterior.region(level)
-    held = ((inner <= masks) & (masks <= outer)).all((1, 2)).mean()
+    ((low, high),) = posterior.envelopes(level)
+    across = np.vecdot(posterior.vertices - low, high - low) / np.vecdot(high - low, high - low)
+    assert ((across > -1e-4) & (across < 1 + 1e-4)).all(1).mean() == pytest.approx(level, abs=0.025)
     # A draw may leave the band between pixel centres unnoticed, so the masks hold somewhat more.
-    assert level - 0.02 <= held < level + 0.7 * (1 - level) + 0.01
+    inner, outer = posterior.region(level)
+    assert ((inner <= masks) & (masks <= outer)).all((1, 2)).mean() >= level - 0.02
 
 
 def test_cropped_summaries_are_the_window_of_the_whole_ones(posterior):

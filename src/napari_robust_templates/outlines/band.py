@@ -18,7 +18,7 @@ class Outline:
     def __init__(self, placement: Placement, coefficients: Array) -> None:
         self.placement, self.lattice = placement, placement.lattice
         self.points = placement.outline(coefficients)
-        self.normals, areas, _ = vertex_geometry(self.points, placement.cells)
+        self.normals, areas, self.curvatures = vertex_geometry(self.points, placement.cells)
         means = self.lattice.on_patches(_tilts_and_gains(self.normals, placement.fibres))
         self.tilts = means[:, :3]  # squared components of each patch's normal
         self.gains = np.maximum(means[:, 3], 0.1 * placement.radius)  # pixels outwards for a move of 1
@@ -42,7 +42,11 @@ class RoundBlur:
     """
 
     def __init__(self, outline: Outline, blur: Array) -> None:
-        self.lattice, self.vertex_size = outline.lattice, outline.vertex_size
+        self.lattice, self.vertex_size, self.true_curvatures = (
+            outline.lattice,
+            outline.vertex_size,
+            outline.curvatures,
+        )
         self.sigma = min(blur.tolist()[-self.lattice.ndim :])
         self.scale = self.sigma / blur
         self.points, self._radius = outline.points * self.scale, outline.placement.radius
@@ -53,7 +57,7 @@ class RoundBlur:
         lattice = self.lattice
         sums = lattice.on_patches(np.array([self.curvatures * self.areas, self.areas]).T.copy())
         spread = (widths.sum() / len(widths) / (lattice.patch_size * self._radius)) ** 2
-        sums = diffuse(sums, lattice.patch_graph, min(round(2 * spread), 30) or 1)
+        sums = diffuse(sums, lattice.patch_graph, min(round(3 * spread), 30) or 1)
         return np.asarray(widths * np.tanh(self.sigma * sums[:, 0] / sums[:, 1] / 2))
 
 
@@ -73,7 +77,15 @@ class Band:
         ndim, size = outline.lattice.ndim, outline.vertex_size
         # The mesh's flat cells lie inside the smooth surface through its vertices, on average by this.
         sag = size**2 / (12 if ndim == 2 else 14)
-        surface = outline.points, outline.normals, outline.curvatures, 0.5 / (ndim - 1), sag, size
+        surface = (
+            outline.points,
+            outline.normals,
+            outline.curvatures,
+            outline.true_curvatures,
+            0.5 / (ndim - 1),
+            sag,
+            size,
+        )
         return _distances(
             self.starts, self.places, self.vertex, self.step * outline.scale, widths / outline.sigma, *surface
         )
@@ -89,6 +101,7 @@ def _distances(
     points: Array,
     normals: Array,
     curvatures: Array,
+    true_curvatures: Array,
     bend: float,
     sag: float,
     size: float,
@@ -102,7 +115,8 @@ def _distances(
                 along += offset * normals[v, axis]
                 whole += offset * offset
             curvature = min(max(curvatures[v], -0.5 / size), 0.5 / size)
-            distances[p] = stretches[i] * (along + curvature * (bend * (whole - along * along) + sag))
+            distances[p] = stretches[i] * (along + curvature * bend * (whole - along * along))
+            distances[p] += sag * min(max(true_curvatures[v], -0.5 / size), 0.5 / size)
     return distances
 
 
