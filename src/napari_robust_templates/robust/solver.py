@@ -93,24 +93,33 @@ def local_sums(design: Array, owner: Array, parameters: Array) -> Array:
 @kernel
 def _solve(hessian: Array, pull: Array, precision: Array) -> tuple[Array, Array, Array, float]:
     size = len(pull)
-    root, mean, variance, column = np.zeros((size, size)), np.zeros(size), np.zeros(size), np.zeros(size)
+    root, mean, variance, mixed = np.zeros((size, size)), np.zeros(size), np.zeros(size), np.zeros(size)
     evidence = 0.0
     # Row by row, root = L⁻¹ for the Cholesky factor L of the posterior precision.
     for r in range(size):
         source, row = hessian[r], root[r]
         pivot = source[r] + precision[r]
-        for j in range(r):
-            earlier, total = root[j], 0.0
+        # Four earlier rows at a time, since short loops cost more to start than to run.
+        for j in range(0, r - 3, 4):
+            a, b, c, d = root[j], root[j + 1], root[j + 2], root[j + 3]
+            first = second = third = fourth = 0.0
+            for k in range(j + 4):
+                first, second = first + a[k] * source[k], second + b[k] * source[k]
+                third, fourth = third + c[k] * source[k], fourth + d[k] * source[k]
+            pivot -= first * first + second * second + third * third + fourth * fourth
+            for k in range(j + 4):
+                mixed[k] += first * a[k] + second * b[k] + third * c[k] + fourth * d[k]
+        for j in range(r - r % 4, r):
+            a, first = root[j], 0.0
             for k in range(j + 1):
-                total += earlier[k] * source[k]
-            column[j] = total
-            pivot -= total * total
+                first += a[k] * source[k]
+            pivot -= first * first
+            for k in range(j + 1):
+                mixed[k] += first * a[k]
         # In exact arithmetic the pivot is never below the prior's precision.
         scale = 1 / math.sqrt(pivot if pivot > precision[r] else precision[r])
-        for j in range(r):
-            earlier, factor = root[j], scale * column[j]
-            for k in range(j + 1):
-                row[k] -= factor * earlier[k]
+        for k in range(r):
+            row[k], mixed[k] = -scale * mixed[k], 0.0
         row[r] = scale
         white = 0.0
         for k in range(r + 1):

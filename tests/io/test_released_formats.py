@@ -1,0 +1,25 @@
+"""Files written by each released format version, which must keep opening. Never regenerate them."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import napari_robust_templates as rt
+
+FORMAT_1 = Path(__file__).parent / "format_1"
+
+
+def test_an_outline_posterior_of_format_1_opens_whole():
+    posterior = rt.load(FORMAT_1 / "outline_posterior.npz")
+    fit = posterior.fit
+    assert (posterior.seed, len(posterior.vertices)) == (7, 24)
+    assert posterior.interval("area") == pytest.approx((298.563, 302.869), abs=1e-3)
+    assert posterior.mask().sum() == 1203
+    assert "chains disagree" in posterior.verdict.reasons[0]
+    assert fit.options.prior == rt.priors.CyclicMRF(flat_top=1)
+    assert (fit.options.likelihood, fit.options.rho) == (rt.likelihoods.Levels("bright"), rt.rho.Huber(0.9))
+    np.testing.assert_array_equal(fit.pins, [(14.5, 23.6)])
+    assert fit.table.loc["area", "unit"] == "millimeter^2"
+    assert fit.table.loc["area", "estimate"] == pytest.approx(300.926, abs=1e-3)
+    assert fit.sample(200).values("area").mean() == pytest.approx(300.9, rel=0.02)
