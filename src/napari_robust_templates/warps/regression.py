@@ -1,0 +1,124 @@
+"""Fit a warp to points with known destinations, and say how sure it is.
+
+Each point has a destination and a precision, the same on every axis; a point with precision 0 takes no
+part. A `WarpModel` is one family of warps over fixed source points. It learns its own smoothness as it is
+fitted again and again, as by the rounds of EM.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from ..core.errors import Array
+from .base import Warp
+
+
+class WarpFit(Protocol):
+    """A Gaussian posterior over warps. Variances are those of one coordinate."""
+
+    @property
+    def warp(self) -> Warp: ...
+
+    @property
+    def moved(self) -> Array:
+        """(n, ndim) where the warp takes the model's points."""
+
+    @property
+    def variances(self) -> Array:
+        """(n,) of `moved`."""
+
+    @property
+    def log_evidence(self) -> float:
+        """log ∫ prior · exp(-Σ precision · |warp(point) - destination|² / 2)."""
+
+    def variances_at(self, points: Array) -> Array: ...
+
+    def draw(self, rng: np.random.Generator) -> "WarpFit":
+        """A draw from the posterior, of which only `warp` and `moved` are meant to be read."""
+
+
+class WarpModel(Protocol):
+    def fit(self, destinations: Array, precision: Array, learn: bool = True) -> WarpFit:
+        """With `learn`, also take one step towards the smoothness of highest marginal likelihood."""
+
+
+class Basis(ABC):
+    """Warps that are start(x) + features(x) @ coefficients."""
+
+    @abstractmethod
+    def start(self, points: Array) -> Array: ...
+
+    @abstractmethod
+    def features(self, points: Array, count: int) -> Array:
+        """(n, count) the first `count` of them."""
+
+    @abstractmethod
+    def warp(self, coefficients: Array) -> Warp: ...
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit:
+    """The `WarpFit` of a `Basis`. On each axis, the coefficients' covariance is rootᵀ root."""
+
+    basis: Basis
+    starts: Array
+    features: Array
+    coefficients: Array  # (count, ndim)
+    root: Array
+    prior: Array  # the coefficients' prior variances
+    log_evidence: float
+
+    @cached_property
+    def warp(self) -> Warp:
+        return self.basis.warp(self.coefficients)
+
+    @cached_property
+    def moved(self) -> Array:
+        return np.asarray(self.starts + self.features @ self.coefficients)
+
+    @cached_property
+    def variances(self) -> Array:
+        return self._variances(self.features)
+
+    def variances_at(self, points: Array) -> Array:
+        parts = np.array_split(points, len(points) // 4096 + 1)
+        return np.concatenate([self._variances(self.basis.features(x, len(self.root))) for x in parts])
+
+    def _variances(self, features: Array) -> Array:
+        spread = blas.dtrmm(1.0, self.root, features.T, lower=1)
+        return np.asarray(np.einsum("kn,kn->n", spread, spread))
+
+    def draw(self, rng: np.random.Generator) -> "LinearFit":
+        drawn = self.coefficients + self.root.T @ rng.standard_normal(self.coefficients.shape)
+        return LinearFit(self.basis, self.starts, self.features, drawn, self.root, self.prior, np.nan)
+
+    def scores(self, candidates: Array) -> Array:
+        """The approximate log marginal likelihood of other prior variances; see `robust.smoothness`."""
+        variance = np.einsum("rk,rk->k", self.root, self.root)
+        information = np.maximum(1 / variance - 1 / self.prior, 0)
+        pull, factor = (self.coefficients**2).sum(1) / variance**2, 1 + information * candidates
+        return np.asarray(candidates / factor @ pull - self.coefficients.shape[1] * np.log(factor).sum(1)) / 2
+
+
+def regress(
+    basis: Basis, starts: Array, features: Array, prior: Array, destinations: Array, precision: Array
+) -> LinearFit:
+    """The posterior when the coefficients are independent, with mean zero and variances `prior`."""
+    used, spread = np.flatnonzero(precision), np.sqrt(prior)
+    weights = np.sqrt(precision[used])[:, None]
+    design, gaps = features[used] * weights, (destinations[used] - starts[used]) * weights
+    # In units of the prior's spread, the matrix stays well conditioned however small that is.
+    matrix = blas.dsyrk(1.0, design.T, lower=1) if len(used) else np.zeros((len(prior), len(prior)))
+    matrix *= np.outer(spread, spread).T
+    matrix.flat[:: len(prior) + 1] *= 1 + 1e-13
+    matrix.flat[:: len(prior) + 1] += 1
+    root = lapack.dtrtri(lapack.dpotrf(matrix, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[0]
+    log_shrinking = gaps.shape[1] * np.log(root.diagonal()).sum()
+    root *= spread
+    white = root @ (design.T @ gaps)
+    evidence = float(((white**2).sum() - (gaps**2).sum()) / 2 + log_shrinking)
+    return LinearFit(basis, starts, features, root.T @ white, root, prior, evidence)
