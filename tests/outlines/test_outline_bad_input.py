@@ -73,13 +73,13 @@ def test_a_likelihoods_own_options():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"draws": 0}, "draws must be from 20"),
+        ({"draws": 0}, "draws must be .* 20"),
         ({"draws": 100.5}, "draws must be a whole number"),
-        ({"draws": 10**9}, "draws must be from 20"),
+        ({"draws": 10**9}, "draws must be .* 20"),
         ({"draws": 40, "chains": 16}, "draws must be at least 5 for each of the 16 chains"),
         ({"seed": -1}, "seed must be a whole number"),
-        ({"chains": 1}, "chains must be from 2"),
-        ({"temperatures": 0}, "temperatures must be from 1"),
+        ({"chains": 1}, "chains must be .* 2"),
+        ({"temperatures": 0}, "temperatures must be .* 1"),
     ],
     ids=str,
 )

@@ -98,3 +98,14 @@ def test_chains_that_disagree(monkeypatch):
 def test_too_few_draws_are_not_ok():
     posterior = fit_template(noisy(CLEAN), START).sample(20)
     assert posterior.fit.verdict.ok and not posterior.verdict.ok and "take more" in str(posterior.verdict)
+
+
+@pytest.mark.parametrize("mean", [10.0, 10.3])
+def test_noise_finer_than_the_grey_levels_is_no_object(mean):
+    images = [np.random.default_rng(seed).normal(mean, 0.4, SIZE).round() for seed in range(30)]
+    assert sum(fit_template(image, Template.circle((32, 36), 10)).verdict.ok for image in images) <= 1
+
+
+def test_a_wall_with_no_edge_of_its_own_is_not_excused_by_the_other():
+    walls = Template.nested(Template.circle(DISC.centre, 15), Template.circle(DISC.centre, 7))
+    assert not fit_template(noisy(render(DISC, SIZE)), walls).verdict.ok

@@ -8,6 +8,8 @@ import numpy as np
 from ..core.errors import Array
 from ..robust.rho import TABLE_REACH, TABLE_STEPS, Rho
 
+_FEWEST_LEVELS = 8
+
 
 class Clipping(NamedTuple):
     """The levels at which pixels pile up (infinite where they do not), and what such a pixel costs.
@@ -24,13 +26,13 @@ class Clipping(NamedTuple):
 def find_clipping(values: Array, rho: Rho) -> Clipping:
     """`values` run from 0 to 1."""
     low, high = np.count_nonzero(values <= 0), np.count_nonzero(values >= 1)
-    # Dim integer images pile up on every level, not only on the lowest.
-    floored = low > 0.1 * len(values) and low > 4 * np.count_nonzero(
-        values == values[values > 0].min(initial=1)
-    )
-    saturated = high >= max(0.01 * len(values), 4)
-    drawn = min(low, high) > 0.1 * len(values)  # two exact levels are no clipped measurement
-    if drawn or not (floored or saturated):
+    floored, saturated = low > 0.1 * len(values), high >= max(0.01 * len(values), 4)
+    if floored or saturated:
+        # Dim integer images pile up on every level, not only at the ends; and two levels are a drawing.
+        counts = np.unique(values, return_counts=True)[1]
+        floored = floored and len(counts) > _FEWEST_LEVELS and low > 4 * counts[1]
+        saturated = saturated and len(counts) > _FEWEST_LEVELS and high > 2 * counts[-2]
+    if min(low, high) > 0.1 * len(values) or not (floored or saturated):
         return Clipping(-np.inf, np.inf, np.zeros((1, 4)))
     return Clipping(0.0 if floored else -np.inf, 1.0 if saturated else np.inf, _table(rho))
 

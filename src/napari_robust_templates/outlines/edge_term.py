@@ -54,7 +54,7 @@ class Normals:
 
 class EdgeTerm:
     significance = offset_spread = texture = 0.0
-    moving = False
+    moving = ridge = False
 
     def __init__(
         self, setting: Setting, description: str, weigh: Callable[[Normals], Array], blurred: bool = True
@@ -94,6 +94,7 @@ class EdgeTerm:
         # Patches under two pixels wide read the same pixels as their neighbours.
         size = outline.lattice.patch_size * outline.placement.radius
         self._scale = rho.table().information * min(size / 2, 1) ** (outline.lattice.ndim - 1)
+        self._scale *= self._setting.scene.independence[self._setting.channel]
         self._describe(normals, scatter)
         rows = np.column_stack([np.ones(len(edges)), outline.gains]) * self._sharpness[:, None]
         standard = self._gaps * self._sharpness

@@ -125,7 +125,7 @@ def _result(
     fit = OutlineFit(
         vertices=scene.to_world(state.placement.outline(state.coefficients)),
         cells=lattice.cells,
-        verdict=judge(state, seen, problem.start.radius),
+        verdict=judge(state, seen, problem.start),
         weights=(state.weights * state.informed)[lattice.patch],
         residuals=residuals[:: len(residuals) // _KEPT_RESIDUALS + 1].astype(np.float32),
         likelihood=tuple(term.description for term in state.terms),

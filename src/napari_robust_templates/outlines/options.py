@@ -1,6 +1,6 @@
 """The options of fitting and of sampling."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -57,8 +57,9 @@ class SampleOptions(Options):
     )
 
     def __post_init__(self) -> None:
-        for name in ("draws", "seed", "chains", "temperatures"):
-            object.__setattr__(self, name, whole_number(getattr(self, name), name, 0))
+        for field in fields(self):
+            least = (field.metadata["between"] or (0,))[0]
+            object.__setattr__(self, field.name, whole_number(getattr(self, field.name), field.name, least))
         super().__post_init__()
         if self.draws < 5 * self.chains:
             raise InputError(

@@ -44,6 +44,13 @@ class PixelNoise:
         dark, bright, _, _, contrast, _ = self.parameters.tolist()
         return math.sqrt((dark + bright) / 2 * self.correlation) / contrast
 
+    def allow_for_rounding(self, values: Array) -> None:
+        """Where noise is finer than the grey levels, most pixels agree exactly, and the rest are no outliers."""
+        steps = np.diff(np.sort(values[:: len(values) // 200 + 1]))
+        if np.count_nonzero(steps) >= 1:
+            self._least = max(self._least, float(steps[steps > 0].min()) ** 2 / 8)
+            self.parameters[[0, 1, 5]] = np.maximum(self.parameters[[0, 1, 5]], self._least)
+
     def learn_variances(self, totals: Array) -> float:
         """One scoring step from the visible patches' summed statistics. Returns the overall growth."""
         if totals[kernels.COUNT] < 8:

@@ -87,7 +87,8 @@ class PixelTerm:
         self._ndim = ndim = self._lattice.ndim
         self._pixels, self._step = setting.scene.pixels[setting.channel], setting.scene.step
         self._rho, self._profile = setting.rho.table(), ridge_profile() if look.ridge else step_profile()
-        self._polarity, self._ridge, self._rho_function = look.polarity, look.ridge, setting.rho
+        self._polarity, self.ridge, self._rho_function = look.polarity, look.ridge, setting.rho
+        self._independence = float(setting.scene.independence[setting.channel])
         side = "bright" if look.polarity[0] >= 0 else "dark"
         self.description = f"ridge ({side})" if look.ridge else f"levels ({side} inside)"
 
@@ -113,7 +114,7 @@ class PixelTerm:
         """Take each wall's contrast and outside level, and the noise, from the search's profiles."""
         half, walls = profiles.shape[1] // 2, self._lattice.patch_walls
         inside, outside, middle = profiles[:, half // 4], profiles[:, -1 - half // 4], profiles[:, half]
-        main = middle - (inside + outside) / 2 if self._ridge else inside - outside
+        main = middle - (inside + outside) / 2 if self.ridge else inside - outside
         starts = np.zeros((walls.shape[1], 4))
         for wall, own in enumerate(walls[seen].T > 0):
             starts[wall, :2] = (
@@ -154,7 +155,7 @@ class PixelTerm:
         self.nuisance[ndim] += (logs - wanted).sum() / ndim
         self.nuisance[:ndim] = logs - self._blur_centre - self.nuisance[ndim]
         # Shading along the boundary implies shading across it.
-        across = 0.0 if self._ridge else (8 * math.exp(sum(logs) / ndim) / self._radius) ** 2
+        across = 0.0 if self.ridge else (8 * math.exp(sum(logs) / ndim) / self._radius) ** 2
         self._variation = _learnt_variation(
             nuisance, variance, self.precision, self._mode_variances * self._span**2, walls, across
         )
@@ -173,6 +174,7 @@ class PixelTerm:
         self._halves: Array = halves
         if first:
             self._clipping = find_clipping(self._band.values, self._rho_function)
+            self._noise.allow_for_rounding(self._band.values)
         return self._band
 
     def linearise(self, outline: Outline, weights: Array, variances: Array) -> Linearised:
@@ -192,7 +194,7 @@ class PixelTerm:
             band.distances(squeezed, widths),
             band.values,
         )
-        shifts = squeezed.shift(widths) * (_RIDGE_BLUR_SHARE if self._ridge else 1)
+        shifts = squeezed.shift(widths) * (_RIDGE_BLUR_SHARE if self.ridge else 1)
         self._model: _Model = shifts, outline.gains, self._profile, *self._clipping
         arguments = (
             *self._pixel_data,
@@ -206,7 +208,7 @@ class PixelTerm:
         growth = noise.learn_variances(weights @ self._statistics)
         if self.nuisance.any():  # before the first step, residuals show only how rough the start was
             self._learn_texture(weights)
-        self._scale = self._rho.information / (noise.redundancy * growth)
+        self._scale = self._independence * self._rho.information / (noise.redundancy * growth)
         misfit = noise.misfit(self._statistics, curvature, gradient, weights)
         self._curvature = curvature * (self._scale * self._rho.newton)
         return Linearised(self._curvature, gradient * self._scale, misfit)
@@ -224,18 +226,18 @@ class PixelTerm:
 
     @property
     def texture(self) -> float:
-        return 0.0 if self._ridge else self._noise.texture
+        return 0.0 if self.ridge else self._noise.texture
 
     @property
     def offset_spread(self) -> float:
         shift, width = float(abs(self._model[0].mean())), math.exp(self._local[:, 0].mean())
         vague = 0.4 * (self.texture + self._clipped_share / (1.05 - self._clipped_share)) * width
-        return math.hypot((0.35 if self._ridge else 0.1) * shift, vague)
+        return math.hypot((0.35 if self.ridge else 0.1) * shift, vague)
 
     @property
     def _clipped_share(self) -> float:
         """The share of a step's contrast that lies beyond the detector's range."""
-        if self._ridge or len(self._clipping.table) == 1:
+        if self.ridge or len(self._clipping.table) == 1:
             return 0.0
         contrast, outside = self._local[:, 1], self._local[:, 2]
         levels = np.array([outside, outside + contrast])
@@ -244,12 +246,12 @@ class PixelTerm:
 
     @property
     def roughness(self) -> float:
-        return self._noise.roughness / (2 if self._ridge else 1)  # a ridge both rises and falls
+        return self._noise.roughness / (2 if self.ridge else 1)  # a ridge both rises and falls
 
     @property
     def significance(self) -> float:
         # A quarter of the pixels' information goes to the contrast, once the outside level is free.
-        return math.sqrt(self._curvature[:, 1, 1] @ self._local[:, 1] ** 2 / 4)
+        return math.sqrt(self._curvature[:, 1, 1] @ self._local[:, 1] ** 2 / (4 * self._independence))
 
     @property
     def contrast(self) -> Array:

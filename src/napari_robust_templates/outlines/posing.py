@@ -6,14 +6,19 @@ import numpy as np
 
 from .scene import Placement, Scene
 
+_SIZE_SPREAD = 0.35  # a pose this much larger or smaller, in logs, must be e times as clear
+
 
 def best_pose(scene: Scene, placement: Placement, span: float) -> Placement:
     """Slide it by up to `span` radii, scale it and turn it, on ever finer grids, for the clearest edges."""
     lattice, ndim = placement.lattice, placement.lattice.ndim
     chosen = slice(None, None, max(len(lattice.hubs) // 120, 1))
     hubs, walls = lattice.hubs[chosen], lattice.patch_walls[chosen]
+    # Each wall's quadrants or octants, since what lies outside an object may be brighter on one side only.
+    sides = (placement.fibres[hubs, -ndim:] > 0) @ 2 ** np.arange(ndim)
+    sectors = (walls[:, :, None] * np.eye(2**ndim)[sides, None]).reshape(len(hubs), -1)
     shifts = np.array(list(product(np.linspace(-1, 1, 9 if ndim == 2 else 5), repeat=ndim)))
-    room = float(np.median(lattice.room.min(1)))
+    room, radius = float(np.median(lattice.room.min(1))), placement.radius
     for _ in range(3):
         tried = []
         for growth, turn in product((0, -span / 2, span / 2), (0, -span / 2, span / 2)):
@@ -31,7 +36,11 @@ def best_pose(scene: Scene, placement: Placement, span: float) -> Placement:
             tried.append((posed, steps))
         steps = np.array([steps for _, steps in tried])
         typical = np.quantile(abs(steps), 0.95, axis=(0, 2, 3), keepdims=True) + 1e-9
-        scores = (abs(np.tanh(steps / typical) @ walls).sum(3) ** 2).sum(1) * (1 - 0.01 * (shifts**2).sum(1))
+        # Every wall must find an edge: one wall on another's clearer edge is no match.
+        sums = abs(np.tanh(steps / typical) @ sectors).reshape(*steps.shape[:3], -1, 2**ndim).sum(4)
+        clarity = np.sqrt(((sums / (walls.sum(0) + 1e-9)) ** 2).sum(1))
+        growths = np.log([posed.radius / radius for posed, _ in tried])[:, None]
+        scores = np.log(clarity + 0.05).mean(2) - 0.005 * (shifts**2).sum(1) - (growths / _SIZE_SPREAD) ** 2
         pose, shift = np.unravel_index(scores.argmax(), scores.shape)
         motion = np.zeros(lattice.motions.shape[1])
         motion[:ndim] = span * shifts[shift]

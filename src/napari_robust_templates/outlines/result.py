@@ -46,7 +46,7 @@ class OutlineFit(Result):
     verdict: Verdict
     weights: Array  # (n,) how much the image counted at each vertex; 0 where the boundary is hidden
     residuals: Array  # standardised, as the ρ-function saw them
-    likelihood: tuple[str, ...]  # the one used, for each channel that is not constant
+    likelihood: tuple[str, ...]  # the one used, for each channel that is neither constant nor a repeat
     psf_sigma: Array  # (those channels, ndim)
     deviation: float  # the prior's estimated amplitude, as a share of the radius
     supported: float  # the share of the outline that lies on an edge

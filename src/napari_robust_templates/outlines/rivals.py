@@ -16,6 +16,7 @@ from ..core.running import finish
 from ..robust.scale import median
 from .problem import Problem
 from .refine import Refinement
+from .scene import Placement
 from .smoothing import draft_outline
 from .terms import NoEvidence
 from .verdict import judge, support
@@ -53,7 +54,7 @@ def find_rivals(
                 (k for k, m in enumerate(modes) if not _differs(state.outline.points, m.outline.points, fit)),
                 None,
             )
-            if match is None and _plausible(state, fit, problem.start.radius):
+            if match is None and _plausible(state, fit, problem.start):
                 match = len(modes)
                 modes.append(state)
                 votes.append(0)
@@ -63,10 +64,10 @@ def find_rivals(
     return modes, np.array(votes) / sum(votes)
 
 
-def _plausible(rival: Refinement, fit: Refinement, radius: float) -> bool:
+def _plausible(rival: Refinement, fit: Refinement, start: Placement) -> bool:
     """As well supported as the fit, nearly as smooth, and on a comparable edge where it departs from it."""
     theirs, ours = support(rival), support(fit)
-    if not theirs.found or len(judge(rival, theirs, radius).reasons) > len(judge(fit, ours, radius).reasons):
+    if not theirs.found or len(judge(rival, theirs, start).reasons) > len(judge(fit, ours, start).reasons):
         return False
     rougher = fit.draft.log_evidence - rival.draft.log_evidence > 0.4 * len(fit.visible)
     contrast = median(theirs.contrast[_apart(rival.outline.points, fit.outline.points, fit)])

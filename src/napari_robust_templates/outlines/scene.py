@@ -15,6 +15,7 @@ from ..core.rays import sample_rays
 from ..shapes.lattice import Lattice
 from ..shapes.mesh import lift
 from ..shapes.template import Template
+from .channels import distinct_channels, independence
 from .spikes import drop_spikes
 
 _MARGIN_RADII, _MARGIN_PIXELS = 1.1, 10
@@ -68,6 +69,7 @@ class Scene:
     step: Array  # (3,) the pixel spacing
     first: Array  # (3,) where the first pixel lies
     ranges: Array  # (channels, 2) the image's values that became 0 and 1
+    independence: Array  # (channels,) the share of each one's evidence that counts
     to_working: Array  # working = (world - anchor) @ to_working, on the last ndim coordinates
     to_world_matrix: Array
     anchor: Array
@@ -85,7 +87,10 @@ class Scene:
         return Placement(lattice, self.from_world(template.centre), matrix, self.radius(template))
 
     def channel(self, number: int) -> "Scene":
-        return replace(self, pixels=self.pixels[number : number + 1], ranges=self.ranges[number : number + 1])
+        own = slice(number, number + 1)
+        return replace(
+            self, pixels=self.pixels[own], ranges=self.ranges[own], independence=self.independence[own]
+        )
 
     def radius(self, template: Template) -> float:
         return float(abs(np.linalg.det(template.pose.matrix @ self.to_working)) ** (1 / template.ndim))
@@ -169,14 +174,18 @@ def make_scene(crop: Array, grid: Grid, window: tuple[slice, ...]) -> Scene:
             block *= 1 / spans[channel]
             row[part : part + _BLOCK] = block
         drop_spikes(row.reshape(crop.shape[1:]))
+    ranges, pixels = ranges[spans > 0], pixels.reshape(len(pixels), *(1, *crop.shape[1:])[-3:])
+    if len(distinct := distinct_channels(pixels)) < len(pixels):
+        ranges, pixels = ranges[distinct], pixels[distinct]
     unit = float(grid.spacing.min())
     step = np.ones(3)
     step[-grid.ndim :] = grid.spacing / unit
     return Scene(
-        pixels.reshape(len(pixels), *(1, *crop.shape[1:])[-3:]),
+        pixels,
         step,
         np.zeros(3),
-        ranges[spans > 0],
+        ranges,
+        independence(pixels),
         grid.inverse * step[-grid.ndim :],
         grid.basis / step[-grid.ndim :, None],
         grid.to_world(np.array([part.start for part in window])),

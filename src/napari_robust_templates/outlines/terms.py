@@ -41,6 +41,7 @@ class Term(Protocol):
     """
 
     description: str
+    ridge: bool
     nuisance: Array
     precision: Array
     design: Array
@@ -84,7 +85,7 @@ class NoEvidence:
 
     description = "none (no boundary found)"
     significance = offset_spread = texture = roughness = 0.0
-    moving = False
+    moving = ridge = False
 
     def __init__(self, patches: int) -> None:
         self.nuisance = self.precision = self.residuals = np.zeros(0)
