@@ -45,7 +45,7 @@ class PixelNoise:
         return math.sqrt((dark + bright) / 2 * self.correlation) / contrast
 
     def allow_for_rounding(self, values: Array) -> None:
-        """Where noise is finer than the grey levels, most pixels agree exactly, and the rest are no outliers."""
+        """Where noise is finer than the grey levels, most pixels agree exactly; the rest are no outliers."""
         steps = np.diff(np.sort(values[:: len(values) // 200 + 1]))
         if np.count_nonzero(steps) >= 1:
             self._least = max(self._least, float(steps[steps > 0].min()) ** 2 / 8)

@@ -63,7 +63,7 @@ def _least_share(state: Refinement, contrast: Array, typical: float) -> float:
 
 
 def _walls_traded_places(state: Refinement, start: Placement) -> bool:
-    """Whether, shift apart, most of a wall lies nearer to where another wall was put than to its own place."""
+    """Whether, shift apart, most of a wall lies nearer to where another was put than to its own place."""
     hubs, walls = state.lattice.hubs, state.lattice.patch_walls.argmax(1)
     now, put = state.outline.points[hubs], start.base[hubs]
     now = now + (put - now).mean(0)
