@@ -143,7 +143,11 @@ def test_a_surface_follows_its_layer_and_can_give_one_frame_or_piece():
     [
         (Shapes, None, "empty"),
         (lambda: Points([[1, 2]]), 1, "item must be less than 1"),
-        (lambda: Image(np.zeros((4, 4))), None, "must be a Shapes, Points, Labels or Surface"),
+        (
+            lambda: Image(np.zeros((4, 4))),
+            None,
+            "must be a Shapes, Points, Labels or Surface.*Template.*image comes first",
+        ),
     ],
 )
 def test_a_layer_without_a_template_is_refused(make, item, message):

@@ -40,6 +40,15 @@ def whole_number(value: Any, name: str, least: int) -> int:
     return int(value)
 
 
+def whole_index(value: Any, size: int, name: str) -> int:
+    """An index into `size` things, from 0. A negative one counts from the end."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < -size:
+        raise InputError(f"{name} must be a whole number, an index from 0 to {size - 1}; got {value!r}.")
+    if int(value) >= size:
+        raise InputError(f"{name} must be less than {size}; got {value}.")
+    return int(value) % size
+
+
 def credible_level(level: float) -> float:
     if not (isinstance(level, Real) and 0 < float(level) < 1):
         raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")

@@ -1,12 +1,13 @@
 """Turn an array or a layer into a grid and a way to read crops. Layers are known by duck typing."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .errors import Array, InputError, positive_per_axis, whole_number
+from .errors import Array, InputError, positive_per_axis, whole_index
 from .grid import Grid
 
 MOST_CHANNELS = 16
@@ -71,10 +72,20 @@ def open_image(
     data = _pixels(image)
     rgb = getattr(layer, "rgb", False)
     channel_axis = -1 if rgb else axis_role(layer, "channel_axis") if channel_axis is None else channel_axis
-    time_axis = axis_role(layer, "time_axis") if time_axis is None else time_axis
+    recorded = time_axis is None
+    time_axis = axis_role(layer, "time_axis") if recorded else time_axis
     if frame is None and time_axis is not None and isinstance(plane, Mapping):
-        axis = _index(time_axis, len(data.shape), "time_axis")
+        axis = whole_index(time_axis, len(data.shape), "time_axis")
         time_axis = None if axis in plane or axis - len(data.shape) in plane else axis
+    if recorded and time_axis is not None and frame is None:
+        frames = data.shape[whole_index(time_axis, len(data.shape), "time_axis")]
+        raise InputError(
+            f"frame is needed: the image is a movie of {frames} frames. Choose one, as in frame=0."
+        )
+    if frame is not None and time_axis is None and len(data.shape) - (channel_axis is not None) <= ndim:
+        raise InputError(
+            f"frame: this {ndim}-D image (shape {tuple(data.shape)}) has no frames; leave frame out."
+        )
     position = _fixed_axes(data.shape, time_axis, frame, plane)
     positions = [tuple(position)]
     if channel_axis is not None:
@@ -82,7 +93,9 @@ def open_image(
         wanted = (
             range(min(data.shape[axis], 3) if rgb else data.shape[axis]) if channels is None else channels
         )
-        picked = dict.fromkeys(_index(c, data.shape[axis], "channels") for c in np.ravel(wanted).tolist())
+        picked = dict.fromkeys(
+            whole_index(c, data.shape[axis], "channels") for c in np.ravel(wanted).tolist()
+        )
         positions = [(*position[:axis], c, *position[axis + 1 :]) for c in picked]
     elif channels is not None:
         raise InputError("channels needs channel_axis, to say which axis holds them.")
@@ -102,13 +115,21 @@ def open_image(
         unit = "pixel" if spacing is None or (basis == np.eye(ndim)).all() else "unit"
         grid = Grid(shape, basis, np.zeros(ndim), np.eye(ndim), unit, axes, positions[0])
     elif spacing is not None:
-        raise InputError("spacing cannot be given with a layer, which has its own; set the layer's scale.")
+        kind, advice = "a layer", "set the layer's scale"
+        if not hasattr(layer, "events"):
+            kind, advice = "an image from read_image", "to use another, pass image.data with spacing"
+        own = tuple(float(layer.scale[axis]) for axis in axes)
+        raise InputError(f"spacing cannot be given with {kind}, which has its own, {own}; {advice}.")
     else:
         grid = _layer_grid(layer, shape, axes, positions[0][: layer.ndim])
     return ImageSource(grid, tuple((data, place) for place in positions))
 
 
 def _pixels(image: Any) -> Any:
+    if isinstance(image, str | os.PathLike):
+        raise InputError(
+            f"image must be an array or a layer, not a path; use rt.read_image({os.fspath(image)!r})."
+        )
     data = image
     if is_layer(image):
         data = image.data[0] if getattr(image, "multiscale", False) else image.data
@@ -124,14 +145,8 @@ def _pixels(image: Any) -> Any:
     return data
 
 
-def _index(value: Any, size: int, name: str) -> int:
-    if whole_number(value, name, -size) >= size:
-        raise InputError(f"{name} must be less than {size}; got {value}.")
-    return int(value) % size
-
-
 def _free_axis(value: Any, position: list[int | None], name: str) -> int:
-    axis = _index(value, len(position), name)
+    axis = whole_index(value, len(position), name)
     if position[axis] is not None:
         raise InputError(f"{name}: axis {axis} is named twice.")
     return axis
@@ -145,12 +160,12 @@ def _fixed_axes(
         raise InputError("time_axis and frame go together: say which axis is time, and which frame to fit.")
     if time_axis is not None:
         axis = _free_axis(time_axis, position, "time_axis")
-        position[axis] = _index(frame, shape[axis], "frame")
+        position[axis] = whole_index(frame, shape[axis], "frame")
     if not isinstance(plane, Mapping | None):
         raise InputError(f"plane must map axes to indices, such as {{0: 12}}; got {plane!r}.")
     for named, index in (plane or {}).items():
         axis = _free_axis(named, position, "plane's axis")
-        position[axis] = _index(index, shape[axis], "plane's index")
+        position[axis] = whole_index(index, shape[axis], "plane's index (the number of a slice)")
     return position
 
 

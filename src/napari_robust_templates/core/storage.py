@@ -53,11 +53,14 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
+def _saved_name(path: str | os.PathLike[str]) -> Path:
+    target = Path(path).expanduser()
+    return target if target.suffix.lower() == ".npz" else Path(f"{target}.npz")
+
+
 def save(result: Stored, path: str | os.PathLike[str]) -> Path:
     """Write `result`. As NumPy does, add .npz to a name without it, so that no image is overwritten."""
-    target = Path(path).expanduser()
-    if target.suffix.lower() != ".npz":
-        target = Path(f"{target}.npz")
+    target = _saved_name(path)
     arrays: dict[str, Any] = {}
     manifest = {
         "format": FORMAT,
@@ -72,9 +75,10 @@ def save(result: Stored, path: str | os.PathLike[str]) -> Path:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read back any saved result."""
+    """Read back any saved result, by its file's name or by the name that `save` was given."""
     try:
-        with open(Path(path).expanduser(), "rb") as stream:
+        saved = _saved_name(path)
+        with open(saved if saved.is_file() else Path(path).expanduser(), "rb") as stream:
             with zipfile.ZipFile(stream) as archive:
                 if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                     raise InputError(f"{path} unpacks to more than the limit of {MOST_BYTES >> 30} GiB.")

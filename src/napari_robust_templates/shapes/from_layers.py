@@ -39,7 +39,8 @@ def template_from_layer(
         if is_layer(layer) and hasattr(layer, attribute):
             return build(layer, item, _space(layer, like, plane))
     raise InputError(
-        f"template must be a Shapes, Points, Labels or Surface layer; got {type(layer).__name__}."
+        "template must be a Shapes, Points, Labels or Surface layer, or a Template; "
+        f"got {type(layer).__name__}. The image comes first: fit_template(image, template)."
     )
 
 
@@ -69,7 +70,7 @@ def _space(layer: Any, like: Any, plane: Mapping[int, int] | None) -> _Space:
     for axis, value in (plane or {}).items():
         if whole_number(axis, "plane's axis", -image.ndim) >= image.ndim:
             raise InputError(f"plane's axis must be less than {image.ndim}; got {axis}.")
-        index[axis] = whole_number(value, "plane's index", 0)
+        index[axis] = whole_number(value, "plane's index (the number of a slice)", 0)
         named.add(axis % image.ndim + shift)
     world, shared = origin.copy(), min(layer.ndim, image.ndim)
     world[-shared:] = np.asarray(image.data_to_world(index))[-shared:]
