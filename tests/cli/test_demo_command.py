@@ -30,6 +30,7 @@ def test_with_no_screen_the_demo_writes_files_and_loads_no_qt(tmp_path):
     assert imread(folder / "cell.png").std() > 0.1
     area = pd.read_csv(folder / "cell.csv", index_col="measure").loc["area"]
     assert area["unit"] == "micrometer^2"
+    assert area["verdict"] == "ok"
     assert area["low"] < area["estimate"] < area["high"]
     assert area["estimate"] == pytest.approx(145, rel=0.1)  # a disc about 13.6 µm across
     assert rt.load(folder / "cell.npz").table.loc["area", "estimate"] == pytest.approx(area["estimate"])

@@ -1,4 +1,7 @@
 import copy
+import os
+import subprocess
+import sys
 
 import dask.array as da
 import numpy as np
@@ -13,6 +16,7 @@ from napari_robust_templates.core.images import layer_frame
 from napari_robust_templates.io.napari_results import get_result_reader, write_result
 from napari_robust_templates.layers import keep, layer_data
 from napari_robust_templates.layers.sections import segments
+from napari_robust_templates.plots.outlines import posterior_figure
 from napari_robust_templates.samples.simulations import ball
 
 PLUGIN = "napari-robust-templates"
@@ -189,3 +193,58 @@ def test_only_results_can_be_shown_or_written(viewer, tmp_path):
         rt.show(PADDED, viewer)
     with pytest.raises(rt.InputError, match="one result"):
         write_result(str(tmp_path / "a.npz"), [Image(PADDED).as_layer_data_tuple()])
+
+
+@pytest.mark.parametrize("turned_first", [False, True])
+@pytest.mark.parametrize("order", [(1, 0, 2), (2, 0, 1)])
+def test_sections_follow_the_sliced_axis(viewer, solid, order, turned_first):
+    viewer.add_image(ball(3), scale=(2, 2, 2))
+    if not turned_first:
+        rt.show(solid, viewer)
+    viewer.dims.order = order
+    if turned_first:
+        rt.show(solid, viewer)
+    for axis in (order[0], 0):
+        for name in ("fit outline", "fit draws", "fit region bounds"):
+            assert not viewer.layers[name].data[:, 1, axis].any()
+        outline = viewer.layers["fit outline"]
+        ring = outline.data[outline.data[:, 0, axis] == 12, 1]
+        assert np.linalg.norm(ring, axis=1).sum() == pytest.approx(2 * np.pi * 7, rel=0.05)
+        shares = outline.features["uncertainty"] / outline.edge_contrast_limits[1]
+        assert_allclose(outline.edge_color, outline.edge_colormap.map(shares), atol=1e-5)
+        viewer.dims.order = (0, 1, 2)
+
+
+def test_the_sliders_go_to_a_result_when_it_is_first_shown(viewer, solid):
+    image = viewer.add_image(
+        np.broadcast_to(PADDED, (9, *PADDED.shape)), scale=(5, 1, 1), translate=(3, 0, 0)
+    )
+    fit = fit_disc(image, (7, 52, 72), plane={0: 7})
+    rt.show(fit, viewer)
+    assert viewer.dims.current_step[0] == 7
+    viewer.dims.set_current_step(0, 2)
+    rt.show(fit, viewer, colour="weight")
+    assert viewer.dims.current_step[0] == 2
+    viewer.layers.clear()
+    viewer.add_image(ball(3), scale=(2, 2, 2))
+    viewer.dims.set_current_step(0, 0)
+    rt.show(solid, viewer)
+    assert viewer.dims.current_step[0] == 12
+
+
+def test_with_no_display_show_raises_and_python_lives(posterior, tmp_path):
+    code = f"import napari_robust_templates as rt; rt.show(rt.load({str(posterior.save(tmp_path / 'a'))!r}))"
+    environment = os.environ | {"QT_QPA_PLATFORM": "xcb", "DISPLAY": ""}
+    run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    assert run.returncode == 1
+    assert "InputError: viewer: none is open" in run.stderr
+
+
+def test_uncertainty_colours_start_at_zero(viewer, posterior):
+    assert rt.show(posterior, viewer)[-1].edge_contrast_limits[0] == 0
+    assert posterior_figure(posterior).axes[-1].get_ylim() == (0, posterior.uncertainty.max())
+
+
+def test_a_result_loads_by_the_name_it_was_saved_under(posterior, tmp_path):
+    posterior.save(tmp_path / "nucleus_0.5")
+    assert_array_equal(rt.load(tmp_path / "nucleus_0.5").vertices, posterior.vertices)

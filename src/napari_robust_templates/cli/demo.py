@@ -6,7 +6,7 @@ from typing import Any
 from .. import samples
 from ..core.errors import InputError
 from ..core.storage import atomic_file
-from .screen import why_no_viewer
+from ..layers.screen import why_no_viewer
 
 PLUGIN = "napari-robust-templates"
 CENTRE, RADIUS = (39.0, 44.5), 5.5  # micrometres; off centre and too small, as a quick drag would be
@@ -38,7 +38,7 @@ def start_in(viewer: Any) -> None:
 
 
 def write_files(folder: Path) -> None:
-    from ..io.tables import write_csv
+    from ..io.tables import with_context, write_csv
     from ..outlines.fitting import fit_template
     from ..plots.outlines import posterior_figure
     from ..plots.wording import headline
@@ -54,5 +54,6 @@ def write_files(folder: Path) -> None:
     with atomic_file(figure) as stream:
         posterior_figure(posterior).savefig(stream, format="png", dpi=110)
     print(f"Figure: {figure}")
-    print(f"Table:  {write_csv(posterior.table, figure.with_suffix('.csv'))}")
+    table = with_context(posterior.table, posterior)
+    print(f"Table:  {write_csv(table, figure.with_suffix('.csv'))}")
     print(f"Result: {posterior.save(figure.with_suffix('.npz'))} (opens in napari)")

@@ -9,6 +9,7 @@ from ..core.errors import InputError
 from ..core.results import Result
 from ..core.storage import FORMAT
 from ..layers.display import RESULT, LayerData
+from ..layers.following import follow_view, open_viewer
 from ..layers.results import layer_data
 from .results import load
 
@@ -22,6 +23,8 @@ def get_result_reader(path: str | list[str]) -> Callable[[str | list[str]], list
 
 
 def read_results(path: str | list[str]) -> list[LayerData]:
+    if (viewer := open_viewer()) is not None:  # napari does not tell a reader whose layers these are
+        follow_view(viewer)
     return [layer for file in _listed(path) for layer in layer_data(load(file), file.stem)]
 
 

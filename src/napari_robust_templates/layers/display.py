@@ -1,5 +1,6 @@
 """How a result is drawn, and what each of its layers remembers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,6 +40,15 @@ class Display(Options):
 
 
 @dataclass(frozen=True)
+class Sections:
+    """How to cut a layer's surfaces again, for a view that slices another axis."""
+
+    axes: tuple[int, ...]  # the layer's spatial axes, counted from the end
+    cut: Callable[[int], LayerData]  # takes the number of one of those
+    along: int = 0
+
+
+@dataclass(frozen=True)
 class Tag:
     """Marks a layer as this plugin's. It is never saved."""
 
@@ -50,6 +60,7 @@ class Tag:
     display: Display | None = None
     script: str = ""  # Python that repeats the result
     sources: tuple[Any, ...] = ()  # the ids of the layers that the result came from
+    sections: Sections | None = None
 
 
 def tag_of(layer: Any) -> Tag | None:

@@ -4,19 +4,13 @@ from dataclasses import replace
 from inspect import unwrap
 from itertools import count
 from typing import Any
-from weakref import WeakSet, ref
 
 import numpy as np
 
 from .display import CURRENT, RESULT, TAG, LayerData, named, tag_of
+from .following import cut_for, fill, follow_view
 
 _TRANSFORM = ("scale", "translate", "rotate", "shear", "affine")
-# What follows the result. The rest, such as opacity and visibility, is the user's to change.
-_FOLLOWING = {
-    "vectors": ("features", "edge_colormap", "edge_contrast_limits", "edge_color", "edge_width"),
-    "surface": ("colormap", "contrast_limits"),
-}
-_watched: WeakSet[Any] = WeakSet()
 
 
 def members(viewer: Any, group: str) -> dict[str, Any]:
@@ -29,7 +23,7 @@ def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool =
     """Make the group show `layers`. With `prune`, its other layers are removed."""
     viewer = unwrap(viewer)
     selected, old, shown = list(viewer.layers.selection), members(viewer, group), []
-    layers = named(layers, group)
+    layers = named([cut_for(viewer, layer) for layer in layers], group)
     for number, (data, settings, kind) in enumerate(layers):
         tag = settings["metadata"][TAG]
         layer = old.get(tag.role)
@@ -55,8 +49,26 @@ def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool =
     selected = [layer for layer in selected if layer in viewer.layers]
     if selected and set(selected) != set(viewer.layers.selection):
         viewer.layers.selection = selected
-    _follow_view(viewer)
+    follow_view(viewer)
     return shown
+
+
+def reuse(viewer: Any, layer: Any, role: str, layers: list[LayerData]) -> bool:
+    """Give a spare `layer` a `role` that its group is about to need; False if it needs none.
+
+    Removing a layer instead makes napari collect garbage twice, which stalls the window.
+    """
+    group = layer.metadata[TAG].group
+    old, wanted = members(viewer, group), {s["metadata"][TAG].role: s for _, s, _ in named(layers, group)}
+    if role in old or role not in wanted or layer not in old.values():
+        return False
+    settings = wanted[role]
+    ndisplay = settings["metadata"][TAG].ndisplay
+    _own(layer, role=role, ndisplay=ndisplay)
+    layer.name, layer.opacity = settings["name"], settings["opacity"]
+    layer.visible = ndisplay in (None, viewer.dims.ndisplay)
+    viewer.layers.move(viewer.layers.index(layer), min(map(viewer.layers.index, old.values())))
+    return True
 
 
 def remove_roles(viewer: Any, group: str, *roles: str) -> None:
@@ -85,7 +97,7 @@ def claim(viewer: Any, layer: Any) -> str:
         opened = (found := tag_of(other)) and found.owner is None
         if other is layer or (opened and other.metadata.get(RESULT) is layer.metadata[RESULT]):
             _own(other, group=group)
-    _follow_view(viewer)
+    follow_view(viewer)
     return group
 
 
@@ -114,24 +126,6 @@ def _update(layer: Any, data: Any, settings: dict[str, Any], kind: str) -> None:
     for name in ("units", "axis_labels"):
         if tuple(map(str, getattr(layer, name))) != settings[name]:
             setattr(layer, name, settings[name])
-    layer.data = data
-    for name in _FOLLOWING.get(kind, ()):
-        if name in settings and (kind != "vectors" or len(data)):
-            setattr(layer, name, settings[name])
+    fill(layer, data, settings, kind)
     tag = replace(settings["metadata"][TAG], owner=layer.unique_id)
     layer.metadata = layer.metadata | settings["metadata"] | {TAG: tag}
-
-
-def _follow_view(viewer: Any) -> None:
-    """Show surfaces in the 3-D view, and their cross-sections in the slice view."""
-    if viewer in _watched:
-        return
-    _watched.add(viewer)
-    weak = ref(viewer)
-
-    def switch(event: Any) -> None:
-        for layer in getattr(weak(), "layers", ()):
-            if ndisplay := _only_view(layer):
-                layer.visible = ndisplay == event.value
-
-    viewer.dims.events.ndisplay.connect(switch)

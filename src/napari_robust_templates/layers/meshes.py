@@ -1,11 +1,13 @@
 """Curves and surfaces as Vectors and Surface layers. Vectors draw far faster than Shapes."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import Array
-from .display import LayerData, Tag, tagged
+from .display import LayerData, Sections, Tag, tagged
 from .overlay import Overlay
 from .sections import segments
 
@@ -26,11 +28,15 @@ def lines(
 ) -> LayerData:
     """(count, n, ndim) world outlines in one colour. `width` is a multiple of the usual."""
     grid = overlay.grid
-    cuts = [segments(grid.to_index(outline), cells, grid.shape[0]) for outline in outlines]
-    ends = np.concatenate([overlay.points(cut, draw) for draw, cut in enumerate(cuts)])
-    return _vectors(
-        overlay, ends, tag, width * line_width(overlay, outlines[0]), edge_color=colour, **settings
-    )
+
+    def cut(axis: int) -> LayerData:
+        cuts = [segments(grid.to_index(outline), cells, grid.shape[axis], axis) for outline in outlines]
+        ends = np.concatenate([overlay.points(part, draw) for draw, part in enumerate(cuts)])
+        thickness = width * line_width(overlay, outlines[0])
+        return _vectors(overlay, ends, tag, thickness, edge_color=colour, **settings)
+
+    tag = _with_sections(tag, overlay, cut)
+    return cut(0)
 
 
 def coloured_line(
@@ -38,16 +44,28 @@ def coloured_line(
 ) -> LayerData:
     """One outline, with `values` at its vertices as features, coloured by the one named."""
     grid = overlay.grid
-    cuts = segments(np.column_stack([grid.to_index(outline), *values.values()]), cells, grid.shape[0])
-    settings: dict[str, Any] = {"features": dict(zip(values, cuts[..., grid.ndim :].mean(1).T, strict=True))}
-    if len(cuts):
-        settings |= {
-            "edge_color": colour,
-            "edge_colormap": COLORMAPS[colour],
-            "edge_contrast_limits": colour_limits(colour, values[colour]),
+    columns = np.column_stack([grid.to_index(outline), *values.values()])
+
+    def cut(axis: int) -> LayerData:
+        cuts = segments(columns, cells, grid.shape[axis], axis)
+        settings: dict[str, Any] = {
+            "features": dict(zip(values, cuts[..., grid.ndim :].mean(1).T, strict=True))
         }
-    ends = overlay.points(cuts[..., : grid.ndim])
-    return _vectors(overlay, ends, tag, line_width(overlay, outline), opacity=1.0, **settings)
+        if len(cuts):
+            settings |= {
+                "edge_color": colour,
+                "edge_colormap": COLORMAPS[colour],
+                "edge_contrast_limits": colour_limits(colour, values[colour]),
+            }
+        ends = overlay.points(cuts[..., : grid.ndim])
+        return _vectors(overlay, ends, tag, line_width(overlay, outline), opacity=1.0, **settings)
+
+    tag = _with_sections(tag, overlay, cut)
+    return cut(0)
+
+
+def _with_sections(tag: Tag, overlay: Overlay, cut: Callable[[int], LayerData]) -> Tag:
+    return replace(tag, sections=Sections(overlay.spatial_axes, cut)) if overlay.grid.ndim == 3 else tag
 
 
 def _vectors(overlay: Overlay, ends: Array, tag: Tag, width: float, **settings: Any) -> LayerData:

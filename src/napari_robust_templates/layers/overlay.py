@@ -10,6 +10,8 @@ from ..core.errors import Array
 from ..core.grid import Grid
 
 CHANNEL_LABELS = ("c", "ch", "channel", "channels")
+TIME_LABELS = ("t", "time", "frame")
+_PLACE_NAMES = dict.fromkeys(TIME_LABELS, "frame") | {"z": "slice"}
 _CHANNEL_DEPTH = 128  # one step this deep covers every channel, and leaves the slider's range as it is
 
 
@@ -37,6 +39,21 @@ class Overlay:
         if self.channel_axis is not None:
             named = [self.channel_axis % len(self.grid.position)]
         return [axis for axis in named if axis < len(self._position) and axis not in self.grid.axes]
+
+    @property
+    def spatial_axes(self) -> tuple[int, ...]:
+        """Counted from the end, where the axes of all of a viewer's layers line up."""
+        return tuple(axis - len(self._position) for axis in self.grid.axes)
+
+    @property
+    def place(self) -> dict[str, int]:
+        """The index of the fitted plane along each other axis: "frame", "slice", or else as in "axis_0"."""
+        labels = dict(enumerate((self.grid.placement or {}).get("axis_labels", ())))
+        return {
+            _PLACE_NAMES.get(labels.get(axis, "").lower(), f"axis_{axis}"): index
+            for axis, index in enumerate(self._position)
+            if index is not None and axis not in self._channel_axes
+        }
 
     def points(self, index: Array, draw: Any = 0) -> Array:
         """(..., spatial axes) pixel indices as the layer's coordinates."""
@@ -83,6 +100,11 @@ class Overlay:
             placement |= {k: v if isinstance(v, tuple) else v.copy() for k, v in self.grid.placement.items()}
         placement["scale"][self._channel_axes] *= _CHANNEL_DEPTH
         return _with_slider(placement) if self.slider else placement
+
+
+def place_of(result: Any, channel_axis: int | None = None) -> dict[str, int]:
+    """Where in its image a result lies; see `Overlay.place`."""
+    return Overlay(result.grid, channel_axis).place if hasattr(result, "grid") else {}
 
 
 def _with_slider(placement: dict[str, Any]) -> dict[str, Any]:

@@ -42,6 +42,7 @@ def _draw_fit(axes: Axes, posterior: OutlinePosterior) -> None:
     axes.add_collection(_lines(template.vertices, template.cells, color="white", lw=0.8, label="template"))
     outline = _lines(posterior.mean, posterior.cells, cmap="plasma", lw=2, capstyle="round")
     outline.set_array(posterior.uncertainty[posterior.cells].mean(1))
+    outline.set_clim(0, posterior.uncertainty.max() or 1)
     axes.add_collection(outline)
     axes.figure.colorbar(outline, ax=axes, label=f"standard deviation ({unit})", shrink=0.8)
     axes.set_title("Posterior mean outline")

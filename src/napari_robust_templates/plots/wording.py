@@ -24,9 +24,15 @@ def rounded(row: Any) -> tuple[str, str, str]:
     return estimate, low, high
 
 
-def headline(table: Any) -> str:
+def place_name(place: dict[str, int]) -> str:
+    """As in "frame 18, slice 3" or "axis 0 = 18"."""
+    return ", ".join(f"{k.replace('_', ' ')} = {i}" if "_" in k else f"{k} {i}" for k, i in place.items())
+
+
+def headline(table: Any, place: dict[str, int] | None = None) -> str:
     """A table's first measurement, as in "Area 142.4 µm² (95%: 141.4 to 143.5)"."""
     row = table.iloc[0]
     estimate, low, high = rounded(row)
     name = str(row.name).replace("_", " ").capitalize()
-    return f"{name} {estimate} {unit_symbol(row['unit'])} ({100 * row['level']:g}%: {low} to {high})"
+    where = f"\nFitted at {place_name(place)}." if place else ""
+    return f"{name} {estimate} {unit_symbol(row['unit'])} ({100 * row['level']:g}%: {low} to {high}){where}"

@@ -1,0 +1,105 @@
+"""Keep results in sight: cut along the axis that is sliced, and bring the sliders to a new result."""
+
+import sys
+from dataclasses import replace
+from inspect import unwrap
+from typing import Any
+from weakref import WeakSet, ref
+
+import numpy as np
+
+from ..core.images import unit_ratios
+from .display import TAG, LayerData, tag_of
+
+# What follows the result. The rest, such as opacity and visibility, is the user's to change.
+_FOLLOWING = {
+    "vectors": ("features", "edge_colormap", "edge_contrast_limits", "edge_color", "edge_width"),
+    "surface": ("colormap", "contrast_limits"),
+}
+_watched: WeakSet[Any] = WeakSet()
+
+
+def open_viewer() -> Any:
+    """The current viewer, or None. There can be none until something else has loaded napari."""
+    napari = sys.modules.get("napari")
+    return None if napari is None else unwrap(napari.current_viewer())
+
+
+def follow_view(viewer: Any) -> None:
+    """From now on, show surfaces in the 3-D view and their sections in slices, and go to opened results."""
+    if viewer in _watched:
+        return
+    _watched.add(viewer)
+    weak = ref(viewer)
+
+    def switched(event: Any) -> None:
+        for layer in getattr(weak(), "layers", ()):
+            _suit_view(layer, event.value)
+        turned()
+
+    def turned() -> None:
+        if (viewer := weak()) is not None:
+            for layer in viewer.layers:
+                _cut_again(viewer, layer)
+
+    def inserted(event: Any) -> None:
+        viewer, layer = weak(), event.value
+        if viewer is not None and (tag := tag_of(layer)) and tag.owner is None:  # opened from a file
+            _suit_view(layer, viewer.dims.ndisplay)
+            _cut_again(viewer, layer)
+            if tag.main:
+                go_to(viewer, layer)
+
+    viewer.dims.events.ndisplay.connect(switched)
+    viewer.dims.events.order.connect(turned)
+    viewer.layers.events.inserted.connect(inserted)
+
+
+def go_to(viewer: Any, layer: Any) -> None:
+    """Move those sliders that miss `layer` to its middle."""
+    dims, (low, high) = viewer.dims, layer.extent.data
+    ratios = unit_ratios(dims.units[-layer.ndim :], layer.units) if dims.units else 1
+    index = np.array(layer.world_to_data(np.array(dims.point)[-layer.ndim :] * ratios))
+    sliced = (axis - dims.ndim for axis in dims.not_displayed if axis >= dims.ndim - layer.ndim)
+    if missed := [axis for axis in sliced if index[axis] < low[axis] - 0.5 or index[axis] > high[axis] + 0.5]:
+        index[missed] = np.rint((low + high) / 2)[missed]
+        point = np.array(layer.data_to_world(index)) / ratios
+        dims.set_point([dims.ndim + axis for axis in missed], point[missed].tolist())
+
+
+def cut_for(viewer: Any, layer: LayerData) -> LayerData:
+    """`layer`, or if it holds cross-sections along another axis than the viewer slices, those it needs."""
+    _, settings, kind = layer
+    tag = settings["metadata"][TAG]
+    if tag.sections is None:
+        return layer
+    shown = [axis - viewer.dims.ndim for axis in viewer.dims.displayed]
+    sliced = [number for number, axis in enumerate(tag.sections.axes) if axis not in shown]
+    if len(sliced) != 1 or sliced[0] == tag.sections.along:
+        return layer
+    data, fresh, _ = tag.sections.cut(sliced[0])
+    tag = replace(tag, sections=replace(tag.sections, along=sliced[0]))
+    return data, settings | fresh | {"metadata": settings["metadata"] | {TAG: tag}}, kind
+
+
+def fill(layer: Any, data: Any, settings: dict[str, Any], kind: str) -> None:
+    """Replace a layer's data, and the settings that go with it."""
+    layer.data = data
+    for name in _FOLLOWING.get(kind, ()):
+        if name == "edge_width" and settings.get(name) == layer.edge_width:
+            continue  # setting it would build the mesh again
+        if name in settings and (kind != "vectors" or len(data)):
+            setattr(layer, name, settings[name])
+
+
+def _cut_again(viewer: Any, layer: Any) -> None:
+    if tag_of(layer):
+        data, settings, kind = cut_for(viewer, (None, {"metadata": layer.metadata}, "vectors"))
+        if data is not None:
+            fill(layer, data, settings, kind)
+            layer.metadata = settings["metadata"]
+
+
+def _suit_view(layer: Any, ndisplay: int) -> None:
+    if (tag := tag_of(layer)) and tag.ndisplay:
+        layer.visible = tag.ndisplay == ndisplay
