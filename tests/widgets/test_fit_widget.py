@@ -281,3 +281,57 @@ def test_the_layers_menus_offer_the_widgets():
         "napari/layers/segment": [f"{PLUGIN}.fit_template"],
         "napari/layers/measure": [f"{PLUGIN}.posterior"],
     }
+
+
+@pytest.mark.parametrize("change", ["frame", "scale", "label", "paint", "shape"])
+def test_an_outdated_fit_is_called_so_and_is_not_sampled(user, change):
+    viewer, pair = user.viewer, np.hstack([DISC, DISC])
+    image = viewer.add_image(np.stack([pair] * 3))
+    widget, sampler, second = user.open(), user.open("Posterior"), (27, 27 + len(DISC))
+    sampler.options.editors["draws"].value = 20
+    widget.image.ndim = 2
+    if change in ("label", "paint"):
+        widget.template.layer = layer = viewer.add_labels((pair > 50) * np.repeat([1, 2], len(DISC)))
+    elif change == "shape":
+        ellipses = [np.array([centre, (6, 6)]) for centre in (second, (27, 27))]
+        widget.template.layer = layer = viewer.add_shapes(ellipses, shape_type="ellipse")
+    if change in ("frame", "scale"):
+        widget.place((27, 27), 6)
+    else:
+        widget.fit()
+    user.wait()
+    old = widget.result
+    assert "at axis 0 = 1" in widget.message.text
+    assert widget.message.text.startswith("Verdict")
+    {
+        "frame": lambda: viewer.dims.set_current_step(0, 2),
+        "scale": lambda: setattr(image, "scale", (1, 2, 2)),
+        "label": lambda: setattr(layer, "selected_label", 2),
+        "paint": lambda: layer.fill((27, 27), 0) or layer.fill(second, 1),
+        "shape": lambda: setattr(layer, "selected_data", {0}),
+    }[change]()
+    user.wait()
+    assert "out of date" in widget.message.text
+    widget.sample_button.click()
+    user.wait()
+    assert sampler.result.fit is widget.result is not old
+    assert widget.result.grid.position[0] == (2 if change == "frame" else 1)
+    assert_allclose(
+        centre_of(widget.result), {"frame": (27, 27), "scale": (54, 54)}.get(change, second), atol=0.5
+    )
+
+
+def test_a_fit_stands_again_back_in_its_frame(user):
+    image = user.viewer.add_image(np.stack([DISC] * 3), axis_labels=("t", "y", "x"))
+    widget = user.open()
+    widget.place((27, 27), 6)
+    user.wait()
+    fit, said = widget.result, widget.message.text
+    image.name = "renamed"
+    for frame in (0, 1):
+        user.viewer.dims.set_current_step(0, frame)
+        user.wait()
+        assert (widget.message.text == said) == (frame == 1)
+    widget.sample_button.click()
+    user.wait()
+    assert widget.result is fit

@@ -1,4 +1,5 @@
 import io
+import threading
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ from numpy.testing import assert_array_equal
 
 import napari_robust_templates as rt
 from napari_robust_templates.cli.demo import start_in
+from napari_robust_templates.layers import layer_data
 from napari_robust_templates.samples.simulations import ball
 
 PLUGIN = "napari-robust-templates"
@@ -112,7 +114,9 @@ def test_tables_and_results_are_written_and_an_opened_result_can_be_sampled(user
     widget.copy_button.click()
     widget.export_table(str(tmp_path / "table"))
     for source, separator in ((tmp_path / "table.csv", ","), (io.StringIO(qapp.clipboard().text()), "\t")):
-        pd.testing.assert_frame_equal(pd.read_csv(source, sep=separator, index_col=0), saved.table)
+        pd.testing.assert_frame_equal(
+            pd.read_csv(source, sep=separator, index_col=0), saved.table.assign(verdict=str(saved.verdict))
+        )
     widget.save(str(tmp_path / "missing" / "a.npz"))
     user.wait()
     assert "cannot write" in widget.message.text
@@ -128,3 +132,75 @@ def test_tables_and_results_are_written_and_an_opened_result_can_be_sampled(user
     assert widget.result is opened[0].metadata["result"]
     assert_array_equal(widget.result.vertices, saved.vertices)
     assert_array_equal(user.repeat(widget)["posterior"].vertices, saved.vertices)
+
+
+def test_tables_and_messages_name_the_frame_and_slice_but_no_channel(user, tmp_path, qapp):
+    user.viewer.add_image(np.broadcast_to(ball(2), (4, 2, 3, *ball(2).shape)), axis_labels=tuple("tczyx"))
+    user.viewer.dims.current_step = (3, 0, 2, 0, 0)
+    fitter, widget = user.open(), user.open("Posterior")
+    fitter.image.ndim = 2
+    fitter.place((12, 12), 6)
+    user.wait()
+    assert "at frame 3, slice 2" in fitter.message.text
+    assert "approximate" in fitter.message.text
+    assert "at frame 3, slice 2" in widget.message.text
+    widget.copy_button.click()
+    widget.export_table(str(tmp_path / "table"))
+    expected = widget.result.table.assign(frame=3, slice=2, verdict=str(widget.result.verdict))
+    for source, separator in ((tmp_path / "table.csv", ","), (io.StringIO(qapp.clipboard().text()), "\t")):
+        pd.testing.assert_frame_equal(pd.read_csv(source, sep=separator, index_col=0), expected)
+
+
+def test_a_covered_tool_lets_go_and_keep_leads_back_to_it(user, fitter):
+    fitter.pin_button.click()
+    assert fitter.pins.adding
+    fitter.sample_button.click()
+    user.wait()
+    _, widget = user.viewer.window.dock_widgets.values()
+    assert fitter.visibleRegion().isEmpty()
+    assert not fitter.pins.adding
+    assert not fitter.pin_button.isChecked()
+    widget.keep_button.click()
+    user.wait()
+    assert isinstance(user.viewer.layers["object 1 outline"].metadata["result"], rt.OutlinePosterior)
+    assert not fitter.visibleRegion().isEmpty()
+    assert fitter.place_button.isChecked()
+    assert not widget.keep_button.isEnabled()
+    widget.parent().raise_()
+    user.until(lambda: not fitter.place_button.isChecked())
+
+
+def test_the_layer_of_arriving_draws_becomes_that_of_the_draws(user, fitter):
+    layers, removed = user.viewer.layers, []
+    layers.events.removed.connect(lambda event: removed.append(event.value))
+    widget = user.open("Posterior")
+    user.wait()
+    sample_steps, seen = fitter.result.sample_steps, threading.Event()
+
+    def held(**settings):
+        for progress in sample_steps(**settings):
+            if progress.preview is not None:
+                yield progress
+                seen.wait()
+                return (yield from sample_steps(**settings))
+
+    vars(fitter.result)["sample_steps"] = held
+    try:
+        start_sampling(user, 40)
+        user.until(lambda: ARRIVING in layers)
+    finally:
+        seen.set()
+    arriving = layers[ARRIVING]
+    user.wait()
+    assert layers["fit draws"] is arriving
+    assert not removed
+    assert [x.name for x in layers if x.name.startswith("fit")] == [
+        s["name"] for _, s, _ in layer_data(widget.result)
+    ]
+
+
+def test_an_opened_result_brings_the_slider_to_its_frame(user, tmp_path):
+    image = user.viewer.add_image(np.broadcast_to(ball(2), (9, *ball(2).shape)), scale=(0.04, 1, 1))
+    path = rt.fit_template(image, rt.Template.circle((12, 12), 6), plane={0: 7}).save(tmp_path / "a")
+    user.viewer.open(path, plugin=PLUGIN)
+    assert user.viewer.dims.current_step[0] == 7

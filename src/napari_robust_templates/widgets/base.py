@@ -7,7 +7,7 @@ from typing import Any
 
 from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QEvent, QSize, Qt
-from qtpy.QtWidgets import QFrame, QHBoxLayout, QProgressBar, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QProgressBar, QScrollArea, QVBoxLayout, QWidget
 
 from ..core.errors import InputError
 from ..core.running import Progress
@@ -90,8 +90,12 @@ class JobWidget(QWidget):
         emitter.connect(slot)
         self._connections.append((emitter, slot))
 
+    def put_down_tools(self) -> None:
+        """Give the mouse back to the viewer. Called when the widget goes out of sight."""
+
     def shut_down(self) -> None:
         """Stop all work, and let go of the viewer."""
+        self.put_down_tools()
         for runner in self._runners:
             runner.cancel()
         while self._connections:
@@ -103,7 +107,20 @@ class JobWidget(QWidget):
         orphaned = event.type() == QEvent.Type.ParentChange and self.parent() is None
         if orphaned or event.type() == QEvent.Type.Close:
             self.shut_down()
+        elif event.type() == QEvent.Type.ParentChange and isinstance(dock := self.parent(), QDockWidget):
+            dock.visibilityChanged.connect(self._dock_shown)  # a tab that is covered gets no hide event
         return super().event(event)
+
+    def bring_up(self, name: str) -> Any:
+        """Another of the plugin's widgets, opened if need be, and in front."""
+        dock, widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, name)
+        dock.show()
+        dock.raise_()
+        return widget
+
+    def _dock_shown(self, shown: bool) -> None:
+        if not shown:
+            self.put_down_tools()
 
     def _progressed(self, progress: Progress) -> None:
         self.progress.setValue(round(100 * progress.fraction))

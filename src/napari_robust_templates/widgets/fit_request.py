@@ -1,9 +1,13 @@
 """One press of Fit: what was asked for, the job that answers it, and the Python that repeats it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..core.errors import Array, InputError
+from ..core.images import layer_frame
 from ..core.running import Progress, Steps
 from ..layers.display import Display, LayerData
 from ..layers.results import layer_data
@@ -42,6 +46,17 @@ class FitRequest:
         return (
             (*self.sources, self.start.layer.unique_id) if isinstance(self.start, LayerItem) else self.sources
         )
+
+    def fingerprint(self, edits: Counter[Any]) -> tuple[Any, ...]:
+        """Equal for requests that give the same fit. `edits` counts changes to data, by layer id."""
+        layers, start = self.choice.layers, self.start
+        if isinstance(start, LayerItem):
+            layers = [*layers, start.layer]
+        states = [
+            (x.unique_id, edits[x.unique_id], x.units, np.vstack(layer_frame(x)).tolist()) for x in layers
+        ]
+        template = start.item if isinstance(start, LayerItem) else self._template_source()
+        return states, template, self.choice.arguments, self.options, self.pins.tolist()
 
     def script(self) -> str:
         """Ends with the result in `fit`."""

@@ -1,6 +1,6 @@
 """The Fit Template widget."""
 
-from contextlib import suppress
+from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,17 +9,18 @@ from napari.layers import Labels, Points, Shapes, Surface
 from qtpy.QtWidgets import QCheckBox
 
 from ..core.errors import InputError
+from ..core.images import layer_frame
 from ..core.running import Progress, Steps
-from ..layers.display import CURRENT, Display, LayerData, tag_of
+from ..layers.display import CURRENT, RESULT, TAG, Display, LayerData, tag_of
 from ..layers.groups import keep, members, remove_roles, update_group
 from ..layers.outlines import prior_layer, template_layer
-from ..layers.overlay import Overlay
+from ..layers.overlay import Overlay, place_of
 from ..outlines.options import FitOptions
 from ..outlines.prior_draws import draw_from_prior
 from ..outlines.result import OutlineFit
-from ..plots.wording import headline
+from ..plots.wording import headline, place_name
 from ..shapes.from_layers import chosen_item
-from .base import PLUGIN, JobWidget
+from .base import JobWidget
 from .charts import RhoChart
 from .colour_key import ColourKey
 from .fit_request import FitRequest, LayerItem
@@ -43,6 +44,19 @@ _DRAG = "Drag from the object's centre to its edge."
 _LEAST_RADIUS = 1.5  # pixels; a shorter drag is a click
 _REFIT_MILLISECONDS = 150
 _PRIOR_DRAWS = 16
+_CHECK_MILLISECONDS = 50
+_EDITS = ("data", "paint")  # a layer's events
+_CHANGES = (
+    *_EDITS,
+    "selected_label",
+    "highlight",
+    "scale",
+    "translate",
+    "rotate",
+    "shear",
+    "affine",
+    "units",
+)
 
 
 class FitTemplateWidget(JobWidget):
@@ -51,10 +65,16 @@ class FitTemplateWidget(JobWidget):
         self.result: OutlineFit | None = None
         self._ball: Ball | None = None
         self._request: FitRequest | None = None  # the last; while there is one, a change fits again
-        self._asked = ""  # the Python of the last fit that could start
+        self._placed_in: Any = None  # the image's (basis, origin) when the ball was placed
+        self._asked: Any = None  # the fingerprint of the last fit that could start
+        self._answered: Any = None  # and that of `result`
+        self._place: dict[str, int] = {}  # the frame or slice of `result`
+        self._outdated = False  # as last said
+        self._edits: Counter[Any] = Counter()
         self._sample_next = False
         self._warming, self._drawing, self._recolouring = (self.new_runner() for _ in range(3))
         self._refit = one_shot(self, _REFIT_MILLISECONDS, self._fit_if_changed)
+        self._check = one_shot(self, _CHECK_MILLISECONDS, self._check_result)
         self._tidy = one_shot(self, 0, self._remove_guides)
         self._tool, self.pins = DragTool(self.viewer, self._dragged), Pins(self)
         self._build()
@@ -67,6 +87,8 @@ class FitTemplateWidget(JobWidget):
         self.pins.changed.connect(self._inputs_changed)
         self.pins.adding_changed.connect(self.pin_button.setChecked)
         self.listen(self.viewer.layers.events, self._layers_changed)
+        for event in (self.viewer.dims.events.point, self.viewer.dims.events.order):
+            self.listen(event, self._check_soon)
         self._image_picked()
 
     def _build(self) -> None:
@@ -108,7 +130,7 @@ class FitTemplateWidget(JobWidget):
         """Fit with the present settings, in place of any fit that is running."""
         self._refit.stop()
         self.runner.cancel()
-        self._sample_next, self._asked = False, ""
+        self._sample_next, self._asked = False, None
         if self._tidy.isActive():
             self._remove_guides()
         with self.reporting():
@@ -117,21 +139,21 @@ class FitTemplateWidget(JobWidget):
                 if isinstance(widget, PosteriorWidget) and widget.picker.layer is self._outline():
                     widget.cancel()
             self._recolouring.cancel()
-            self._asked = script = request.script()
+            self._asked, script = request.fingerprint(self._edits), request.script()
             showing = call("rt.show", Code("fit"), Code("viewer"), **changed_fields(request.display))
             self.script.set(f"{script}\n{showing}")
             self.run(Job(request.steps(script), self._fitted, needs=request.needs), "Fitting")
 
     def sample(self) -> None:
-        """Sample the fit in the Posterior widget, as soon as there is one."""
-        if self._refit.isActive() or (not self.busy and self._outline() is None):
+        """Sample the fit in the Posterior widget, fitting first unless the fit is of what is asked now."""
+        if not self._asks_for(self._asked if self.busy else self._answered):
             self.fit()
         elif not self.busy:
-            dock, posterior = self.viewer.window.add_plugin_dock_widget(PLUGIN, "Posterior")
-            dock.show()
-            dock.raise_()
-            posterior.picker.layer = self._outline()
-            posterior.sample()
+            shown = getattr(self._outline(), "metadata", {}).get(RESULT)
+            if getattr(shown, "fit", shown) is self.result:
+                self._hand_over()
+            else:  # deleted, or replaced from the console
+                self.fit()
         self._sample_next = self.busy
 
     def keep(self) -> None:
@@ -141,25 +163,70 @@ class FitTemplateWidget(JobWidget):
         self.runner.cancel()
         name = keep(self.viewer)
         self._forget()
-        self._arm(self.template.layer is None and self.viewer.dims.ndisplay == 2)
+        self._arm(
+            self.image.layer is not None and self.template.layer is None and self.viewer.dims.ndisplay == 2
+        )
         self.message.say(f"Kept as {name!r}. {_DRAG if self._tool.armed else 'Choose the next template.'}")
 
+    def put_down_tools(self) -> None:
+        if self._tool.armed or self.pins.adding:
+            self._arm(False)
+            self.pins.stop_adding()
+            if not self.busy:
+                self._say_what_next()
+
     def shut_down(self) -> None:
-        self._refit.stop()
-        self._tidy.stop()
-        self._tool.armed = False
+        for timer in (self._refit, self._check, self._tidy):
+            timer.stop()
         super().shut_down()
+
+    def _hand_over(self) -> None:
+        posterior = self.bring_up("Posterior")
+        posterior.picker.layer = self._outline()
+        posterior.sample()
+
+    def _asks_for(self, fingerprint: Any) -> bool:
+        try:
+            return bool(self._read_request().fingerprint(self._edits) == fingerprint)
+        except InputError:
+            return False
+
+    def _check_soon(self) -> None:
+        if self.result is not None and not self._check.isActive():
+            self._check.start()
+
+    def _check_result(self) -> None:
+        settled = self.result is not None and not (self.busy or self._refit.isActive() or self._tool.armed)
+        if settled and self._asks_for(self._answered) == self._outdated:
+            self._say_what_next()
+
+    def _describe(self, fit: OutlineFit) -> None:
+        self._outdated = not self._asks_for(self._answered)
+        if self._outdated:
+            where = f" (at {place_name(self._place)})" if self._place else ""
+            self.message.warn(
+                f"The last fit{where} is out of date: the position, the template, the image or an option has "
+                "changed. Press Fit, or Sample, which fits first."
+            )
+        else:
+            facts = (
+                f"Likelihood: {'; '.join(fit.likelihood)}. {fit.supported:.0%} of the outline is on an edge."
+            )
+            rough = "This interval is approximate; Sample gives a better one."
+            self.message.judge(fit.verdict, headline(fit.table, self._place), rough, facts)
 
     def _outline(self) -> Any:
         return members(self.viewer, CURRENT).get("outline")
 
     def _read_request(self) -> FitRequest:
         choice, layer = self.image.choice(), self.template.layer
-        start: Ball | LayerItem | None = self._ball
+        start: Ball | LayerItem | None = None
         if isinstance(layer, Labels):
             start = LayerItem(layer, int(layer.selected_label) or None)
         elif layer is not None:
             start = LayerItem(layer, None if isinstance(layer, Surface) else chosen_item(layer))
+        elif self._ball is not None:
+            start = self._ball.carried(self._placed_in, layer_frame(self.image.layer), choice.overlay.grid)
         if start is None:
             raise InputError(f"There is no template yet. {_PLACE}")
         display = Display(**self.display.entries, channel_axis=choice.arguments.get("channel_axis"))
@@ -167,17 +234,18 @@ class FitTemplateWidget(JobWidget):
 
     def _fitted(self, outcome: tuple[OutlineFit, list[LayerData]]) -> None:
         fit, layers = outcome
-        self.result = fit
+        self.result, self._answered = fit, self._asked
+        self._place = place_of(fit, layers[-1][1]["metadata"][TAG].display.channel_axis)
         if self._request is not None and isinstance(self._request.start, Ball):
             self._show_guide(template_layer(self._request.choice.overlay, fit.template))
         update_group(self.viewer, CURRENT, layers)
         self._show_state()
         self.chart.show_residuals(fit.residuals)
-        facts = f"Likelihood: {'; '.join(fit.likelihood)}. {fit.supported:.0%} of the outline is on an edge."
-        self.message.judge(fit.verdict, headline(fit.table), facts)
+        self._describe(fit)
         self._draw_prior()
         if self._sample_next:
-            self.sample()
+            self._sample_next = False
+            self._hand_over()
 
     def _inputs_changed(self) -> None:
         self._warm_up()
@@ -188,10 +256,8 @@ class FitTemplateWidget(JobWidget):
 
     def _fit_if_changed(self) -> None:
         """Leaving a text box counts as an edit, but should not cost the user a posterior."""
-        with suppress(InputError):
-            if self._read_request().script() == self._asked:
-                return
-        self.fit()
+        if not self._asks_for(self._asked):
+            self.fit()
 
     def _image_picked(self) -> None:
         self.cancel()
@@ -212,7 +278,7 @@ class FitTemplateWidget(JobWidget):
         self._say_what_next()
 
     def _forget(self) -> None:
-        self._ball = self._request = self.result = None
+        self._ball = self._request = self.result = self._answered = None
         self._refit.stop()
         self._drawing.cancel()
         self.chart.show_residuals(np.zeros(0))
@@ -228,6 +294,8 @@ class FitTemplateWidget(JobWidget):
     def _say_what_next(self) -> None:
         if self.image.layer is None:
             self.message.say(NO_IMAGE)
+        elif self.result is not None:
+            self._describe(self.result)
         else:
             self.message.say(_PLACE if self.template.layer is None else "Select one object, then press Fit.")
 
@@ -238,6 +306,10 @@ class FitTemplateWidget(JobWidget):
     def _layers_changed(self, event: Any) -> None:
         if event.type in ("removed", "metadata", "inserted"):
             self._show_state()
+        elif event.type in _CHANGES:
+            if event.type in _EDITS:
+                self._edits[event.sources[0].unique_id] += 1
+            self._check_soon()
 
     def _show_state(self) -> None:
         outline = self._outline()
@@ -279,7 +351,7 @@ class FitTemplateWidget(JobWidget):
         self.template.layer = None
         self._arm(False)
         self.pins.clear()
-        self._ball = ball
+        self._ball, self._placed_in = ball, layer_frame(self.image.layer)
         self.fit()
 
     def _pin_pressed(self) -> None:

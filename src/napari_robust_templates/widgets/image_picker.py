@@ -11,13 +11,12 @@ from qtpy.QtWidgets import QCheckBox, QComboBox, QGridLayout, QWidget
 from ..core.errors import Array, InputError
 from ..core.images import MOST_CHANNELS, axis_role, layer_frame, open_image, unit_ratios
 from ..layers.display import tag_of
-from ..layers.overlay import CHANNEL_LABELS, Overlay
+from ..layers.overlay import CHANNEL_LABELS, TIME_LABELS, Overlay
 from .base import JobWidget
 from .layer_picker import LayerPicker
 from .parts import Form, plain_label
 
 NO_IMAGE = "Open an image first, or try File > Open Sample > Robust Templates."
-_TIME_LABELS = ("t", "time", "frame")
 _MOST_LISTED = 64  # channels; a longer axis is something else
 
 
@@ -159,7 +158,7 @@ class ImagePicker(QObject):
 
     def _looks_solid(self) -> bool:
         free = self._free_axes()
-        if len(free) < 3 or self._axis_name(free[-3]).lower() in _TIME_LABELS:
+        if len(free) < 3 or self._axis_name(free[-3]).lower() in TIME_LABELS:
             return False
         return bool(self.layer.units[free[-3]].is_compatible_with(self.layer.units[free[-1]]))
 

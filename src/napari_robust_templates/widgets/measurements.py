@@ -1,11 +1,11 @@
-"""A result's table, to read, copy and export."""
+"""A result's table, to read."""
 
 from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
 from ..plots.wording import rounded, unit_symbol
-from .parts import copy_text, tooltip
+from .parts import tooltip
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,8 +42,3 @@ class MeasurementTable(QTableWidget):
             for column, text in enumerate(cells):
                 self.setItem(number, column, QTableWidgetItem(text))
         self.setFixedHeight(_ROW_HEIGHT * (min(len(rows), 12) + 1) + 8)
-
-    def copy(self) -> None:
-        """With tabs between columns, as spreadsheets paste it."""
-        if self.table is not None:
-            copy_text(self.table.to_csv(sep="\t", lineterminator="\n"))

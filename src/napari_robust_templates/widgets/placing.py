@@ -1,7 +1,7 @@
 """Place a circle or a sphere by dragging from its centre to its edge."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,16 @@ class Ball:
     @classmethod
     def through(cls, centre: Array, edge: Array, grid: Grid) -> "Ball":
         return cls(centre, float(np.linalg.norm((edge - centre)[list(grid.axes)] @ grid.metric)))
+
+    def carried(self, before: tuple[Array, Array], after: tuple[Array, Array], grid: Grid) -> "Ball":
+        """On the same pixels, once the image's (basis, origin) has changed from `before` to `after`."""
+        if all(map(np.array_equal, before, after)):
+            return self
+        change = np.linalg.pinv(before[0]) @ after[0]
+        growth = abs(np.linalg.det(change[np.ix_(grid.axes, grid.axes)])) ** (1 / grid.ndim)
+        return replace(
+            self, centre=(self.centre - before[1]) @ change + after[1], radius=self.radius * growth
+        )
 
     def on(self, grid: Grid) -> tuple[Template, Code]:
         """The template and its source, both rounded to about a hundredth of a pixel so that they agree."""

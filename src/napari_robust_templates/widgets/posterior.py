@@ -10,10 +10,12 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QFileDialog
 from superqt import QLabeledDoubleSlider
 
+from ..core.errors import InputError
 from ..core.running import Progress, Steps
-from ..io.tables import write_csv
+from ..io.tables import with_context, write_csv
 from ..layers.display import CURRENT, RESULT, TAG, Display, LayerData, Tag, tag_of
-from ..layers.groups import claim, update_group
+from ..layers.groups import claim, members, reuse, update_group
+from ..layers.overlay import place_of
 from ..layers.results import arriving_layer, layer_data
 from ..outlines.options import SampleOptions
 from ..plots.wording import headline
@@ -23,7 +25,7 @@ from .colour_key import ColourKey
 from .layer_picker import LayerPicker
 from .measurements import MeasurementTable
 from .options import OptionsEditor, spelled
-from .parts import Form, button, folded
+from .parts import Form, button, copy_text, folded
 from .restyling import redraw, restyled
 from .runner import Job, one_shot
 from .script import IMPORT, Code, call, changed_fields, source
@@ -80,10 +82,18 @@ class PosteriorWidget(JobWidget):
         self.body.addWidget(self.script)
         self.body.addStretch()
         self.sample_button = button("Sample", "Draw from the posterior by MCMC.", self.sample)
-        self.copy_button = button("Copy table", "Copy the table, for a spreadsheet.", self.table.copy)
-        self.export_button = button("Export CSV…", "Write the table to a file.", self._ask_to_export)
+        self.copy_button = button("Copy table", "Copy the table, for a spreadsheet.", self.copy_table)
+        self.export_button = button("CSV…", "Write the table to a file.", self._ask_to_export)
         self.save_button = button("Save…", "Save the result to a file that napari opens.", self._ask_to_save)
-        for action in (self.sample_button, self.copy_button, self.export_button, self.save_button):
+        help = "Keep this result's layers, and go back to Fit Template for the next object."
+        self.keep_button = button("Keep", help, self.keep)
+        for action in (
+            self.sample_button,
+            self.keep_button,
+            self.copy_button,
+            self.export_button,
+            self.save_button,
+        ):
             self.buttons.addWidget(action)
 
     def sample(self) -> None:
@@ -103,9 +113,16 @@ class PosteriorWidget(JobWidget):
             needs = (layer.unique_id, *tag.sources)
             self.run(Job(steps, partial(self._finished, layer, result), preview, needs), "Sampling")
 
+    def keep(self) -> None:
+        self.bring_up("Fit Template").keep()
+
+    def copy_table(self) -> None:
+        """With tabs between columns, as spreadsheets paste it."""
+        copy_text(self._full_table().to_csv(sep="\t", lineterminator="\n"))
+
     def export_table(self, path: str) -> None:
         with self.reporting():
-            self.message.say(f"Wrote {write_csv(self.table.table, path)}")
+            self.message.say(f"Wrote {write_csv(self._full_table(), path)}")
 
     def save(self, path: str) -> None:
         steps = _saved(self.result, path)
@@ -125,6 +142,14 @@ class PosteriorWidget(JobWidget):
         if path := QFileDialog.getSaveFileName(self, "Save result", "result.npz", "Result (*.npz)")[0]:
             self.save(path)
 
+    def _channel_axis(self) -> int | None:
+        return None if self.picker.layer is None else self._display().channel_axis
+
+    def _full_table(self) -> Any:
+        if self.table.table is None:
+            raise InputError("There is no table yet.")
+        return with_context(self.table.table, self.result, self._channel_axis())
+
     def _choices(self) -> dict[str, Any]:
         return self.display.entries | {"level": round(self.level.value(), 2)}
 
@@ -143,6 +168,7 @@ class PosteriorWidget(JobWidget):
         self._sync.stop()
         layer = self.picker.layer
         result = None if layer is None else layer.metadata[RESULT]
+        self.keep_button.setEnabled(layer in members(self.viewer, CURRENT).values())
         if result is not self.result:
             self.runner.cancel()
             self._summaries.cancel()
@@ -208,7 +234,9 @@ class PosteriorWidget(JobWidget):
             )
         else:
             facts = "These intervals are approximate. Press Sample for better ones."
-        self.message.judge(self.result.verdict, headline(table), facts)
+        self.message.judge(
+            self.result.verdict, headline(table, place_of(self.result, self._channel_axis())), facts
+        )
 
     def _show_script(self, tag: Tag, group: str) -> None:
         if tag.script:
@@ -236,6 +264,8 @@ class PosteriorWidget(JobWidget):
             return
         self._summaries.cancel()
         self._show_result(posterior)
+        if self._arriving is not None and reuse(self.viewer, self._arriving, "draws", layers):
+            self._arriving = None
         update_group(self.viewer, claim(self.viewer, layer), layers)
         self._show_summary(layer, table)
         if self._display() != layer.metadata[TAG].display:  # changed while sampling

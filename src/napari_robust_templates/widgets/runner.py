@@ -4,6 +4,7 @@ import atexit
 import threading
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Any
 
 from napari.qt.threading import create_worker
@@ -13,6 +14,8 @@ from qtpy.QtCore import QObject, QThreadPool, QTimer, Signal
 from ..core.running import Progress, Steps
 
 _REDRAW_MILLISECONDS = 120
+_SLOWEST_REDRAW_MILLISECONDS = 2000
+_REST = 8  # times as long as the last redraw took, since a redraw holds the GIL and so stalls the job
 _EXIT_MILLISECONDS = 10_000
 _exiting = threading.Event()
 
@@ -77,6 +80,7 @@ class Runner(QObject):
     def _end(self) -> None:
         self.job = self._latest = None
         self._redraw.stop()
+        self._redraw.setInterval(_REDRAW_MILLISECONDS)
         self.ended.emit()
 
     def _launch(self) -> None:
@@ -97,9 +101,12 @@ class Runner(QObject):
 
     def _report(self) -> None:
         if self.job is not None and (progress := self._latest) is not None:
+            began = perf_counter()
             if progress.preview is not None and self.job.preview is not None:
                 self.job.preview(progress.preview)
             self.progressed.emit(progress)
+            rest = round(1000 * _REST * (perf_counter() - began))
+            self._redraw.setInterval(min(max(rest, _REDRAW_MILLISECONDS), _SLOWEST_REDRAW_MILLISECONDS))
 
     def _returned(self, result: Any) -> None:
         job = self.job
