@@ -1,0 +1,1 @@
+"""Two-dimensional electrophoresis gels: their spots, their alignment, and a table of proteins."""
