@@ -34,6 +34,17 @@ class BentWarp(Warp):
     def _size(self) -> float:
         """About how wide the bent part of the source is."""
 
+    @abstractmethod
+    def _bend(self, points: Array, with_slopes: bool) -> tuple[Array, Array]:
+        """The field that bends, and its Jacobians (an empty array unless asked for)."""
+
+    def _map(self, points: Array) -> Array:
+        return np.asarray(self.linear._map(points) + self._bend(points, False)[0])
+
+    def _linearise(self, points: Array) -> tuple[Array, Array]:
+        values, slopes = self._bend(points, True)
+        return self.linear._map(points) + values, slopes + self.linear.matrix
+
     def _guess(self, points: Array) -> Array:
         return self.linear._unmap(points)
 
@@ -65,6 +76,9 @@ class BentWarp(Warp):
             moved, slopes = self._linearise(trials)
             left = _advance(goals, moved, slopes, tolerance, rows, trials, best, errors, found)
             rows, trials = rows[:left], trials[:left]
+        # Far from a plate's knots, rounding alone can keep the error above the tolerance.
+        near = rows[np.sqrt(errors[rows]) < 1e4 * tolerance]
+        found[near] = best[near]
         return found
 
 

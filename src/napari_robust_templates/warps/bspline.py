@@ -47,22 +47,17 @@ class ControlGridWarp(BentWarp):
         grids = np.moveaxis(self.coefficients, -1, 0).copy()
         return grids.reshape(self.ndim, *[1] * (3 - self.ndim), *grids.shape[1:])
 
-    def _field(self, points: Array, with_slopes: bool) -> tuple[Array, Array]:
+    def _bend(self, points: Array, with_slopes: bool) -> tuple[Array, Array]:
         values, slopes = np.empty(points.shape), np.empty((len(points) * with_slopes, self.ndim, self.ndim))
-        _evaluate(self._grids, self.origin, 1 / self.step, np.require(points, float, "CW"), values, slopes)
+        _evaluate(
+            self._grids, self.origin, 1 / self.step, np.require(points, float, ["C", "W"]), values, slopes
+        )
         return values, slopes
 
 
 @dataclass(frozen=True, eq=False)
 class BSplineWarp(ControlGridWarp):
     """y = linear(x) + field(x). The coefficients are in the target's units."""
-
-    def _map(self, points: Array) -> Array:
-        return np.asarray(self.linear._map(points) + self._field(points, False)[0])
-
-    def _linearise(self, points: Array) -> tuple[Array, Array]:
-        values, slopes = self._field(points, True)
-        return self.linear._map(points) + values, slopes + self.linear.matrix
 
 
 @kernel
