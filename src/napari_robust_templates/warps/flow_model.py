@@ -24,6 +24,7 @@ class FlowFit:
 
     basis: SplineBasis
     points: Array
+    precision: Array
     step: LinearFit
     log_evidence: float = np.nan
 
@@ -49,7 +50,12 @@ class FlowFit:
         return replace(self.warp, linear=still, coefficients=self.warp.coefficients / 2)(points)
 
     def draw(self, rng: np.random.Generator) -> "FlowFit":
-        return FlowFit(self.basis, self.points, self.step.draw(rng))
+        step = self.step.draw(rng)
+        rough = replace(self, step=step, log_evidence=np.nan)
+        # Changes that cancel at the data in the linear model do not quite in the flow: take the excess back.
+        excess = rough.moved - self.moved - step.features @ (step.coefficients - self.step.coefficients)
+        back = step.root.T @ (step.root @ (step.features.T @ (self.precision[:, None] * excess)))
+        return replace(rough, step=replace(step, coefficients=step.coefficients - back))
 
 
 class _MovableSplineModel(SplineModel):
@@ -73,7 +79,7 @@ class FlowModel:
         step = self.velocity.fit(aims, precision, learn)
 
         def judged(coefficients: Array) -> tuple[FlowFit, float]:
-            fit = FlowFit(basis, self.points, replace(step, coefficients=coefficients))
+            fit = FlowFit(basis, self.points, precision, replace(step, coefficients=coefficients))
             cost = (precision @ (fit.moved - destinations) ** 2).sum() + (
                 (1 / step.prior) @ coefficients**2
             ).sum()

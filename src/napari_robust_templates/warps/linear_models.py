@@ -94,7 +94,6 @@ class RotationModel:
         )
         turns = [np.outer(a, b) - np.outer(b, a) for a, b in combinations(axes, 2)]
         self._generators = np.reshape(turns + [axes] * scaled, (-1, *axes.shape))
-        self._prior_log_det = np.linalg.slogdet(self._curvature(self._matrix, self._stiffness * axes))[1]
 
     def _nearest(self, cross: Array, spread: Array) -> Array:
         matrix = nearest_rotation(cross @ self._mirror) @ self._mirror
@@ -116,11 +115,10 @@ class RotationModel:
         cost = (weights @ (x @ matrix.T - y) ** 2).sum() + self._stiffness * (
             (matrix - self._matrix) ** 2
         ).sum()
+        prior_log_det = np.linalg.slogdet(self._curvature(matrix, self._stiffness * np.eye(ndim)))[1]
         values, vectors = np.linalg.eigh(self._curvature(matrix, spread))
         values = np.maximum(values, 1e-16 * values.max(initial=0))  # rounding, on precise collinear points
-        shrinking = (
-            np.log(values).sum() - self._prior_log_det + ndim * math.log(total / self._centre_precision)
-        )
+        shrinking = np.log(values).sum() - prior_log_det + ndim * math.log(total / self._centre_precision)
         modes = np.tensordot(vectors / np.sqrt(values), self._generators, (0, 0))
         warp = AffineWarp(matrix, there - matrix @ here)
         return RotationFit(warp, self.points, here, 1 / total, modes, float(-(cost + shrinking) / 2))

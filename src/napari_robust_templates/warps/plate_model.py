@@ -1,6 +1,7 @@
 """Plate splines under the prior exp(-stiffness · bending energy), on a few hundred knots.
 
-While every point is a knot, the posterior mean is the classic smoothing spline.
+While every point is a knot, the posterior mean is the classic smoothing spline, but for a weak pull of its
+affine part towards the pose.
 """
 
 import numpy as np
