@@ -165,3 +165,10 @@ def test_fluid_follows_a_swirl_without_folding():
     warp = warps.fit_warp(x, noisy(swirl(x), 0.2), "fluid")
     assert (warp(unseen) - swirl(unseen)).std() < 0.3
     assert warp.folded_share([-50, -50], [150, 150], 4000) == 0
+
+
+def test_fluid_converges_on_a_large_shear():
+    x = 2.5 * scatter(600, 2)
+    truth = x + 25 * np.sin(x[:, ::-1] / 40)
+    fit = learnt(model_of("fluid", x), noisy(truth, 0.5), np.full(600, 4.0), 5)
+    assert ((fit.moved - truth) ** 2).mean() < 1.5 * fit.variances.mean()

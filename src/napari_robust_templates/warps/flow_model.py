@@ -1,13 +1,14 @@
 """Flows whose velocity has the B-spline model's prior, fitted by Gauss-Newton steps.
 
-A small change of velocity moves a point by about its value halfway along the point's path. So each step is a
-B-spline regression at those halfway places.
+A small change of velocity moves a point by about its value halfway along the point's path. So a B-spline
+regression at those halfway places gives the smoothness and the covariance.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
 from ..core.errors import Array
 from .flow import FlowWarp
@@ -15,7 +16,7 @@ from .linear import AffineWarp
 from .regression import LinearFit
 from .spline_model import SplineBasis, SplineModel
 
-_STEPS, _HALVINGS = 4, 4
+_STEPS, _HALVINGS, _CONJUGATE_STEPS = 3, 5, 15
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,26 +89,47 @@ class FlowModel:
         start = np.zeros_like(step.coefficients)
         if present is not None:
             start[: len(present.step.coefficients)] = present.step.coefficients[: len(start)]
-        (best, cost), goal = judged(start), step.coefficients
-        for _ in range(_STEPS):
-            for _ in range(_HALVINGS):
-                trial, trial_cost = judged(goal)
+        best, cost = judged(start)
+        for _ in range(_STEPS if learn or present is None else 1):
+            change, gain = _newton_step(best, destinations)
+            for share in 0.5 ** np.arange(_HALVINGS):
+                trial, trial_cost = judged(best.step.coefficients + share * change)
                 if trial_cost < cost:
                     break
-                goal = (goal + best.step.coefficients) / 2
             else:
                 break
             best, cost = trial, trial_cost
-            pull = (
-                step.features.T @ (precision[:, None] * (destinations - best.moved))
-                - goal / step.prior[:, None]
-            )
-            white = step.root @ pull
-            if (white**2).mean() < 0.01:  # the next step is a tenth of the posterior's spread
+            if gain < 0.1 * change.size:  # the step was well within the posterior's spread
                 break
-            goal = goal + step.root.T @ white
         shrinking = basis.ndim * np.log(step.root.diagonal() / np.sqrt(step.prior)).sum()
         # Set in place, to keep the flow that has been computed.
         object.__setattr__(best, "log_evidence", float(shrinking - cost / 2))
         self._present = best
         return best
+
+
+def _newton_step(fit: FlowFit, destinations: Array) -> tuple[Array, float]:
+    """The change of coefficients, and the fall in cost that it promises.
+
+    The rest of each path turns and stretches a change, which couples the axes. So the step is found by
+    conjugate gradients, with the uncoupled regression as preconditioner.
+    """
+    step, warp, flat = fit.step, fit.warp, fit.basis.ndim + 1
+    rest = replace(warp, coefficients=warp.coefficients / 2).jacobian(fit.halfway(fit.points))
+    rest = rest @ np.linalg.inv(fit.basis.pose.matrix)
+    ends = fit.basis.features(warp.linear.inverse(fit.moved), flat)  # the affine part acts last
+    waves, prior = step.features[:, flat:], step.prior[:, None]
+
+    def pull(gaps: Array, coefficients: Array) -> Array:
+        forces = fit.precision[:, None] * gaps
+        pulls = np.vstack([ends.T @ forces, waves.T @ np.einsum("nij,ni->nj", rest, forces)])
+        return np.asarray(step.root @ (pulls + coefficients / prior)).ravel()
+
+    def curve(white: Array) -> Array:
+        change = step.root.T @ white.reshape(step.coefficients.shape)
+        return pull(ends @ change[:flat] + np.einsum("nij,nj->ni", rest, waves @ change[flat:]), change)
+
+    downhill = -pull(fit.moved - destinations, step.coefficients)
+    curvature = LinearOperator((downhill.size,) * 2, curve, dtype=float)
+    white = cg(curvature, downhill, rtol=0.01, maxiter=_CONJUGATE_STEPS)[0]
+    return step.root.T @ white.reshape(step.coefficients.shape), float(white @ downhill)
