@@ -28,21 +28,27 @@ def loadings(volumes: Array, errors: Array, used: Array) -> Array:
 def presence(volumes: Array, errors: Array, used: Array) -> Array:
     """The probability that each protein is on each gel, from normalised volumes.
 
-    An absent protein's volume is error alone. A present one's is exponential, with the spot's mean volume,
-    plus error. The share that is present is estimated.
+    An absent protein's volume is error alone. A present one's is gamma-distributed (shape 2) about the spot's
+    level, plus error. An estimated share of proteins is on every gel; the others are on each by even chance.
     """
     from scipy import stats
 
     seen = np.isfinite(errors)
-    errors = np.where(seen, errors, 1)
-    z = volumes / errors
-    ratio = errors / np.maximum(volumes[:, used].clip(0).mean(1, keepdims=True), 3 * errors)
-    present = np.log(ratio) + ratio**2 / 2 - z * ratio + special.log_ndtr(z - ratio)
-    # Heavy tails must not make a very negative or a very large volume ambiguous.
-    present = np.where(z > 1 / ratio, np.log(ratio) - 1, present)
+    errors, positive = np.where(seen, errors, 1), volumes[:, used].clip(0)
+    # Weighted by volume, so that the gels that lack a protein do not lower its level.
+    level = (positive**2).sum(1, keepdims=True) / np.maximum(positive.sum(1, keepdims=True), 1e-300)
+    rate = 2 * errors / np.maximum(level, _CLEAR * errors)
+    # The null's heavy tails must not explain a volume that is merely far above the level.
+    z = (volumes / errors).clip(-_CLEAR, np.maximum(2 / rate, 2 * _CLEAR))
+    gap = z - rate
+    present = (
+        2 * np.log(rate) + rate**2 / 2 - z * rate + np.log(gap * special.ndtr(gap) + stats.norm.pdf(gap))
+    )
     evidence = np.where(seen, present - stats.t.logpdf(z, _NULL_DEGREES), 0)
+    on_all = (np.log(2) + special.log_expit(evidence[:, used])).sum(1, keepdims=True)
     share = 0.5
     for _ in range(20):
-        probability = special.expit(evidence + special.logit(share))
-        share = (probability[:, used].sum() + 1) / (probability[:, used].size + 2)
-    return np.asarray(probability)
+        everywhere = special.expit(on_all + special.logit(share))
+        share = (everywhere.sum() + 1) / (len(everywhere) + 2)
+    everywhere = everywhere * used
+    return np.asarray(everywhere + (1 - everywhere) * special.expit(evidence))

@@ -33,10 +33,13 @@ def background_of(spotless: Array, length: int) -> Array:
 
 
 def _row_medians(image: Array, length: int) -> Array:
+    """Of the means of three pixels at a time, which is three times as fast."""
+    half, cols = length // 6, image.shape[1]
+    padded = np.pad(image, ((0, 0), (3 * half, 3 * half + -cols % 3)), "reflect")
+    means = (padded[:, ::3] + padded[:, 1::3] + padded[:, 2::3]) / 3
     # SciPy's median is fast only in one dimension, so the padded rows are laid end to end.
-    half = length // 2
-    padded = np.pad(image, ((0, 0), (half, half)), "reflect")
-    return np.asarray(ndimage.median_filter(padded.ravel(), length).reshape(padded.shape)[:, half:-half])
+    medians = ndimage.median_filter(means.ravel(), 2 * half + 1).reshape(means.shape)
+    return np.asarray(medians[:, half:-half].repeat(3, 1)[:, :cols])
 
 
 def noise_level(gel: Gel, image: Array) -> float:

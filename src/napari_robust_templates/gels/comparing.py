@@ -97,7 +97,9 @@ def _moderated(residuals: Array, degrees: int, technical: Array) -> tuple[Array,
     candidates = np.geomspace(1e-5, 10, 200)[:, None] + technical
     expected = candidates[abs((logs - np.log(candidates)).mean(1)).argmin()]
     gaps = logs - np.log(expected)
-    excess = gaps.var() - special.polygamma(1, degrees / 2)
+    # Plus its standard error: with few replicates the weight is ill known, and too much makes false finds.
+    spread = gaps.var() + ((gaps - gaps.mean()) ** 2).std() / np.sqrt(len(gaps))
+    excess = spread - special.polygamma(1, degrees / 2)
     prior = min(_MOST_PRIOR_DEGREES, degrees * (len(residuals) - 1.0)) + 1e-6
     if excess > special.polygamma(1, prior / 2):
         prior = 2 * brentq(lambda half: special.polygamma(1, half) - excess, 1e-3, prior / 2)

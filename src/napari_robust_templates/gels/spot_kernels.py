@@ -12,7 +12,7 @@ import numpy as np
 from ..core.errors import Array
 from ..core.running import kernel
 
-_REACH = 4.0  # widths
+_REACH = 3.7  # widths
 _SATURATED, _MISSING = 1, 2  # as in `gel`; numba's cache would miss a change to an imported value
 # Which profile (value, shift or widening) each parameter's derivative has along each axis.
 _DOWN, _ACROSS = (0, 1, 0, 2, 0), (0, 0, 1, 0, 2)
@@ -56,6 +56,20 @@ def paint(image: Array, spots: Array, sign: float) -> None:
 
 
 @kernel
+def _products(profiles: Array) -> Array:
+    """The inner products of (spots, 3, pixels) profiles."""
+    count = 3 * len(profiles)
+    products = np.empty((count, count))
+    for i in range(count):
+        for j in range(i + 1):
+            total, u, p, v, q = 0.0, i // 3, i % 3, j // 3, j % 3
+            for index in range(profiles.shape[2]):
+                total += profiles[u, p, index] * profiles[v, q, index]
+            products[i, j] = products[j, i] = total
+    return products
+
+
+@kernel
 def _equations(rest: Array, state: Array, spots: Array, group: Array, matrix: Array, pull: Array) -> float:
     """Fill in the normal equations of `group`, and return the mean square misfit under its first spot."""
     count, (rows, cols) = len(group), rest.shape
@@ -69,30 +83,29 @@ def _equations(rest: Array, state: Array, spots: Array, group: Array, matrix: Ar
     for k in range(count):
         _profiles(spots[group[k]], 0, rows, top, down[k])
         _profiles(spots[group[k]], 1, cols, left, across[k])
-    size = 5 * count
+    size, vertical, horizontal = 5 * count, _products(down), _products(across)
     for i in range(size):
         pull[i] = 0
         for j in range(i + 1):
-            vertical = horizontal = 0.0
-            u, v, p, q = i // 5, j // 5, i % 5, j % 5
-            dp, dq, ap, aq = _DOWN[p], _DOWN[q], _ACROSS[p], _ACROSS[q]
-            for row in range(tall):
-                vertical += down[u, dp, row] * down[v, dq, row]
-            for col in range(wide):
-                horizontal += across[u, ap, col] * across[v, aq, col]
-            matrix[i, j] = vertical * horizontal
+            u, v, p, q = 3 * (i // 5), 3 * (j // 5), i % 5, j % 5
+            matrix[i, j] = vertical[u + _DOWN[p], v + _DOWN[q]] * horizontal[u + _ACROSS[p], v + _ACROSS[q]]
     line, slopes, misfit, weight = np.empty(wide), np.empty(size), 0.0, 1e-12
     for row in range(tall):
+        values, kinds, flawed = rest[top + row, left:right], state[top + row, left:right], 0
         for col in range(wide):
-            line[col], kind = rest[top + row, left + col], state[top + row, left + col]
+            line[col] = values[col]
+            flawed |= kinds[col]
+        for col in range(wide if flawed else 0):
             # A saturated pixel says only that the stain is at least this dense.
-            if kind == _MISSING or (kind == _SATURATED and line[col] < 0):
+            if kinds[col] == _MISSING or (kinds[col] == _SATURATED and line[col] < 0):
                 line[col] = 0
                 for i in range(size):
                     slopes[i] = down[i // 5, _DOWN[i % 5], row] * across[i // 5, _ACROSS[i % 5], col]
                     for j in range(i + 1):
                         matrix[i, j] -= slopes[i] * slopes[j]
         for k in range(count):
+            if down[k, 0, row] == 0:
+                continue
             value = shift = widening = squares = total = 0.0
             for col in range(wide):
                 value += line[col] * across[k, 0, col]
@@ -100,8 +113,11 @@ def _equations(rest: Array, state: Array, spots: Array, group: Array, matrix: Ar
                 widening += line[col] * across[k, 2, col]
                 squares += line[col] ** 2 * across[k, 0, col]
                 total += across[k, 0, col]
-            for p in range(5):
-                pull[5 * k + p] += down[k, _DOWN[p], row] * (value, shift, widening)[_ACROSS[p]]
+            pull[5 * k] += down[k, 0, row] * value
+            pull[5 * k + 1] += down[k, 1, row] * value
+            pull[5 * k + 2] += down[k, 0, row] * shift
+            pull[5 * k + 3] += down[k, 2, row] * value
+            pull[5 * k + 4] += down[k, 0, row] * widening
             if k == 0:
                 misfit, weight = misfit + squares * down[0, 0, row], weight + total * down[0, 0, row]
     for i in range(size):

@@ -11,6 +11,7 @@ from .gel import GOOD, Gel
 _GROUP = 4  # a spot and the neighbours whose uncertainty it shares
 _WIDEST = 5.0  # times the gel's typical width
 _SWEEPS = 6
+_HASTE = 1.5  # over-relaxation: where spots crowd, they and the background settle slowly in turn
 # How strongly height, row, column and volume feel the background's error; set on simulated gels.
 _LEVERAGE = np.array([2, 1, 1, 4])
 
@@ -71,7 +72,7 @@ class SpotModel:
         )
 
     def fit_background(self) -> None:
-        background = background_of(self.background + self.residual, streak_length(self.gel))
+        background = background_of(self.background + _HASTE * self.residual, streak_length(self.gel))
         self.rest += self.background - background
         self.background = background
 
