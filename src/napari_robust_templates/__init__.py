@@ -20,6 +20,9 @@ _HOMES = {
     "draw_from_prior": "outlines.prior_draws",
     "OutlineFit": "outlines.result",
     "OutlinePosterior": "outlines.posterior",
+    "match_points": "matching.points",
+    "PointMatch": "matching.result",
+    "MatchPosterior": "matching.posterior",
     "Verdict": "core.results",
     "read_image": "io",
     "read_images": "io",
@@ -31,6 +34,7 @@ _MODULES = {
     "likelihoods": "outlines.likelihoods",
     "rho": "robust.rho",
     "samples": "samples",
+    "warps": "warps",
 }
 
 __all__ = ["InputError", "__version__", *_HOMES, *_MODULES]

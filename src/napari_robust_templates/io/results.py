@@ -1,6 +1,11 @@
 """Open saved results."""
 
+from importlib import import_module
+
 from ..core.storage import load
-from ..outlines import posterior  # noqa: F401  (defines every kind of result that a file may hold)
+
+# Between them, these define every kind of result that a file may hold.
+for module in ("outlines.posterior", "matching.posterior", "warps"):
+    import_module(f"..{module}", __package__)
 
 __all__ = ["load"]

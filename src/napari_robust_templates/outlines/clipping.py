@@ -25,7 +25,7 @@ class Clipping(NamedTuple):
 
 def find_clipping(values: Array, rho: Rho) -> Clipping:
     """`values` run from 0 to 1."""
-    low, high = np.count_nonzero(values <= 0), np.count_nonzero(values >= 1)
+    low, high = int(np.count_nonzero(values <= 0)), int(np.count_nonzero(values >= 1))
     floored, saturated = low > 0.1 * len(values), high >= max(0.01 * len(values), 4)
     if floored or saturated:
         # Dim integer images pile up on every level, not only at the ends; and two levels are a drawing.

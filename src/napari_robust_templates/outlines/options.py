@@ -1,11 +1,12 @@
 """The options of fitting and of sampling."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.errors import InputError, finite_array, whole_number
+from ..core.errors import InputError, finite_array
 from ..core.options import Options, option
+from ..posterior.options import ChainOptions
 from ..robust.rho import Rho, Tukey
 from ..shapes.priors import Matern, Prior
 from .likelihoods import Auto, Likelihood
@@ -43,25 +44,10 @@ class FitOptions(Options):
 
 
 @dataclass(frozen=True)
-class SampleOptions(Options):
-    draws: int = option(
-        1000, "Outlines to draw, over all chains. More gives steadier intervals.", between=(20, 1_000_000)
-    )
-    seed: int = option(0, "The same seed gives the same draws.", expert=True)
-    chains: int = option(4, "Chains, whose agreement checks the sampling.", between=(2, 32), expert=True)
+class SampleOptions(ChainOptions):
     temperatures: int = option(
         3,
         "Replicas of each chain at rising temperature. More cross higher barriers, and take longer.",
         between=(1, 16),
         expert=True,
     )
-
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            least = (field.metadata["between"] or (0,))[0]
-            object.__setattr__(self, field.name, whole_number(getattr(self, field.name), field.name, least))
-        super().__post_init__()
-        if self.draws < 5 * self.chains:
-            raise InputError(
-                f"draws must be at least 5 for each of the {self.chains} chains; got {self.draws}."
-            )

@@ -193,7 +193,7 @@ class Refinement:
         for term in self.terms:
             own = slice(first, first := first + len(term.owner))
             term.update(new[own], solution.variance[own])
-        changed = np.count_nonzero(self.visible != before) > 0.01 * len(moves)
+        changed = int(np.count_nonzero(self.visible != before)) > 0.01 * len(moves)
         changed = changed or any(term.moving for term in self.terms)
         return float(np.sqrt((moves**2 / self.variances).sum() / len(moves))), bool(changed)
 

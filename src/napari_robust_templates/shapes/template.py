@@ -186,7 +186,7 @@ def checked_template(value: Any) -> Template:
     if not isinstance(value, Template):
         raise InputError(
             "template must be a Template, such as Template.circle(centre, radius); "
-            f"got {type(value).__name__}."
+            f"got {type(value).__name__}. The image comes first, then the template."
         )
     return value
 

@@ -96,12 +96,12 @@ class LinearFit:
         drawn = self.coefficients + self.root.T @ rng.standard_normal(self.coefficients.shape)
         return LinearFit(self.basis, self.starts, self.features, drawn, self.root, self.prior, np.nan)
 
-    def scores(self, candidates: Array) -> Array:
-        """The approximate log marginal likelihood of other prior variances; see `robust.smoothness`."""
-        variance = np.einsum("rk,rk->k", self.root, self.root)
-        information = np.maximum(1 / variance - 1 / self.prior, 0)
-        pull, factor = (self.coefficients**2).sum(1) / variance**2, 1 + information * candidates
-        return np.asarray(candidates / factor @ pull - self.coefficients.shape[1] * np.log(factor).sum(1)) / 2
+    def scoring(self, slopes: Array) -> tuple[Array, Array]:
+        """The log evidence's gradient and Fisher information, given the `slopes` of log `prior`."""
+        white, ndim = self.root / np.sqrt(self.prior), self.coefficients.shape[1]
+        learnt = np.eye(len(white)) - white.T @ white
+        excess = (self.coefficients**2).sum(1) / self.prior - ndim * learnt.diagonal()
+        return excess @ slopes / 2, ndim / 2 * slopes.T @ learnt**2 @ slopes
 
 
 def regress(

@@ -6,7 +6,6 @@ reveal are solved for, so a smooth warp costs little however many points there a
 
 import math
 from functools import cache
-from itertools import product
 
 import numpy as np
 
@@ -18,9 +17,8 @@ from .regression import Basis, LinearFit, regress
 MOST_WAVES = 700
 _PADDING = 0.3  # of the points' extent, on each side: cosines end flat, and warps do not
 _SHIFT_SPREAD, _STRETCH_SPREAD = 1.0, 0.2  # about the starting pose, in the points' radii
-_ORDERS = (1.5, 3.0, 12.0)
-# Log-normal beliefs, in the points' radii, about the displacement and its range.
-_TYPICAL, _SPREADS = np.log([0.1, 1.0]), np.array([1.5, 0.8])
+# Log-normal beliefs about the displacement and its range, in the points' radii, and the Matérn order.
+_TYPICAL, _SPREADS = np.log([0.15, 0.8, 8.0]), np.array([1.2, 0.7, 1.0])
 _AXES_SPREAD = 0.3  # of each axis's log range about the others'
 
 
@@ -80,55 +78,54 @@ def _cosine_controls(most: int) -> Array:
     )
 
 
-@cache
-def _steps(ndim: int) -> Array:
-    """Changes to try in (log amplitude, log range on each axis..., order)."""
-    together = [
-        [a, *[r] * ndim, o] for a, r, o in product(0.35 * np.arange(-3, 4), (-0.25, 0, 0.25), (-1, 0, 1))
-    ]
-    apart = np.pad(0.2 * np.vstack([np.eye(ndim), -np.eye(ndim)]), ((0, 0), (1, 1)))
-    return np.vstack([np.zeros(ndim + 2), together, apart])
-
-
 class SplineModel:
-    """`settings` are the log amplitude, each axis's log range, and the number of the Matérn order."""
+    """`settings` are the logs of the amplitude, each axis's range (both in radii), and the Matérn order."""
 
     def __init__(self, points: Array, pose: AffineWarp) -> None:
         self.points, self.basis = points, SplineBasis(points, pose)
-        ndim = self.basis.ndim
-        self.settings = np.array([_TYPICAL[0], *[_TYPICAL[1]] * ndim, len(_ORDERS) - 1])
-        self._scale = self.basis.radius * abs(np.linalg.det(pose.matrix)) ** (1 / ndim)
+        self._typical, self._belief = _belief(self.basis.ndim)
+        self.settings, self._last_step = self._typical, np.zeros(len(self._typical))
+        self._scale = self.basis.radius * pose.scale
         self._starts, self._features = pose(points), np.zeros((len(points), 0))
 
-    def _variances(self, settings: Array, count: int) -> Array:
-        """(candidates, count): the Matérn spectral density, times each wave's share of frequency space."""
-        basis, ndim = self.basis, self.basis.ndim
-        order = np.take(_ORDERS, settings[:, -1:].astype(int))
-        squares = np.exp(2 * settings[:, 1:-1]) @ (basis.frequencies[: count - ndim - 1] ** 2).T
-        height = 2 * settings[:, :1] + settings[:, 1:-1].sum(1, keepdims=True)
-        waves = np.exp(height - (order + ndim / 2) * np.log1p(squares / (2 * order)))
-        waves *= np.prod(math.sqrt(2 * math.pi) * basis.radius / basis.lengths / 2)
-        pose = np.broadcast_to([_SHIFT_SPREAD**2, *[_STRETCH_SPREAD**2] * ndim], (len(settings), ndim + 1))
-        return np.asarray(self._scale**2 * np.hstack([pose, waves + 1e-30]))
+    def _prior(self) -> tuple[Array, Array]:
+        """Each coefficient's variance, and the derivatives of its log in the settings.
+
+        A wave's is the Matérn spectral density, times the wave's share of frequency space.
+        """
+        basis, ndim, order = self.basis, self.basis.ndim, math.exp(self.settings[-1])
+        parts = (np.exp(self.settings[1:-1]) * basis.frequencies) ** 2 / (2 * order)
+        total, power = parts.sum(1), order + ndim / 2
+        share = np.prod(math.sqrt(2 * math.pi) * basis.radius / basis.lengths)
+        waves = share * np.exp(2 * self.settings[0] + self.settings[1:-1].sum() - power * np.log1p(total))
+        slopes = np.zeros((ndim + 1 + len(waves), ndim + 2))
+        slopes[ndim + 1 :, 0], slopes[ndim + 1 :, 1:-1] = 2, 1 - 2 * power * parts / (1 + total[:, None])
+        slopes[ndim + 1 :, -1] = power * total / (1 + total) - order * np.log1p(total)
+        pose = [_SHIFT_SPREAD**2, *[_STRETCH_SPREAD**2] * ndim]
+        return self._scale**2 * np.concatenate([pose, waves + 1e-30]), slopes
 
     def fit(self, destinations: Array, precision: Array, learn: bool = True) -> LinearFit:
-        ndim = self.basis.ndim
-        prior = self._variances(self.settings[None], ndim + 1 + MOST_WAVES)[0]
-        # Leave out the waves that together would add under a twentieth to a point's variance.
+        ndim, (prior, slopes) = self.basis.ndim, self._prior()
+        # Leave out the waves that together are small beside the noise, and beside the fit's own error.
         left = np.cumsum(prior[::-1])[::-1] * precision.max()
-        count = int(np.clip(np.count_nonzero(left > 0.05), 8 * ndim, 2 * len(self.points) + 8 * ndim))
+        small = min(0.05, 50 / (np.count_nonzero(precision) + 1))
+        count = min(max(int(np.count_nonzero(left > small)), 8 * ndim), 2 * len(self.points) + 8 * ndim)
         if count > self._features.shape[1]:
             self._features = self.basis.features(self.points, min(count * 5 // 4, len(prior)))
         features = np.ascontiguousarray(self._features[:, :count])
         fit = regress(self.basis, self._starts, features, prior[:count], destinations, precision)
         if learn:
-            tried = self.settings + _steps(ndim)
-            tried = tried[(tried[:, -1] >= 0) & (tried[:, -1] < len(_ORDERS))]
-            self.settings = tried[(fit.scores(self._variances(tried, count)) + _log_belief(tried)).argmax()]
+            gradient, information = fit.scoring(slopes[:count])
+            gradient -= self._belief @ (self.settings - self._typical)
+            step = np.linalg.solve(information + self._belief, gradient)
+            step *= min(0.5 / abs(step).max(initial=1e-9), 0.5 if step @ self._last_step < 0 else 1)
+            self.settings, self._last_step = self.settings + step, step
         return fit
 
 
-def _log_belief(settings: Array) -> Array:
-    ranges = settings[:, 1:-1]
-    overall = (np.column_stack([settings[:, 0], ranges.mean(1)]) - _TYPICAL) / _SPREADS
-    return np.asarray(-((overall**2).sum(1) + ranges.var(1) * ranges.shape[1] / _AXES_SPREAD**2) / 2)
+@cache
+def _belief(ndim: int) -> tuple[Array, Array]:
+    """The mean and the precision matrix of a Gaussian prior on the settings."""
+    owner = np.array([0, *[1] * ndim, 2])
+    covariance = np.outer(_SPREADS[owner], _SPREADS[owner]) * (owner == owner[:, None])
+    return _TYPICAL[owner], np.linalg.inv(covariance + np.diag((owner == 1) * _AXES_SPREAD**2))

@@ -1,0 +1,1 @@
+"""Match unlabelled point sets."""

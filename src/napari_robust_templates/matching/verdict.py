@@ -1,0 +1,31 @@
+"""Whether a match can be trusted. The limits are in docs/matching.md."""
+
+import numpy as np
+
+from ..core.errors import Array
+from ..core.results import Verdict
+from .solving import Solved
+
+_LEAST_LOG_ODDS = 20.0  # the search takes the best of many starts, each with a pose of its own choosing
+_LEAST_PROBABILITY = 0.6
+_MOST_LOST, _MOST_FOLDED = 0.2, 0.01
+
+
+def judge(solved: Solved, probability: Array) -> Verdict:
+    matcher, reasons = solved.fitted, []
+    if solved.freest_log_odds > max(2 * matcher.log_odds, matcher.log_odds + 30, _LEAST_LOG_ODDS):
+        reasons.append("The sets are more distorted than this prior allows; try the B-spline prior.")
+    elif matcher.log_odds < _LEAST_LOG_ODDS or not len(probability):
+        return Verdict(("The sets match no better than unrelated ones might; pin a few pairs.",))
+    if len(probability) and (right := probability.mean()) < _LEAST_PROBABILITY:
+        reasons.append(f"The points are too close for their noise: about {right:.0%} of the pairs are right.")
+    gaps, target = matcher.offsets.gaps, matcher.sets.target
+    among = (np.vecdot(gaps, gaps) * target.density[matcher.offsets.columns] ** (2 / target.ndim)).min(
+        1
+    ) < 0.5
+    if (lost := (among & ~matcher.in_good_company()).sum() / max(among.sum(), 1)) > _MOST_LOST:
+        reasons.append(f"In {lost:.0%} of the overlap, few points find a partner; pin a pair there.")
+    paired = matcher.sets.source.points[matcher.rows[matcher.found.chances.sum(1) > 0.5]]
+    if len(paired) and (folded := matcher.fit.warp.folds(paired).mean()) > _MOST_FOLDED:
+        reasons.append(f"The warp folds at {folded:.0%} of the pairs; try the fluid prior, or a stiffer one.")
+    return Verdict(tuple(reasons))
