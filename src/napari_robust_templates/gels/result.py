@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class GelMatch(Result):
     """Wherever a gel is asked for, give its name or its index from 0. Spots go by the tables' index."""
 
@@ -41,6 +41,9 @@ class GelMatch(Result):
     forbidden: Array
     options: GelOptions
     verdict: Verdict
+
+    def __repr__(self) -> str:
+        return f"<GelMatch: {self.catalogue.listed.sum()} spots on {len(self.names)} gels; {self.verdict}>"
 
     @property
     def warp(self) -> Warp:

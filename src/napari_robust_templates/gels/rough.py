@@ -34,7 +34,9 @@ def patterns(spots: GelSpots) -> Patterns:
     image, side = np.log1p(image / np.float32(knee)), _SIDES[-1]
     steps = np.divide(image.shape, side)
     image = ndimage.gaussian_filter(image, steps / 2)
-    image = ndimage.affine_transform(image, steps, (steps - 1) / 2, (side, side), order=1, mode="nearest")
+    image = ndimage.affine_transform(
+        image, np.diag(steps), (steps - 1) / 2, (side, side), order=1, mode="nearest"
+    )
     canvases = {size: binned(image, side // size) for size in _SIDES}
     bands = {size: blurred(canvas, 0.8) - blurred(canvas, 4.0) for size, canvas in canvases.items()}
     return {size: band / (band.std() + np.float32(1e-12)) for size, band in bands.items()}

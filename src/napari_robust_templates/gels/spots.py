@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class GelSpots(Result):
     """Spots from the largest volume to the smallest. Positions and widths are in world coordinates."""
 
@@ -27,6 +27,9 @@ class GelSpots(Result):
     noise: float
     options: SpotOptions
     verdict: Verdict
+
+    def __repr__(self) -> str:
+        return f"<GelSpots: {len(self)} {self.gel.polarity} spots; {self.verdict}>"
 
     def __len__(self) -> int:
         return len(self.parameters)
