@@ -3,7 +3,10 @@
 import argparse
 from importlib import import_module
 
-NAMES = ("fitting", "sampling", "calibration", "scaling", "starting", "widgets")
+NAMES = (
+    *("fitting", "sampling", "calibration", "scaling", "starting", "widgets"),
+    *("matching", "match_calibration", "gels"),
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}; all by default")

@@ -23,6 +23,8 @@ _HOMES = {
     "match_points": "matching.points",
     "PointMatch": "matching.result",
     "MatchPosterior": "matching.posterior",
+    "match_gels": "gels.experiment",
+    "detect_spots": "gels.spots",
     "Verdict": "core.results",
     "read_image": "io",
     "read_images": "io",
