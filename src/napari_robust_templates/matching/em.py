@@ -64,7 +64,7 @@ class Matcher:
             moves = (self.expected.places - places)[self.active]
             if self.joined > joined + 0.01 * self.joined:
                 continue
-            if self.joined < 0.9 * len(self.rows) and self._doubt_allowed < _MOST_DOUBT:
+            if self.joined < 0.99 * len(self.rows) and self._doubt_allowed < _MOST_DOUBT:
                 self._doubt_allowed *= 1.2
             elif abs(math.log(self.noise / noise)) < 0.02 and (moves**2).mean() < (_SETTLED * noise) ** 2:
                 break

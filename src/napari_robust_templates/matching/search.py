@@ -38,7 +38,7 @@ class Search:
         self.sets, self.component, self.start = sets, component, start
         self.source, self.target, self.ndim = sets.source, sets.target, sets.source.ndim
         self.rng, self._large = rng, min(len(self.source), len(self.target)) > _SMALL
-        self.tried: list[Matcher] = []
+        self.tried: dict[Matcher, float] = {}
 
     def run(self) -> Generator[Matcher, None, Matcher]:
         """Yields the state after each round of each start."""
@@ -46,14 +46,15 @@ class Search:
             for _ in chain(matcher.anneal(noises), matcher.rounds(80)):
                 yield matcher
             matcher.expect(everyone=True)
-            self.tried.append(matcher)
+            # Annealing settles all the labels together, and growth one by one; so it wins a near tie.
+            self.tried[matcher] = merit(matcher) + 5 * bool(len(noises))
             if self._convincing(*((2.0, 0.45) if self._large else (4.0, 0.9))):
                 break
         return self.best
 
     @property
     def best(self) -> Matcher:
-        return max(self.tried, key=merit)
+        return max(self.tried, key=self.tried.__getitem__)
 
     def _convincing(self, odds: float, share: float) -> bool:
         """Whether the best match has these log odds for each pair, and this share of the possible pairs."""
@@ -75,7 +76,9 @@ class Search:
             near = poses = [self.start]
         if len(pinned) > self.ndim:
             yield self._grown(pinned, 0.15)
-        places = source.points[self.rng.integers(len(source), size=16)]
+        places = source.points[
+            np.resize(self.rng.choice(len(source), min(16, len(source)), replace=False), 16)
+        ]
         places[0] = centre
         for start in self._seeded(
             places[: 8 if self._large else 16], near, 50 * 3 ** (self.ndim - 1), turned=False
@@ -95,6 +98,10 @@ class Search:
         if self._convincing(0.3, 0.45 if self._large else 0.9):
             return
         yield from self._seeded(places[6:], poses, len(target), turned=True)
+        # Places may be stretched far more than the set as a whole.
+        for factor in () if self._large else (0.7, 1.4):
+            stretch = AffineWarp(factor * np.eye(self.ndim), (1 - factor) * centre)
+            yield from self._seeded(places, [stretch.then(poses[-1])], len(target), turned=False)
         turned = [self._coarsely(pose) for pose in self._turns()]
         for matcher in sorted(turned, key=lambda matcher: -matcher.log_odds)[:3]:
             yield self._annealed(matcher.fit.warp, 0.8)

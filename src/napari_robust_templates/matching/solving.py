@@ -19,7 +19,7 @@ from .em import Expected, Matcher, Sets
 from .options import MatchOptions
 from .search import Search, some_rows
 
-MOST_FITTED = 20_000  # source points that the warp is fitted to
+MOST_FITTED = 10_000  # source points that the warp is fitted to
 
 
 class Solved(NamedTuple):

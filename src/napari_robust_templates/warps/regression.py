@@ -89,8 +89,17 @@ class LinearFit:
         return np.concatenate([self._variances(self.basis.features(x, len(self.root))) for x in parts])
 
     def _variances(self, features: Array) -> Array:
-        spread = blas.dtrmm(1.0, self.root, features.T, lower=1)
-        return np.asarray(np.einsum("kn,kn->n", spread, spread))
+        root = self.root.astype(self._enough, order="F")
+        multiply = blas.get_blas_funcs("trmm", (root,))
+        spread = multiply(1.0, root, features.astype(self._enough).T, lower=1, overwrite_b=1)
+        return np.asarray(np.einsum("kn,kn->n", spread, spread), float)
+
+    @cached_property
+    def _enough(self) -> type:
+        """Single precision is twice as fast, and will do unless the data have shrunk the prior enormously."""
+        diagonal = self.root.diagonal()
+        gentle = (diagonal**2 / self.prior).min() > 1e-8 and 1e-12 < diagonal.min() < diagonal.max() < 1e12
+        return np.float32 if gentle else np.float64
 
     def draw(self, rng: np.random.Generator) -> "LinearFit":
         drawn = self.coefficients + self.root.T @ rng.standard_normal(self.coefficients.shape)
@@ -98,10 +107,11 @@ class LinearFit:
 
     def scoring(self, slopes: Array) -> tuple[Array, Array]:
         """The log evidence's gradient and Fisher information, given the `slopes` of log `prior`."""
-        white, ndim = self.root / np.sqrt(self.prior), self.coefficients.shape[1]
-        learnt = np.eye(len(white)) - white.T @ white
+        white, ndim = (self.root / np.sqrt(self.prior)).astype(np.float32), self.coefficients.shape[1]
+        learnt = white.T @ white
+        np.negative(learnt, out=learnt).flat[:: len(white) + 1] += 1
         excess = (self.coefficients**2).sum(1) / self.prior - ndim * learnt.diagonal()
-        return excess @ slopes / 2, ndim / 2 * slopes.T @ learnt**2 @ slopes
+        return excess @ slopes / 2, ndim / 2 * slopes.T @ (learnt**2 @ slopes.astype(np.float32))
 
 
 def regress(
@@ -110,10 +120,12 @@ def regress(
     """The posterior when the coefficients are independent, with mean zero and variances `prior`."""
     used, spread = np.flatnonzero(precision), np.sqrt(prior)
     weights = np.sqrt(precision[used])[:, None]
-    design, gaps = features[used] * weights, (destinations[used] - starts[used]) * weights
+    design, gaps = features[used], (destinations[used] - starts[used]) * weights
+    design *= weights
     # In units of the prior's spread, the matrix stays well conditioned however small that is.
     matrix = blas.dsyrk(1.0, design.T, lower=1) if len(used) else np.zeros((len(prior), len(prior)))
-    matrix *= np.outer(spread, spread).T
+    matrix *= spread
+    matrix *= spread[:, None]
     matrix.flat[:: len(prior) + 1] *= 1 + 1e-13
     matrix.flat[:: len(prior) + 1] += 1
     root = lapack.dtrtri(lapack.dpotrf(matrix, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[0]

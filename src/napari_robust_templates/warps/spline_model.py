@@ -15,10 +15,10 @@ from .linear import AffineWarp
 from .regression import Basis, LinearFit, regress
 
 MOST_WAVES = 700
-_PADDING = 0.3  # of the points' extent, on each side: cosines end flat, and warps do not
+_PADDING = 0.2  # of the points' extent, on each side: cosines end flat, and warps do not
 _SHIFT_SPREAD, _STRETCH_SPREAD = 1.0, 0.2  # about the starting pose, in the points' radii
 # Log-normal beliefs about the displacement and its range, in the points' radii, and the Matérn order.
-_TYPICAL, _SPREADS = np.log([0.15, 0.8, 8.0]), np.array([1.2, 0.7, 1.0])
+_TYPICAL, _SPREADS = np.log([0.15, 0.8, 16.0]), np.array([1.2, 0.7, 1.2])
 _AXES_SPREAD = 0.3  # of each axis's log range about the others'
 
 
@@ -108,11 +108,11 @@ class SplineModel:
         ndim, (prior, slopes) = self.basis.ndim, self._prior()
         # Leave out the waves that together are small beside the noise, and beside the fit's own error.
         left = np.cumsum(prior[::-1])[::-1] * precision.max()
-        small = min(0.05, 50 / (np.count_nonzero(precision) + 1))
+        small = min(max(40 / (np.count_nonzero(precision) + 1), 0.015), 0.3)
         count = min(max(int(np.count_nonzero(left > small)), 8 * ndim), 2 * len(self.points) + 8 * ndim)
         if count > self._features.shape[1]:
-            self._features = self.basis.features(self.points, min(count * 5 // 4, len(prior)))
-        features = np.ascontiguousarray(self._features[:, :count])
+            self._features = self.basis.features(self.points, min(count * 4 // 3, len(prior)))
+        features = self._features[:, :count]
         fit = regress(self.basis, self._starts, features, prior[:count], destinations, precision)
         if learn:
             gradient, information = fit.scoring(slopes[:count])
