@@ -62,11 +62,13 @@ class Matcher:
             self.maximise()
             yield
             moves = (self.expected.places - places)[self.active]
+            # Where the noise nears the spacing, a small move still changes labels.
+            settled = min(_SETTLED * noise, 0.006 * self.sets.target.spacing)
             if self.joined > joined + 0.01 * self.joined:
                 continue
             if self.joined < 0.99 * len(self.rows) and self._doubt_allowed < _MOST_DOUBT:
                 self._doubt_allowed *= 1.2
-            elif abs(math.log(self.noise / noise)) < 0.02 and (moves**2).mean() < (_SETTLED * noise) ** 2:
+            elif abs(math.log(self.noise / noise)) < 0.02 and (moves**2).mean() < settled**2:
                 break
             if self.joined > 0.8 * len(self.rows) and self.mixture.share * len(self.rows) < 0.1 * min(
                 len(self.rows), len(self.sets.target)

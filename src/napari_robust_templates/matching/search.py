@@ -46,8 +46,7 @@ class Search:
             for _ in chain(matcher.anneal(noises), matcher.rounds(80)):
                 yield matcher
             matcher.expect(everyone=True)
-            # Annealing settles all the labels together, and growth one by one; so it wins a near tie.
-            self.tried[matcher] = merit(matcher) + 5 * bool(len(noises))
+            self.tried[matcher] = merit(matcher)
             if self._convincing(*((2.0, 0.45) if self._large else (4.0, 0.9))):
                 break
         return self.best

@@ -89,7 +89,7 @@ class LinearFit:
         return np.concatenate([self._variances(self.basis.features(x, len(self.root))) for x in parts])
 
     def _variances(self, features: Array) -> Array:
-        root = self.root.astype(self._enough, order="F")
+        root: Array = self.root.astype(self._enough, order="F")
         multiply = blas.get_blas_funcs("trmm", (root,))
         spread = multiply(1.0, root, features.astype(self._enough).T, lower=1, overwrite_b=1)
         return np.asarray(np.einsum("kn,kn->n", spread, spread), float)
