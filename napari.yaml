@@ -1,11 +1,20 @@
 name: napari-robust-templates
 display_name: Robust Templates
-categories: [Segmentation, Measurement, IO]
+categories: [Segmentation, Transformations, Measurement, IO]
 contributions:
   commands:
     - id: napari-robust-templates.fit_template
       title: Fit Template
       python_name: napari_robust_templates.widgets.fit_template:FitTemplateWidget
+    - id: napari-robust-templates.match_points
+      title: Match Points
+      python_name: napari_robust_templates.widgets.match_points:MatchPointsWidget
+    - id: napari-robust-templates.match_gels
+      title: Match Gels
+      python_name: napari_robust_templates.widgets.match_gels:MatchGelsWidget
+    - id: napari-robust-templates.apply_warp
+      title: Apply Warp
+      python_name: napari_robust_templates.widgets.apply_warp:ApplyWarpWidget
     - id: napari-robust-templates.posterior
       title: Posterior
       python_name: napari_robust_templates.widgets.posterior:PosteriorWidget
@@ -30,15 +39,38 @@ contributions:
     - id: napari-robust-templates.sample_crawling_cell
       title: Open the time-lapse sample
       python_name: napari_robust_templates.samples.napari_samples:crawling_cell
+    - id: napari-robust-templates.sample_points_2d
+      title: Open the 2-D point sets sample
+      python_name: napari_robust_templates.samples.napari_samples:points_2d
+    - id: napari-robust-templates.sample_points_3d
+      title: Open the 3-D point sets sample
+      python_name: napari_robust_templates.samples.napari_samples:points_3d
+    - id: napari-robust-templates.sample_gels
+      title: Open the gels sample
+      python_name: napari_robust_templates.samples.napari_samples:gels
   widgets:
     - command: napari-robust-templates.fit_template
       display_name: Fit Template
+    - command: napari-robust-templates.match_points
+      display_name: Match Points
+      tabify: true
+    - command: napari-robust-templates.match_gels
+      display_name: Match Gels
+      tabify: true
+    - command: napari-robust-templates.apply_warp
+      display_name: Apply Warp
+      tabify: true
     - command: napari-robust-templates.posterior
       display_name: Posterior
       tabify: true
   menus:
     napari/layers/segment:
       - command: napari-robust-templates.fit_template
+    napari/layers/register:
+      - command: napari-robust-templates.match_points
+      - command: napari-robust-templates.match_gels
+    napari/layers/transform:
+      - command: napari-robust-templates.apply_warp
     napari/layers/measure:
       - command: napari-robust-templates.posterior
   readers:
@@ -50,7 +82,7 @@ contributions:
   writers:
     - command: napari-robust-templates.write_result
       display_name: Robust Templates result
-      layer_types: ["vectors*", "surface*", "image*", "labels*"]
+      layer_types: ["vectors*", "surface*", "image*", "labels*", "points*"]
       filename_extensions: [".npz"]
   sample_data:
     - command: napari-robust-templates.sample_cell
@@ -65,3 +97,12 @@ contributions:
     - command: napari-robust-templates.sample_crawling_cell
       key: crawling_cell
       display_name: Crawling cell (time-lapse, two channels, simulated)
+    - command: napari-robust-templates.sample_points_2d
+      key: points_2d
+      display_name: Point sets (2-D, simulated)
+    - command: napari-robust-templates.sample_points_3d
+      key: points_3d
+      display_name: Point sets (3-D, simulated)
+    - command: napari-robust-templates.sample_gels
+      key: gels
+      display_name: Gels (six, simulated)

@@ -278,6 +278,8 @@ def test_the_layers_menus_offer_the_widgets():
 
     menus = PluginManifest.from_distribution(PLUGIN).contributions.menus
     assert {menu: [item.command for item in items] for menu, items in menus.items()} == {
+        "napari/layers/register": [f"{PLUGIN}.match_points", f"{PLUGIN}.match_gels"],
+        "napari/layers/transform": [f"{PLUGIN}.apply_warp"],
         "napari/layers/segment": [f"{PLUGIN}.fit_template"],
         "napari/layers/measure": [f"{PLUGIN}.posterior"],
     }

@@ -8,5 +8,6 @@ from .display import Display
 from .groups import keep
 from .results import layer_data, result_layers
 from .showing import show
+from .warping import apply_warp
 
-__all__ = ["Display", "keep", "layer_data", "result_layers", "show"]
+__all__ = ["Display", "apply_warp", "keep", "layer_data", "result_layers", "show"]

@@ -33,6 +33,14 @@ class Display(Options):
     channel_axis: int | None = option(
         None, "The layers show all along this axis of the image. By default, the one labelled c.", expert=True
     )
+    lines: str = option(
+        "original",
+        "Draw a match's lines between the points as they were given, or as the warp brings them together.",
+        choices=("original", "warped"),
+    )
+    gel: int | str | None = option(
+        None, "The gel to show against the reference. By default, the first other one.", expert=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

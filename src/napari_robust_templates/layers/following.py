@@ -14,6 +14,7 @@ from .display import TAG, LayerData, tag_of
 # What follows the result. The rest, such as opacity and visibility, is the user's to change.
 _FOLLOWING = {
     "vectors": ("features", "edge_colormap", "edge_contrast_limits", "edge_color", "edge_width"),
+    "points": ("features", "size"),
     "surface": ("colormap", "contrast_limits"),
 }
 _watched: WeakSet[Any] = WeakSet()
@@ -67,6 +68,17 @@ def go_to(viewer: Any, layer: Any) -> None:
         dims.set_point([dims.ndim + axis for axis in missed], point[missed].tolist())
 
 
+def centre_on(viewer: Any, layer: Any, place: Any, span: float) -> None:
+    """Bring a `place` in a layer's data to the middle of the view, which then spans at most `span` of it."""
+    dims, camera = viewer.dims, viewer.scene.camera
+    ratios = unit_ratios(dims.units[-layer.ndim :], layer.units) if dims.units else np.ones(layer.ndim)
+    point = np.array(dims.point, float)
+    point[-layer.ndim :] = np.array(layer.data_to_world(place)) / ratios
+    dims.set_point(dims.not_displayed, point[list(dims.not_displayed)].tolist())
+    camera.center = tuple(point[list(dims.displayed)])
+    camera.zoom = max(camera.zoom, min(viewer.canvas.size) * ratios[-1] / span)
+
+
 def cut_for(viewer: Any, layer: LayerData) -> LayerData:
     """`layer`, or if it holds cross-sections along another axis than the viewer slices, those it needs."""
     _, settings, kind = layer
@@ -88,7 +100,7 @@ def fill(layer: Any, data: Any, settings: dict[str, Any], kind: str) -> None:
     for name in _FOLLOWING.get(kind, ()):
         if name == "edge_width" and settings.get(name) == layer.edge_width:
             continue  # setting it would build the mesh again
-        if name in settings and (kind != "vectors" or len(data)):
+        if name in settings and (kind == "surface" or len(data)):
             setattr(layer, name, settings[name])
 
 

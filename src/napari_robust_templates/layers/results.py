@@ -5,9 +5,14 @@ from functools import singledispatch
 from typing import Any
 
 from ..core.errors import InputError
+from ..gels.result import GelMatch
+from ..matching.posterior import MatchPosterior
+from ..matching.result import PointMatch
 from ..outlines.posterior import OutlinePosterior
 from ..outlines.result import OutlineFit
 from .display import CURRENT, RESULT, TAG, Display, LayerData, named
+from .gels import gel_layers
+from .matches import arriving_warps, match_layers
 from .outlines import arriving_draws, fit_layers, posterior_layers
 
 
@@ -26,6 +31,9 @@ def arriving_layer(result: Any, previews: list[Any], display: Display) -> LayerD
 arriving_layer.register(OutlineFit | OutlinePosterior, arriving_draws)
 result_layers.register(OutlineFit, fit_layers)
 result_layers.register(OutlinePosterior, posterior_layers)
+arriving_layer.register(PointMatch | MatchPosterior, arriving_warps)
+result_layers.register(PointMatch | MatchPosterior, match_layers)
+result_layers.register(GelMatch, gel_layers)
 
 
 def layer_data(

@@ -35,4 +35,5 @@ def headline(table: Any, place: dict[str, int] | None = None) -> str:
     estimate, low, high = rounded(row)
     name = str(row.name).replace("_", " ").capitalize()
     where = f"\nFitted at {place_name(place)}." if place else ""
-    return f"{name} {estimate} {unit_symbol(row['unit'])} ({100 * row['level']:g}%: {low} to {high}){where}"
+    interval = "" if math.isnan(row["level"]) else f" ({100 * row['level']:g}%: {low} to {high})"
+    return f"{name} {estimate} {unit_symbol(row['unit'])}".rstrip() + interval + where

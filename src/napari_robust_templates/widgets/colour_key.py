@@ -27,7 +27,7 @@ class ColourKey(QWidget):
         colours = (255 * layer.edge_colormap.map(places)).astype(int).tolist()
         stops = ", ".join(f"stop:{at} rgb{tuple(rgba[:3])}" for at, rgba in zip(places, colours, strict=True))
         self._bar.setStyleSheet(f"background: qlineargradient(x1:0, y1:0, x2:1, y2:0, {stops});")
-        is_length = layer.metadata[TAG].display.colour == "uncertainty"
+        is_length = layer.metadata[TAG].display.colour == "uncertainty" and "uncertainty" in layer.features
         unit = unit_symbol(layer.metadata[RESULT].grid.unit) if is_length else ""
         low, high = layer.edge_contrast_limits
         self._low.setText(f"{low:.2g}")

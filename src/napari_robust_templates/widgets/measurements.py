@@ -38,7 +38,8 @@ class MeasurementTable(QTableWidget):
         self.setRowCount(len(rows))
         for number, (name, row) in enumerate(rows):
             estimate, low, high = rounded(row)
-            cells = (str(name).replace("_", " "), estimate, f"{low} – {high}", unit_symbol(row["unit"]))
+            interval = "" if low == "nan" else f"{low} – {high}"
+            cells = (str(name).replace("_", " "), estimate, interval, unit_symbol(row["unit"]))
             for column, text in enumerate(cells):
                 self.setItem(number, column, QTableWidgetItem(text))
         self.setFixedHeight(_ROW_HEIGHT * (min(len(rows), 12) + 1) + 8)

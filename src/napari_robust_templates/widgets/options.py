@@ -15,6 +15,7 @@ from .parts import Form, tooltip
 
 _SPELLINGS = {
     "rho": "ρ-function",
+    "bspline": "B-spline",
     "psf_sigma": "PSF sigma",
     "matern": "Matérn",
     "cyclic_mrf": "Cyclic MRF",
@@ -79,6 +80,9 @@ class OptionsEditor(QObject):
                 editor.set_visible(visible)
             else:
                 self._forms[name].show_row(editor.native, visible)
+
+    def show_field(self, name: str, visible: bool) -> None:
+        self._forms[name].show_row(self.editors[name].native, visible)
 
     def _changed(self) -> None:
         self.changed.emit()

@@ -138,7 +138,7 @@ class ScriptBox(QWidget):
         self._editor.setPlaceholderText("The Python that repeats a run appears here.")
         self._editor.setToolTip(tooltip("Paste this into napari's console to repeat the run."))
         self._editor.setStyleSheet("font-size: 8pt;")
-        self._editor.setFixedHeight(84)
+        self.setFixedHeight(84)
         self.copy_button = button("Copy", "Copy the Python to the clipboard.", lambda: copy_text(self.text))
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)

@@ -12,12 +12,17 @@ from superqt import QLabeledDoubleSlider
 
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
+from ..gels.result import GelMatch
 from ..io.tables import with_context, write_csv
 from ..layers.display import CURRENT, RESULT, TAG, Display, LayerData, Tag, tag_of
+from ..layers.gels import compared_gel
 from ..layers.groups import claim, members, reuse, update_group
 from ..layers.overlay import place_of
 from ..layers.results import arriving_layer, layer_data
 from ..outlines.options import SampleOptions
+from ..outlines.posterior import OutlinePosterior
+from ..outlines.result import OutlineFit
+from ..plots.overviews import overview
 from ..plots.wording import headline
 from .base import JobWidget
 from .charts import TraceChart
@@ -28,12 +33,12 @@ from .options import OptionsEditor, spelled
 from .parts import Form, button, copy_text, folded
 from .restyling import redraw, restyled
 from .runner import Job, one_shot
-from .script import IMPORT, Code, call, changed_fields, source
+from .script import IMPORT, call, changed_fields, shown_script, source
 
 if TYPE_CHECKING:
     import napari.viewer
 
-_NO_RESULT = "Fit something first, with Plugins > Robust Templates > Fit Template, or open a saved result."
+_NO_RESULT = "Fit something first, or match it, from Plugins > Robust Templates; or open a saved result."
 _KEPT_PREVIEWS = 12
 _SETTLE_MILLISECONDS = 80
 
@@ -75,7 +80,7 @@ class PosteriorWidget(JobWidget):
         self.display = OptionsEditor(Display, self._view, expert, only=["region", "draws", "colour"])
         self._view.relabel(self.display.editors["draws"].native, "Show draws")
         self._key, self.table = ColourKey(), MeasurementTable()
-        self._view.add("", self._key, "What the outline's colours mean.")
+        self._view.add("", self._key, "What the result's colours mean.")
         for part in (inputs, traces, self.chart, self._view, self.table):
             self.body.addWidget(part)
         self.body.addWidget(folded("Expert options", expert))
@@ -102,9 +107,13 @@ class PosteriorWidget(JobWidget):
         if (layer := self.picker.layer) is None:
             return
         with self.reporting():
+            if isinstance(self.result, GelMatch):
+                layer = self._show_pair(layer)
             options, result = self.options.value, self.result
             group, tag = claim(self.viewer, layer), replace(layer.metadata[TAG], display=self._display())
             settings = {"draws": options.draws, "seed": options.seed} | changed_fields(options)
+            if not self._is_outline:
+                settings.pop("temperatures", None)
             fitting = tag.script.partition("\nposterior = ")[0] or _fit_source(layer)
             tag = replace(tag, script=f"{fitting}\nposterior = {call('fit.sample', **settings)}")
             self._show_script(tag, group)
@@ -133,6 +142,23 @@ class PosteriorWidget(JobWidget):
         for timer in (self._sync, self._settle):
             timer.stop()
         self._remove_arriving()
+
+    @property
+    def _is_outline(self) -> bool:
+        return isinstance(self.result, OutlineFit | OutlinePosterior)
+
+    def _show_pair(self, layer: Any) -> Any:
+        """Gels are sampled two at a time: show the compared pair's own match, and choose that."""
+        tag = layer.metadata[TAG]
+        gel = compared_gel(self.result, tag.display)
+        start = tag.script or f"{IMPORT}\ngels = {source(layer)}.metadata[{RESULT!r}]"
+        provenance = {"script": f"{start}\nfit = gels.match_to({gel})", "sources": tag.sources}
+        layers = layer_data(self.result.match_to(gel), display=replace(tag.display, gel=None), **provenance)
+        pair = update_group(self.viewer, f"{claim(self.viewer, layer)} pair", layers)[-1]
+        self.picker.refresh()
+        self.picker.layer = pair
+        self._follow_result()
+        return pair
 
     def _ask_to_export(self) -> None:
         if path := QFileDialog.getSaveFileName(self, "Export table", "measurements.csv", "CSV (*.csv)")[0]:
@@ -168,7 +194,9 @@ class PosteriorWidget(JobWidget):
         self._sync.stop()
         layer = self.picker.layer
         result = None if layer is None else layer.metadata[RESULT]
-        self.keep_button.setEnabled(layer in members(self.viewer, CURRENT).values())
+        self.keep_button.setEnabled(
+            layer is not None and layer is members(self.viewer, CURRENT).get("outline")
+        )
         if result is not self.result:
             self.runner.cancel()
             self._summaries.cancel()
@@ -196,7 +224,13 @@ class PosteriorWidget(JobWidget):
         self._show_table(None)
         self.sample_button.setEnabled(result is not None)
         self.save_button.setEnabled(result is not None)
-        self.level.setEnabled(hasattr(result, "table_at"))
+        self.level.setEnabled(hasattr(result, "traces"))
+        for editor, name in (
+            (self.display, "region"),
+            (self.display, "colour"),
+            (self.options, "temperatures"),
+        ):
+            editor.show_field(name, result is None or self._is_outline)
         self.script.set("")
         self._view.show_row(self._key, False)
         self._list_traces()
@@ -228,10 +262,10 @@ class PosteriorWidget(JobWidget):
         if table is None or self.busy:
             return
         if diagnostics := getattr(self.result, "diagnostics", None):
-            facts = (
-                f"R-hat {diagnostics.max_rhat:.3f}, {diagnostics.min_ess:.0f} effective draws, "
-                f"{diagnostics.acceptance:.0%} accepted."
-            )
+            accepted = f", {diagnostics.acceptance:.0%} accepted" if self._is_outline else ""  # else Gibbs
+            facts = f"R-hat {diagnostics.max_rhat:.3f}, {diagnostics.min_ess:.0f} effective draws{accepted}."
+        elif not self._is_outline:
+            facts = "Press Sample for intervals, sampled warps and uncertainty ellipses."
         else:
             facts = "These intervals are approximate. Press Sample for better ones."
         self.message.judge(
@@ -240,9 +274,7 @@ class PosteriorWidget(JobWidget):
 
     def _show_script(self, tag: Tag, group: str) -> None:
         if tag.script:
-            variable = Code(tag.script.rpartition("\n")[2].partition(" = ")[0])
-            settings = ({} if group == CURRENT else {"name": group}) | changed_fields(tag.display)
-            self.script.set(f"{tag.script}\n{call('rt.show', variable, Code('viewer'), **settings)}")
+            self.script.set(shown_script(replace(tag, group=group)))
 
     def _preview(self, layer: Any, previews: deque[Any], preview: Any) -> None:
         previews.append(preview)
@@ -298,7 +330,7 @@ def _fit_source(layer: Any) -> str:
 
 def _tabulated(result: Any, level: float) -> Steps[Any]:
     yield Progress("Measuring", 0.99)
-    return result.table_at(level) if hasattr(result, "table_at") else result.table
+    return overview(result, level)
 
 
 def _sampled(fit: Any, settings: dict[str, Any], tag: Any) -> Steps[tuple[Any, list[LayerData], Any]]:

@@ -1,0 +1,105 @@
+"""The layers of a match of two point sets, and of its posterior."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from ..core.errors import Array
+from ..matching import points, sampling
+from ..matching.posterior import MatchPosterior
+from ..matching.result import PointMatch
+from ..warps.base import Warp
+from .display import ARRIVING, Display, LayerData, Tag
+from .world import World, thinned
+
+SOURCE_COLOUR, TARGET_COLOUR = "#ff4fd8", "#4fe36b"
+SHOWN_WARPS = {2: 20, 3: 8}  # by number of dimensions
+MOST_ELLIPSES = 1000
+
+_GRID = {2: (13, 37), 3: (4, 16)}  # lines along a side, and vertices along a line
+_RING_VERTICES = 21
+_DRAW_COLOUR = "#35e0ff"
+_PROBABILITY_COLOURS = {
+    "name": "match probability",
+    "colors": [[1, 0.15, 0.1, 1], [1, 0.8, 0.1, 1], [0.25, 0.6, 1, 1]],
+}
+
+
+def match_of(result: PointMatch | MatchPosterior) -> PointMatch:
+    return result.fit if isinstance(result, MatchPosterior) else result
+
+
+def world_of(match: PointMatch) -> World:
+    return World.around(match.target, match.unit)
+
+
+def match_layers(result: PointMatch | MatchPosterior, display: Display) -> list[LayerData]:
+    match = match_of(result)
+    world, (ours, theirs) = world_of(match), result.pairs.T
+
+    def drawn(source: Array) -> Array:
+        return match.warp(source) if display.lines == "warped" else source
+
+    lone_source, lone_target = (
+        thinned(np.delete(side, rows, 0)) for side, rows in ((match.source, ours), (match.target, theirs))
+    )
+    shown = thinned(np.arange(len(ours)))
+    ends = np.stack([drawn(match.source[ours[shown]]), match.target[theirs[shown]]], 1)
+    return [
+        world.paths(_grids(match, [match.warp]), Tag("grid"), "#a0a8b0", 0.12, opacity=0.6),
+        *(_spread(result, world, display) if isinstance(result, MatchPosterior) else ()),
+        world.points(match.warp(thinned(match.source)), Tag("warped source"), SOURCE_COLOUR, 0.45),
+        world.points(drawn(lone_source), Tag("unmatched source"), SOURCE_COLOUR, 1.5, symbol="x"),
+        world.points(lone_target, Tag("unmatched target"), TARGET_COLOUR, 1.5, symbol="x"),
+        pair_lines(world, ends, result.probability[shown]),
+    ]
+
+
+def pair_lines(world: World, ends: Array, probability: Array) -> LayerData:
+    """(k, 2, ndim) lines, coloured by probability. They stand for their result."""
+    tag = Tag("pairs", main=True)
+    if not len(ends):  # napari cannot colour by an empty feature
+        return world.paths(ends, tag, "white", 0.25)
+    key = {"edge_colormap": _PROBABILITY_COLOURS, "edge_contrast_limits": (0.0, 1.0)}
+    features = {"probability": probability.astype(float)}
+    return world.paths(ends, tag, "probability", 0.25, features=features, **key)
+
+
+def converging_layer(world: World, preview: points.Preview) -> LayerData:
+    """Where EM has taken the source so far."""
+    return world.points(thinned(preview.moved), Tag("converging"), "#ffb347", 0.8)
+
+
+def arriving_warps(
+    result: PointMatch | MatchPosterior, previews: list[sampling.Preview], display: Display
+) -> LayerData:
+    match = match_of(result)
+    grids = _grids(match, [preview.warp for preview in previews[-SHOWN_WARPS[match.warp.ndim] :]])
+    return world_of(match).paths(grids, Tag(ARRIVING), _DRAW_COLOUR, 0.08, opacity=0.5)
+
+
+def _spread(posterior: MatchPosterior, world: World, display: Display) -> list[LayerData]:
+    rows = np.linspace(0, len(posterior.warps) - 1, min(SHOWN_WARPS[world.ndim], len(posterior.warps)))
+    grids = _grids(posterior.fit, [posterior.warps[row] for row in rows.astype(int)])
+    if display.draws == "slider":
+        draws = world.on_slider().paths(grids, Tag("draws"), _DRAW_COLOUR, 0.15)
+    else:
+        draws = world.paths(grids, Tag("draws"), _DRAW_COLOUR, 0.08, opacity=0.25)
+    centres, axes = posterior.ellipses(thinned(posterior.fit.source, MOST_ELLIPSES), display.level)
+    turn = np.linspace(0, 2 * np.pi, _RING_VERTICES)
+    circle = np.column_stack([np.cos(turn), np.sin(turn)])
+    rings = [centres[:, None] + circle @ axes[:, plane] for plane in combinations(range(world.ndim), 2)]
+    return [draws, world.paths(np.array(rings), Tag("ellipses"), "#fff36b", 0.08)]
+
+
+def _grids(match: PointMatch, warps: Sequence[Warp]) -> Array:
+    """(warps, lines, vertices, ndim): a square grid over the source, as each warp bends it."""
+    ndim = match.warp.ndim
+    across, along = (np.linspace(0, 1, count) for count in _GRID[ndim])
+    lines = np.stack(np.meshgrid(*[across] * (ndim - 1), along, indexing="ij"), -1).reshape(
+        -1, len(along), ndim
+    )
+    unit = np.concatenate([np.roll(lines, axis, -1) for axis in range(ndim)])
+    grid = match.source.min(0) + unit * np.ptp(match.source, axis=0)
+    return np.array([warp(grid) for warp in warps])

@@ -1,0 +1,278 @@
+"""The Match Gels widget."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from napari.layers import Image
+from qtpy.QtWidgets import QComboBox, QFileDialog, QInputDialog, QLineEdit, QTabWidget, QVBoxLayout, QWidget
+
+from ..core.errors import Array, InputError
+from ..core.running import Progress, Steps
+from ..gels.experiment import match_gels_steps
+from ..gels.options import GelOptions
+from ..gels.result import GelMatch
+from ..io.tables import write_csv
+from ..layers.display import RESULT, TAG, Display, Tag, tag_of
+from ..layers.gels import compared_gel, gel_world
+from ..layers.groups import claim, members, update_group
+from .check_list import CheckList
+from .frame_table import FrameTable
+from .matching_base import MatchingWidget
+from .options import OptionsEditor
+from .parts import Form, button, folded, row
+from .script import IMPORT, Code, call, changed_fields, source
+
+if TYPE_CHECKING:
+    import napari.viewer
+
+SAMPLES = "samples"  # the key of a sample sheet in the first gel's metadata
+
+_CHOOSE_PAIR = "Select a row of Pairs; or Mark the magenta spot on the overlay, and then the green one."
+
+
+class MatchGelsWidget(MatchingWidget):
+    group, kinds = "gels", (GelMatch,)
+    advice = "Tick two or more gel images, and press Match."
+
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(napari_viewer)
+        inputs, model = Form(), Form()
+        self.gels, self.sheet, self.compared = CheckList(ticked=True, most_rows=3), QLineEdit(), QComboBox()
+        self.sheet.setPlaceholderText("optional CSV file")
+        inputs.add("Gels", self.gels, "The images to match. The first is the reference.")
+        help = "Columns gel and group, and optionally replicate and batch. It gives fold changes."
+        inputs.add("Sample sheet", row(self.sheet, button("…", help, self._ask_for_sheet)), help)
+        self.options = OptionsEditor(GelOptions, model, self.expert)
+        self.view.add("Compare", self.compared, "The gel that the overlay, the pairs and Sample are of.")
+        for part in (inputs, model, self.view):
+            self.body.addWidget(part)
+        self.body.addWidget(self._tabs(), 1)
+        self.body.addWidget(folded("Expert options", self.expert))
+        self.body.addWidget(self.script)
+        help = "Write where the selected spots, or else all, lie on the gel of your choice."
+        self.buttons.addWidget(self.result_button("Pick list…", help, self._ask_for_pick_list))
+        self.table.chosen.connect(self._spot_chosen)
+        self.pairs.chosen.connect(self._pair_chosen)
+        self.compared.activated.connect(lambda: self.restyle(gel=self.compared.currentData()))
+        self.listen(self.viewer.layers.events, self._inputs_changed)
+        self._offer_gels()
+        self.show_result()
+
+    def _tabs(self) -> QTabWidget:
+        self.table = FrameTable("Each spot of the fused image, measured on every gel.")
+        self.pairs = FrameTable("The pairs between the reference and the compared gel.")
+        actions = {
+            ("Spots", self.table): (
+                ("Add", "Add a spot at each mark on the fused image.", self.add_spots),
+                (
+                    "Split",
+                    "Split the selected spot: at two marks, or along its longer axis.",
+                    self.split_spot,
+                ),
+                ("Delete", "Take the selected spots out of the table.", self.delete_spots),
+            ),
+            ("Pairs", self.pairs): (
+                ("Pin", f"Make this a pair, and match again. {_CHOOSE_PAIR}", self.pin),
+                ("Forbid", f"Rule this pair out, and match again. {_CHOOSE_PAIR}", self.forbid),
+                ("Release", "Match again with nothing pinned or forbidden.", self.release),
+            ),
+        }
+        tabs, marking = (
+            QTabWidget(),
+            ("Mark", "Click places in the viewer, for the other buttons.", self.mark),
+        )
+        for (title, table), own in actions.items():
+            layout = QVBoxLayout(page := QWidget())
+            layout.setContentsMargins(0, 2, 0, 0)
+            layout.addWidget(table)
+            layout.addWidget(row(*(self.result_button(*action) for action in (marking, *own))))
+            tabs.addTab(page, title)
+        return tabs
+
+    def match(self) -> None:
+        """Pins last for as long as the gels stay the same. Edits to the spots do not."""
+        with self.reporting():
+            self._match(*((self.result.pinned, self.result.forbidden) if self._is_current() else ((), ())))
+
+    def mark(self) -> None:
+        """Let the user click places of the mean frame, in an empty Points layer."""
+        with self.reporting():
+            marks = gel_world(self.needed_result()).points(
+                np.zeros((0, 2)), Tag("marks"), "red", symbol="cross"
+            )
+            (layer,) = update_group(self.viewer, self.guides, [marks], prune=False)
+            self.viewer.layers.selection.active, layer.mode = layer, "add"
+            self.message.say("Click the places, then press Add, Split, Pin or Forbid.")
+
+    def add_spots(self) -> None:
+        with self.reporting():
+            if not len(marks := self._marks()):
+                raise InputError("Press Mark, and click the new spot on the fused image first.")
+            self._edit(*(("add_spot", mark) for mark in marks))
+
+    def split_spot(self) -> None:
+        with self.reporting():
+            spots, marks = self._selected_spots(), self._marks()
+            if len(spots) != 1 or len(marks) not in (0, 2):
+                raise InputError("Select one spot in the table, and mark either its two parts or nothing.")
+            self._edit(("split_spot", spots[0], *([marks] if len(marks) else [])))
+
+    def delete_spots(self) -> None:
+        with self.reporting():
+            if not (spots := self._selected_spots()):
+                raise InputError("Select the spots in the table first.")
+            self._edit(("delete_spot", spots))
+
+    def pin(self) -> None:
+        self._constrain(pin=True)
+
+    def forbid(self) -> None:
+        self._constrain(pin=False)
+
+    def release(self) -> None:
+        with self.reporting():
+            self._match((), ())
+
+    def export_pick_list(self, gel: int | str, path: str) -> None:
+        with self.reporting():
+            table = self.needed_result().pick_list(gel, self._selected_spots() or None)
+            self.message.say(f"Wrote {write_csv(table, path)}")
+
+    def describe(self, result: Any, display: Display) -> None:
+        self.compared.clear()
+        if result is None:
+            self.table.show_table(None)
+            self.pairs.show_table(None)
+            return
+        gel = compared_gel(result, display)
+        for number, name in enumerate(result.names):
+            if number != result.reference:
+                self.compared.addItem(name, number)
+        self.compared.setCurrentIndex(self.compared.findData(gel))
+        self.table.show_table(result.table.reset_index())
+        self.pairs.show_table(result.match_to(gel).table.drop(columns=["source", "target"]))
+        facts = [
+            f"{len(result.spots):,} spots on {len(result.names)} gels. In the overlay, "
+            f"{result.names[result.reference]} is magenta and {result.names[gel]} green."
+        ]
+        if len(result.pinned) or len(result.forbidden):
+            facts.append(f"{len(result.pinned)} pinned, {len(result.forbidden)} forbidden.")
+        self.message.judge(result.verdict, *facts)
+
+    def put_down_tools(self) -> None:
+        if (layer := members(self.viewer, self.guides).get("marks")) is not None:
+            layer.mode = "pan_zoom"
+
+    def _layers(self) -> list[Any]:
+        ticked = self.gels.ticked
+        return [layer for layer in self.viewer.layers if layer.unique_id in ticked]
+
+    def _is_current(self) -> bool:
+        """Whether the result is of the ticked gels. One from a file knows them only by name."""
+        if self.result is None or self.picker.layer is None:
+            return False
+        ids, layers = self.picker.layer.metadata[TAG].sources, self._layers()
+        return bool(
+            ids == tuple(x.unique_id for x in layers) or self.result.names == tuple(x.name for x in layers)
+        )
+
+    def _match(self, pinned: Any, forbidden: Any) -> None:
+        if len(layers := self._layers()) < 2:
+            raise InputError(self.advice)
+        marks = {
+            name: np.array(rows) for name, rows in (("pinned", pinned), ("forbidden", forbidden)) if len(rows)
+        }
+        arguments = changed_fields(self.options.value) | marks
+        written, carried = dict(arguments), layers[0].metadata.get(SAMPLES)
+        if path := self.sheet.text().strip():
+            arguments["samples"] = written["samples"] = path
+        elif isinstance(carried, pd.DataFrame) and {x.name for x in layers} <= set(carried.get("gel", ())):
+            names = [layer.name for layer in layers]
+            arguments["samples"] = carried[carried["gel"].isin(names)]
+            subset = "" if len(names) == len(carried) else f".query({f'gel in {names!r}'!r})"
+            written["samples"] = Code(f"{source(layers[0])}.metadata[{SAMPLES!r}]{subset}")
+        script = f"{IMPORT}\ngels = {call('rt.match_gels', layers, **written)}"
+        # With pins the reference is the first gel, so the compared one stays valid.
+        gel = self._shown.gel if marks and self.result.reference == 0 else None
+        ids = tuple(layer.unique_id for layer in layers)
+        tag = Tag(
+            "", self.group, display=Display(**self.display.entries, gel=gel), script=script, sources=ids
+        )
+        self.compute(match_gels_steps(layers, **arguments), tag, ids)
+
+    def _constrain(self, pin: bool) -> None:
+        with self.reporting():
+            result, marks = self.needed_result(), self._marks()
+            if not self._is_current():
+                raise InputError("This result is not of the ticked gels. Press Match first.")
+            sides = [result.reference, self.compared.currentData()]
+            if len(marks) == 2:
+                ends = np.array([result.warps[gel](mark) for gel, mark in zip(sides, marks, strict=True)])
+            elif len(marks) or len(rows := self.pairs.selected) != 1 or len(ends := _ends(rows.iloc[0])) != 2:
+                raise InputError(_CHOOSE_PAIR)
+            landmark = np.full((len(result.names), 2), np.nan)
+            landmark[sides] = ends
+            same = [np.isclose(old[:, sides], ends).all(2) for old in (result.pinned, result.forbidden)]
+            marked = np.isfinite(result.pinned[:, sides]).all((1, 2))
+            pins = list(result.pinned[~(marked & same[0].any(1) if pin else same[0].all(1))])
+            bans = list(result.forbidden[~same[1].all(1)])
+            (pins if pin else bans).append(landmark)
+            self._match(pins, bans)
+
+    def _edit(self, *edits: tuple[Any, ...]) -> None:
+        """Each edit is the name of one of the result's methods, then its arguments."""
+        result, layer = self.needed_result(), self.picker.layer
+        group, tag = claim(self.viewer, layer), layer.metadata[TAG]
+        start = tag.script or f"{IMPORT}\ngels = {source(layer)}.metadata[{RESULT!r}]"
+        script = "\n".join([start, *(f"gels = {call(f'gels.{name}', *values)}" for name, *values in edits)])
+        tag = replace(tag, group=group, script=script)
+        self.compute(_edited(result, edits), tag, (layer.unique_id,), doing="Measuring")
+
+    def _marks(self) -> Array:
+        layer = members(self.viewer, self.guides).get("marks")
+        return np.zeros((0, 2)) if layer is None else np.array(layer.data)
+
+    def _selected_spots(self) -> list[int]:
+        return list(map(int, self.table.selected.get("spot", ())))
+
+    def _spot_chosen(self, chosen: pd.Series) -> None:
+        self.go_to(gel_world(self.result), chosen[["row", "col"]].to_numpy(float)[None])
+
+    def _pair_chosen(self, chosen: pd.Series) -> None:
+        gels = {"source_y": self.result.reference, "target_y": self.compared.currentData()}
+        warps = [self.result.warps[gel] for side, gel in gels.items() if not pd.isna(chosen[side])]
+        places = [warp.inverse(end) for warp, end in zip(warps, _ends(chosen), strict=True)]
+        self.go_to(gel_world(self.result), np.array(places))
+
+    def _inputs_changed(self, event: Any) -> None:
+        if event.type in ("inserted", "removed", "moved", "reordered", "name"):
+            self._offer_gels()
+
+    def _offer_gels(self) -> None:
+        images = (x for x in self.viewer.layers if isinstance(x, Image) and x.ndim == 2 and not tag_of(x))
+        self.gels.offer({layer.unique_id: layer.name for layer in images})
+
+    def _ask_for_sheet(self) -> None:
+        if path := QFileDialog.getOpenFileName(self, "Sample sheet", "", "CSV (*.csv *.tsv *.txt)")[0]:
+            self.sheet.setText(path)
+
+    def _ask_for_pick_list(self) -> None:
+        gel, chosen = QInputDialog.getItem(self, "Pick list", "Gel to cut", self.result.names, editable=False)
+        if chosen:
+            self.ask_for_csv("pick list.csv", partial(self.export_pick_list, gel))
+
+
+def _ends(pair: pd.Series) -> Array:
+    """A row's positions on the reference and on the compared gel; a lone spot has only one."""
+    ends = pair[["source_y", "source_x", "target_y", "target_x"]].to_numpy(float).reshape(2, 2)
+    return np.asarray(ends[np.isfinite(ends).all(1)])
+
+
+def _edited(result: GelMatch, edits: tuple[tuple[Any, ...], ...]) -> Steps[GelMatch]:
+    for number, (name, *values) in enumerate(edits):
+        yield Progress("Measuring", number / len(edits))
+        result = getattr(result, name)(*values)
+    return result

@@ -1,0 +1,217 @@
+"""The Match Points widget."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from napari.layers import Points
+
+from ..core.errors import Array, InputError
+from ..core.running import Steps
+from ..layers.display import Display, Tag, tag_of
+from ..layers.groups import remove_roles, update_group
+from ..layers.matches import converging_layer, match_of, world_of
+from ..layers.world import MOST_SHOWN, World
+from ..matching.inputs import point_set
+from ..matching.options import MatchOptions
+from ..matching.points import Preview, match_steps
+from ..matching.posterior import MatchPosterior
+from ..matching.result import PointMatch
+from ..plots.overviews import match_facts
+from .check_list import CheckList
+from .frame_table import FrameTable
+from .layer_picker import LayerPicker
+from .matching_base import MatchingWidget
+from .options import OptionsEditor
+from .parts import Form, folded, row
+from .runner import one_shot
+from .script import IMPORT, Code, call, changed_fields, source
+
+if TYPE_CHECKING:
+    import napari.viewer
+
+_CHOOSE = "Select a row of the table, or one point in each of the two layers."
+
+
+class MatchPointsWidget(MatchingWidget):
+    group, kinds = "match", (PointMatch, MatchPosterior)
+    advice = "Choose two Points layers, and press Match."
+
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(napari_viewer)
+        self._tidy = one_shot(self, 0, self._remove_preview)
+        self._inputs, model = Form(), Form()
+        self.source, self.target = (LayerPicker(self, _holds_points) for _ in range(2))
+        self.features = CheckList(ticked=False, most_rows=3)
+        self._inputs.add("Source", self.source, "The points that the warp moves.")
+        self._inputs.add("Target", self.target, "The points that they are moved onto.")
+        help = "Columns of both layers' features, such as size, that partners have alike."
+        self._inputs.add("Features", self.features, help)
+        self.options = OptionsEditor(MatchOptions, model, self.expert)
+        self.table = FrameTable("Each pair, then each point with no partner, and the probability of that.")
+        pinning = row(
+            self.result_button("Pin", f"Make this a pair, and match again. {_CHOOSE}", self.pin),
+            self.result_button("Forbid", f"Rule this pair out, and match again. {_CHOOSE}", self.forbid),
+            self.result_button("Release all", "Match again with nothing pinned or forbidden.", self.release),
+        )
+        for part in (self._inputs, model, self.view):
+            self.body.addWidget(part)
+        self.body.addWidget(self.table, 1)
+        for last in (pinning, folded("Expert options", self.expert), self.script):
+            self.body.addWidget(last)
+        self.table.chosen.connect(self._row_chosen)
+        self.runner.ended.connect(self._tidy.start)
+        for picker in (self.source, self.target):
+            picker.changed.connect(self._offer_features)
+        self.listen(self.viewer.layers.events, self._inputs_changed)
+        self._tell_apart()
+        self._offer_features()
+        self.show_result()
+
+    def match(self) -> None:
+        """Pins last for as long as the points stay the same."""
+        with self.reporting():
+            self._match(*(self._constraints() or ([], [])))
+
+    def pin(self) -> None:
+        self._constrain(pin=True)
+
+    def forbid(self) -> None:
+        self._constrain(pin=False)
+
+    def release(self) -> None:
+        with self.reporting():
+            self._match([], [])
+
+    def describe(self, result: Any, display: Display) -> None:
+        self.table.show_table(None if result is None else result.table)
+        if result is not None:
+            match = match_of(result)
+            pins, bans = len(match.extras.pinned), len(match.extras.forbidden)
+            held = [f"{pins} pinned, {bans} forbidden."] if pins or bans else []
+            if len(result.pairs) > MOST_SHOWN:
+                held.append(f"{MOST_SHOWN:,} of the lines are drawn.")
+            self.message.judge(result.verdict, match_facts(match, len(result.pairs)), *held)
+
+    def shut_down(self) -> None:
+        super().shut_down()
+        self._tidy.stop()
+        self._remove_preview()
+
+    def _layers(self) -> tuple[Any, Any]:
+        if self.source.layer is None or self.source.layer is self.target.layer:
+            raise InputError("Choose two different Points layers.")
+        return self.source.layer, self.target.layer
+
+    def _constraints(self) -> tuple[list[Any], list[Any]] | None:
+        """The result's pinned and forbidden rows; None unless it is of the chosen layers as they are now."""
+        if self.result is None:
+            return None
+        match = match_of(self.result)
+        try:
+            now = [point_set(layer, "points")[0] for layer in self._layers()]
+        except InputError:
+            return None
+        same = np.array_equal(now[0], match.source) and np.array_equal(now[1], match.target)
+        return (match.extras.pinned.tolist(), match.extras.forbidden.tolist()) if same else None
+
+    def _constrain(self, pin: bool) -> None:
+        with self.reporting():
+            self.needed_result()
+            if (constraints := self._constraints()) is None:
+                raise InputError(
+                    "This result is not of the chosen points as they are now. Press Match first."
+                )
+            pair = [int(index) for layer in self._layers() for index in layer.selected_data]
+            if any(len(layer.selected_data) != 1 for layer in self._layers()):
+                raise InputError(_CHOOSE)
+            pins, bans = ([other for other in rows if other != pair] for rows in constraints)
+            if pin:  # in place of any earlier pin of either point
+                pins = [other for other in pins if other[0] != pair[0] and other[1] != pair[1]]
+            (pins if pin else bans).append(pair)
+            self._match(pins, bans)
+
+    def _match(self, pinned: list[Any], forbidden: list[Any]) -> None:
+        layers, columns = self._layers(), self.features.ticked
+        point_set(layers[0], "source")
+        world = World.around(*point_set(layers[1], "target"))
+        rows = {name: pairs for name, pairs in (("pinned", pinned), ("forbidden", forbidden)) if pairs}
+        arguments: dict[str, Any] = changed_fields(self.options.value) | rows
+        written = dict(arguments)
+        if columns:
+            arguments["features"] = [layer.features[columns].to_numpy(float) for layer in layers]
+            written["features"] = [Code(f"{source(layer)}.features[{columns!r}]") for layer in layers]
+        script = f"{IMPORT}\nfit = {call('rt.match_points', *layers, **written)}"
+        ids = tuple(layer.unique_id for layer in layers)
+        display = Display(**self.display.entries)
+        if layers[0].units[-1] != layers[1].units[-1]:  # the lines' layer is in the target's unit
+            display = replace(display, lines="warped")
+        tag = Tag("", self.group, display=display, script=script, sources=ids)
+        if world.ndim == 3 and self.result is None:  # few points lie in any one slice
+            self.viewer.dims.ndisplay = 3
+        self.compute(_told(match_steps(*layers, **arguments)), tag, ids, partial(self._preview, world))
+
+    def _preview(self, world: World, preview: Preview) -> None:
+        update_group(self.viewer, self.guides, [converging_layer(world, preview)], prune=False)
+
+    def _remove_preview(self) -> None:
+        remove_roles(self.viewer, self.guides, "converging")
+
+    def _row_chosen(self, chosen: pd.Series) -> None:
+        """A lone point leaves the other layer's selection, so that two such rows make a pair to pin."""
+        match, places = match_of(self.result), list[Array]()
+        current = self._constraints() is not None
+        for side, picker, points in (
+            ("source", self.source, match.source),
+            ("target", self.target, match.target),
+        ):
+            if not pd.isna(chosen[side]):
+                place = points[int(chosen[side])]
+                places.append(
+                    match.warp(place) if side == "source" and self._shown.lines == "warped" else place
+                )
+                if current:
+                    picker.layer.selected_data = {int(chosen[side])}
+        self.go_to(world_of(match), np.array(places))
+
+    def _inputs_changed(self, event: Any) -> None:
+        if event.type == "inserted" and _holds_points(event.value):
+            self._tell_apart()
+        elif event.type == "features" and _holds_points(event.sources[0]):
+            self._offer_features()
+
+    def _tell_apart(self) -> None:
+        """In place of one layer as both sets, take the lowest two."""
+        layers = [layer for layer in self.viewer.layers if _holds_points(layer)]
+        self.source.refresh()
+        self.target.refresh()
+        if len(layers) > 1 and self.source.layer is self.target.layer:
+            self.source.layer, self.target.layer = layers[:2]
+
+    def _offer_features(self) -> None:
+        ours, theirs = (
+            [] if layer is None else list(layer.features.select_dtypes("number"))
+            for layer in (self.source.layer, self.target.layer)
+        )
+        shared = {name: str(name) for name in ours if name in theirs}
+        self.features.offer(shared)
+        self._inputs.show_row(self.features, bool(shared))
+
+
+def _holds_points(layer: Any) -> bool:
+    return isinstance(layer, Points) and not tag_of(layer)
+
+
+def _told(steps: Steps[PointMatch]) -> Steps[PointMatch]:
+    """With the noise, which falls as EM converges, in each stage's name."""
+    while True:
+        try:
+            progress = next(steps)
+        except StopIteration as stop:
+            match: PointMatch = stop.value
+            return match
+        if progress.preview is not None:
+            progress = replace(progress, stage=f"{progress.stage}: noise {progress.preview.noise:.3g}")
+        yield progress

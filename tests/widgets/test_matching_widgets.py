@@ -1,0 +1,158 @@
+import numpy as np
+import pandas as pd
+import pytest
+from qtpy.QtCore import Qt
+
+import napari_robust_templates as rt
+from napari_robust_templates.samples.gels import gel_experiment
+from napari_robust_templates.samples.point_sets import point_sets
+
+PLUGIN = "napari-robust-templates"
+
+
+def matched(user, key="points_2d"):
+    widget = user.open("Match Points")
+    user.viewer.open_sample(PLUGIN, key)
+    widget.match_button.click()
+    user.wait()
+    assert widget.message.text.startswith("Verdict: ok"), widget.message.text
+    return widget
+
+
+def pairs_of(result):
+    return set(map(tuple, result.pairs.tolist()))
+
+
+def test_points_are_matched_inspected_corrected_and_exported(user, tmp_path):
+    widget, viewer = matched(user), user.viewer
+    truth, lines = pairs_of(point_sets()), viewer.layers["match pairs"]
+    assert len(pairs_of(widget.result) & truth) > 0.95 * len(truth)
+    assert "match guide converging" not in viewer.layers
+
+    widget.pin()
+    assert widget.message.text.startswith("Select a row")
+    widget.table.sortByColumn(list(widget.result.table).index("residual"), Qt.SortOrder.AscendingOrder)
+    widget.table.selectRow(3)
+    pair = tuple(widget.table.selected.iloc[0][["source", "target"]])
+    np.testing.assert_allclose(viewer.scene.camera.center[-2:], widget.result.target[pair[1]])
+    widget.forbid()
+    user.wait()
+    assert pair not in pairs_of(widget.result)
+    widget.features.ticked = ["size"]
+    widget.options.editors["prior"].value = rt.warps.ThinPlate()
+    widget.pin()
+    user.wait()
+    assert pair in pairs_of(widget.result) and "1 pinned, 0 forbidden" in widget.message.text
+    assert widget.result.extras.features is not None and viewer.layers["match pairs"] is lines
+
+    widget.export_table(str(tmp_path / "pairs"))
+    written = pd.read_csv(tmp_path / "pairs.csv")
+    assert list(written) == [*widget.result.table, "verdict"]
+    expected = pairs_of(widget.result)
+    assert pairs_of(user.repeat(widget)["fit"]) == expected
+
+    user.wait()
+    viewer.layers["source"].data = viewer.layers["source"].data[1:]
+    widget.pin()
+    assert "Press Match first" in widget.message.text
+
+
+def test_a_match_is_sampled_in_the_posterior_widget(user):
+    widget, sampler = matched(user, "points_3d"), user.open("Posterior")
+    sampler.options.editors["draws"].value = 40
+    widget.sample_button.click()
+    user.wait()
+    assert isinstance(widget.result, rt.MatchPosterior), sampler.message.text
+    assert sampler.trace.count() == 3 and list(sampler.table.table.index) == ["pairs", "noise"]
+    wide = abs(user.viewer.layers["match ellipses"].data[:, 1]).sum()
+    sampler.level.setValue(0.5)
+    user.wait()
+    assert abs(user.viewer.layers["match ellipses"].data[:, 1]).sum() < 0.7 * wide
+    assert isinstance(user.repeat(sampler)["posterior"], rt.MatchPosterior)
+
+
+def test_bad_points_and_cancelling_leave_the_viewer_as_it_was(user):
+    widget = user.open("Match Points")
+    widget.match()
+    assert "two different" in widget.message.text
+    source, _ = user.viewer.open_sample(PLUGIN, "points_2d")
+    widget.match()
+    widget.cancel_button.click()
+    user.wait()
+    assert widget.result is None and len(user.viewer.layers) == 2
+    source.data = source.data[:2]
+    widget.match()
+    assert "too few points" in widget.message.text
+
+
+def test_apply_warp_goes_both_ways_and_its_script_repeats_it(user):
+    match, layers, widget = matched(user).result, user.viewer.layers, user.open("Apply Warp")
+    widget.layer.layer = layers["source"]
+    widget.apply_button.click()
+    user.wait()
+    np.testing.assert_allclose(layers["source warped"].data, match.warp(match.source))
+    widget.layer.layer = layers["source warped"]
+    widget.swap()
+    widget.apply()
+    user.wait()
+    user.repeat(widget)
+    for layer in layers[-2:]:
+        np.testing.assert_allclose(layer.data, match.source, atol=1e-3)
+
+
+def test_gels_are_matched_edited_pinned_sampled_and_exported(user, tmp_path):
+    experiment, viewer = gel_experiment(replicates=2, proteins=70, shape=(192, 224)), user.viewer
+    for gel in experiment.gels:
+        viewer.add_image(gel.data, name=gel.name, metadata={"samples": experiment.samples})
+    widget = user.open("Match Gels")
+    widget.gels.ticked = [layer.unique_id for layer in viewer.layers[:3]]
+    widget.match_button.click()
+    user.wait()
+    assert widget.result is not None, widget.message.text
+    assert widget.result.sheet is not None and viewer.layers["gels overlay"].rgb
+
+    widget.compared.setCurrentIndex(1)
+    widget.compared.activated.emit(1)
+    user.wait()
+    widget.pairs.selectRow(0)
+    widget.pin()
+    user.wait()
+    assert np.isfinite(widget.result.pinned[:, [0, 2]]).all() and "1 pinned" in widget.message.text
+    place = widget.result.spots.iloc[5][["row", "col"]].to_numpy(float)
+    expected = [widget.result.warps[gel](place) for gel in (0, 2)]
+    widget.mark()
+    viewer.layers["gels guide marks"].add([place, place])
+    widget.forbid()
+    user.wait()
+    np.testing.assert_allclose(widget.result.forbidden[0, [0, 2]], expected)
+    count = len(widget.result.spots)
+
+    widget.table.selectRow(2)
+    place = widget.result.spots.iloc[2][["row", "col"]].to_numpy(float)
+    assert viewer.scene.camera.center[-2:] == pytest.approx(place)
+    widget.delete_spots()
+    user.wait()
+    assert len(viewer.layers["gels spots"].data) == count - 1
+    widget.mark()
+    viewer.layers["gels guide marks"].add(place)
+    widget.add_spots()
+    user.wait()
+    widget.table.selectRow(0)
+    widget.split_spot()
+    user.wait()
+    assert len(widget.result.spots) == count + 1, widget.message.text
+
+    table = widget.result.table
+    widget.table.selectRow(1)
+    widget.export_table(str(tmp_path / "spots.csv"))
+    widget.export_pick_list("control 2", str(tmp_path / "picks.csv"))
+    assert list(pd.read_csv(tmp_path / "spots.csv")["spot"]) == list(table.index)
+    assert list(pd.read_csv(tmp_path / "picks.csv")["spot"]) == [table.index[1]]
+    pd.testing.assert_frame_equal(user.repeat(widget)["gels"].table, table)
+
+    sampler = user.open("Posterior")
+    sampler.options.editors["draws"].value = 20
+    widget.sample()
+    user.wait()
+    assert sampler.result.fit is widget.result.match_to(2), sampler.message.text
+    assert "gels pair ellipses" in viewer.layers and "gels fused" in viewer.layers
