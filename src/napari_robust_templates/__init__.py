@@ -24,6 +24,8 @@ _HOMES = {
     "PointMatch": "matching.result",
     "MatchPosterior": "matching.posterior",
     "match_gels": "gels.experiment",
+    "GelMatch": "gels.result",
+    "apply_warp": "layers",
     "detect_spots": "gels.spots",
     "Verdict": "core.results",
     "read_image": "io",

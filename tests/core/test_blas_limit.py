@@ -1,5 +1,8 @@
 """BLAS has one thread during a job's steps, and its own number at every other time."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import scipy.linalg  # noqa: F401  (loads its own BLAS)
 from threadpoolctl import ThreadpoolController
@@ -48,3 +51,19 @@ def test_an_inner_job_leaves_the_outer_one_limited(threads):
         return threads()
 
     assert (finish(on_one_blas_thread(outer())), threads()) == ({1}, {2})
+
+
+def test_jobs_on_several_threads_leave_the_limit_lifted():
+    blas = ThreadpoolController().select(user_api="blas")
+    before = blas.info()
+
+    def job(_):
+        def steps():
+            for _ in range(50):
+                yield time.sleep(0.0002)
+
+        finish(on_one_blas_thread(steps()))
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(job, range(3)))
+    assert blas.info() == before

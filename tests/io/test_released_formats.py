@@ -23,3 +23,12 @@ def test_an_outline_posterior_of_format_1_opens_whole():
     assert fit.table.loc["area", "unit"] == "millimeter^2"
     assert fit.table.loc["area", "estimate"] == pytest.approx(300.926, abs=1e-3)
     assert fit.sample(200).values("area").mean() == pytest.approx(300.9, rel=0.02)
+
+
+def test_a_point_match_of_format_1_opens_whole():
+    match = rt.load(FORMAT_1 / "point_match.npz")
+    np.testing.assert_array_equal(match.pairs, np.column_stack([np.arange(5, 40), np.arange(35)]))
+    np.testing.assert_allclose(match.warp([50, 50]), 50 + 3 * np.sin(50 / 40), atol=0.4)
+    np.testing.assert_array_equal(match.extras.pinned, [(5, 0)])
+    assert match.verdict.ok and match.options.prior == rt.warps.ThinPlate()
+    np.testing.assert_array_equal(match.sample(40).pairs, match.pairs)

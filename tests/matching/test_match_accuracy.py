@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scatter import scatter, turn, uniform
+from scatter import observe, scatter, turn, uniform, waves
 
 import napari_robust_templates as rt
 from napari_robust_templates.robust.rho import Rho
@@ -38,10 +38,19 @@ def test_any_rotation(ndim, degrees):
 
 
 @pytest.mark.parametrize("degrees", [0, 130])
-@pytest.mark.parametrize("ndim", [2])
+@pytest.mark.parametrize("ndim", [2, 3])
 def test_sets_that_only_half_overlap(ndim, degrees):
     truth = scatter(900, ndim, 1, overlap=0.5, matrix=turn(degrees, ndim), bend=0.01)
     assert_recovered(truth, rt.match_points(*truth.sets), f1=0.95)
+
+
+def test_a_heavy_tailed_rho_keeps_the_pairs_in_heavy_tails():
+    rng = np.random.default_rng(6)
+    points = uniform(800, 3, rng)
+    spread = 0.02 / np.sqrt(rng.chisquare(3, (800, 1)) / 3)
+    truth = observe(points, waves(points, rng), rng, noise=spread)
+    gaussian, student = (truth.f1(rt.match_points(*truth.sets, rho=rho)) for rho in ("quadratic", "cauchy"))
+    assert student > max(gaussian, 0.98)
 
 
 @pytest.mark.parametrize("scale", [1e-3, 0.6, 1.5, 250])

@@ -120,7 +120,7 @@ def test_identical_lattices(ndim):
     assert truth.f1(rt.match_points(points, points)) == 1
 
 
-@pytest.mark.parametrize(("ndim", "shift"), [(2, 0.2), (2, 3.4), (3, 0.2), (3, 0.7), (3, 3.4)])
+@pytest.mark.parametrize(("ndim", "shift"), [(2, 0.2), (2, 0.7), (2, 3.4), (3, 0.2), (3, 0.7), (3, 3.4)])
 def test_a_shifted_lattice_is_matched_or_called_ambiguous(ndim, shift):
     points, rng = lattice(ndim), np.random.default_rng(3)
     truth = observe(points, waves(points, rng, 0.01, shift=shift), rng, missing=0.05)

@@ -108,7 +108,7 @@ def test_a_wrong_pin_holds_and_spoils_no_other_pairs(rank):
     assert truth.f1(match) > 0.95
 
 
-@pytest.mark.parametrize("rank", [1], ids=["next door"])
+@pytest.mark.parametrize("rank", [1, -1], ids=["next door", "across the set"])
 def test_a_wrong_pin_holds_in_the_draws(rank):
     truth = scatter(500)
     row, partner = truth.pairs[0]

@@ -37,7 +37,7 @@ def test_row_order(ndim, seed):
 
 
 @quick
-@given(dimensions, st.floats(-6, 9), st.floats(-6, 9))
+@given(dimensions, st.floats(-9, 9), st.floats(-9, 9))
 def test_units(ndim, our_power, their_power):
     match, ours, theirs = reference(ndim), 10**our_power, 10**their_power
     other = rt.match_points(ours * match.source, theirs * match.target)

@@ -127,6 +127,7 @@ def test_a_set_too_large_to_fit_whole_is_sampled():
     truth = scatter(24_000, bend=0.005)
     posterior = rt.match_points(*truth.sets).sample(20, chains=2)
     assert truth.f1(posterior) > 0.97
+    assert np.mean(posterior.interval("pairs")) == pytest.approx(len(truth.pairs), rel=0.02)
 
 
 @pytest.mark.parametrize(

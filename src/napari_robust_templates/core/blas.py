@@ -5,8 +5,6 @@ slow each other several times over, and round differently from one machine to th
 """
 
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -14,8 +12,9 @@ from .running import Steps
 
 T = TypeVar("T")
 
-# The limit is the whole process's, so the last job to leave lifts it.
-_lock, _limit, _holders = threading.Lock(), ExitStack(), set[int]()
+# The limit is the whole process's, and only the thread that set it can lift it; so jobs take turns.
+# A limit that the user's own thread holds is left as it is.
+_turn = threading.RLock()
 
 
 @cache
@@ -26,25 +25,10 @@ def _controller() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-@contextmanager
-def _one_thread(holder: int) -> Iterator[None]:
-    with _lock:
-        if not _holders:
-            _limit.enter_context(_controller().limit(limits=1))
-        _holders.add(holder)
-    try:
-        yield
-    finally:
-        with _lock:
-            _holders.remove(holder)
-            if not _holders:
-                _limit.close()
-
-
 def on_one_blas_thread(steps: Steps[T]) -> Steps[T]:
     while True:
         try:
-            with _one_thread(id(steps)):
+            with _turn, _controller().limit(limits=1):
                 progress = next(steps)
         except StopIteration as stop:
             return cast(T, stop.value)

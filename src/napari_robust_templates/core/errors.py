@@ -16,6 +16,8 @@ class InputError(ValueError):
 def finite_array(value: Any, name: str) -> Array:
     """`value` as a new float array with no NaN or infinity."""
     try:
+        if np.iscomplexobj(value):
+            raise TypeError("complex values have no meaning here")
         array = np.array(value, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be numbers in a regular array: {error}") from error

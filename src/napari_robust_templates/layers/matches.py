@@ -39,7 +39,8 @@ def match_layers(result: PointMatch | MatchPosterior, display: Display) -> list[
     world, (ours, theirs) = world_of(match), result.pairs.T
 
     def drawn(source: Array) -> Array:
-        return match.warp(source) if display.lines == "warped" else source
+        # The layers are in the target's unit, where another unit's coordinates would mean nothing.
+        return match.warp(source) if display.lines == "warped" or match.source_unit != match.unit else source
 
     lone_source, lone_target = (
         thinned(np.delete(side, rows, 0)) for side, rows in ((match.source, ours), (match.target, theirs))

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.errors import Array
 from ..robust.rho import Rho
 
-REACH = 8  # standard deviations
+REACH = 16  # standard deviations
 SCALES = np.array([0.25, 0.5, 1, 2, 4, 8])
 _STEPS = 64
 

@@ -67,6 +67,9 @@ class Chain:
         self.loosest = np.argsort(-doubts)[
             : min(np.count_nonzero(doubts > 0.5 * self.mixture.noise.mean()), _LOOSEST)
         ]
+        # A pin that the warp cannot follow holds as loosely as it did in EM.
+        self._slack = np.where(matcher.offsets.doubts > doubts, matcher.offsets.doubts, 0)
+        self.loosest = self.loosest[self._slack[self.loosest] == 0]
         # The first labels are drawn with the noise doubled, so that the chains start apart.
         self.state = matcher.fit.draw(rng)
         self.slots, self._owners = np.full(len(self.columns), -1), np.full(len(self.target), -1)
@@ -75,7 +78,7 @@ class Chain:
     def sweep(self) -> None:
         rng, ndim, count = self.rng, self.target.ndim, len(self.slots)
         offsets = self.matcher.offsets._replace(
-            gaps=self._places - self.state.moved[:, None], doubts=np.zeros(count)
+            gaps=self._places - self.state.moved[:, None], doubts=self._slack
         )
         odds, _, variances = self.mixture.odds(offsets, self.target)
         relabel(odds, self.columns, self.slots, self._owners, rng.random((count, 4)))
@@ -91,7 +94,9 @@ class Chain:
         scales = SCALES[(logs + rng.gumbel(size=logs.shape)).argmax(1)]
         noise = self.matcher.mixture.noise
         if offsets.covariances is None:  # EM's estimate counts as two pairs, and keeps exact data off zero
-            noise = ((1 / scales) @ gaps**2 + 2 * noise) / rng.chisquare(len(rows) + 2, ndim)
+            noise = ((1 / scales) @ (gaps**2 * self.mixture.noise / variances) + 2 * noise) / rng.chisquare(
+                len(rows) + 2, ndim
+            )
         share, explained = (
             min(rng.beta(len(rows) + 1, n - len(rows) + 1), 0.995) for n in (count, len(self.target))
         )

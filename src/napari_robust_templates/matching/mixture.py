@@ -121,4 +121,4 @@ def sites(offsets: Offsets, found: Expectation, least_curvature: float) -> tuple
     curvature = np.maximum(most - scatter / ndim, least_curvature * most)
     curvature *= found.chances.sum(1) > 0.01
     precision = curvature / np.maximum(1 - curvature * offsets.doubts, 0.02)
-    return slope / (curvature[:, None] + 1e-300) * (curvature > 0)[:, None], precision
+    return slope / np.where(curvature > 0, curvature, np.inf)[:, None], precision

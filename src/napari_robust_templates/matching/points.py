@@ -76,7 +76,7 @@ def match_steps(
 def _steps(
     source: Any, target: Any, options: MatchOptions, start: Warp | None, extras: dict[str, Any]
 ) -> Steps[PointMatch]:
-    (source, _), (target, unit) = point_set(source, "source"), point_set(target, "target")
+    (source, source_unit), (target, unit) = point_set(source, "source"), point_set(target, "target")
     known = checked_extras(source, target, **extras)
     if start is not None and not (isinstance(start, Warp) and start.ndim == source.shape[1]):
         raise InputError(f"start must be a {source.shape[1]}-D warp, such as an earlier match's.")
@@ -102,6 +102,7 @@ def _steps(
         log_odds=float(fitted.log_odds),
         verdict=judge(solved, labels.probability),
         unit=unit,
+        source_unit=source_unit,
         extras=known,
         start=start,
         options=options,

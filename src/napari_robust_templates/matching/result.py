@@ -38,6 +38,7 @@ class PointMatch(Result):
     log_odds: float  # against two unrelated sets
     verdict: Verdict
     unit: str
+    source_unit: str
     extras: Extras
     start: Warp | None
     options: MatchOptions

@@ -47,6 +47,7 @@ def sample_steps(match: PointMatch, options: ChainOptions) -> Steps[MatchPosteri
         np.zeros((2, count, ndim)),
         np.arange(count),
     )
+    unsampled = round(float(np.delete(1 - match.source_unmatched, fitted.rows).sum()))
     for step in range(length):
         for number, chain in enumerate(chains):
             chain.sweep()
@@ -54,7 +55,7 @@ def sample_steps(match: PointMatch, options: ChainOptions) -> Steps[MatchPosteri
             votes[rows, chain.slots] += 1  # the last column counts the draws with no partner
             sums += shifts, shifts**2
             pairs[number, step], noise[number, step] = (
-                np.count_nonzero(chain.slots >= 0),
+                np.count_nonzero(chain.slots >= 0) + unsampled,
                 math.sqrt(chain.mixture.noise.mean()),
             )
             moved[number, step] = shifts[watched].ravel()

@@ -4,11 +4,12 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.results import Verdict
+from .cloud import Cloud
 from .solving import Solved
 
 _LEAST_LOG_ODDS = 20.0  # the search takes the best of many starts, each with a pose of its own choosing
 _LEAST_PROBABILITY = 0.6
-_MOST_LOST, _MOST_FOLDED = 0.2, 0.01
+_MOST_LOST, _MOST_FOLDED = 0.3, 0.01
 
 
 def judge(solved: Solved, probability: Array) -> Verdict:
@@ -28,4 +29,21 @@ def judge(solved: Solved, probability: Array) -> Verdict:
     paired = matcher.sets.source.points[matcher.rows[matcher.found.chances.sum(1) > 0.5]]
     if len(paired) and (folded := matcher.fit.warp.folds(paired).mean()) > _MOST_FOLDED:
         reasons.append(f"The warp folds at {folded:.0%} of the pairs; try the fluid prior, or a stiffer one.")
+    if len(matcher.sets.attributes.extras.pinned) <= target.ndim and _is_lattice(target):
+        reasons.append(f"The points form a lattice, so rows may have slipped; pin {target.ndim + 1} pairs.")
     return Verdict(tuple(reasons))
+
+
+def _is_lattice(cloud: Cloud) -> bool:
+    """Whether most neighbourhoods repeat themselves, along the nearest step and along one across it."""
+    points = cloud.points[:: len(cloud) // 40 + 1]
+    steps = cloud.points[cloud.nearest(points, 7)[1][:, 1:]] - points[:, None]
+    lengths = np.linalg.norm(steps, axis=2)
+    cosines = abs(np.vecdot(steps, steps[:, :1])) / (lengths * lengths[:, :1] + 1e-300)
+    across = (cosines > 0.8).argmin(1)
+    for pick in (0 * across, across):
+        shifted = points[:, None] + steps + steps[np.arange(len(points)), pick, None]
+        misses = cloud.nearest(shifted.reshape(-1, cloud.ndim), 1)[0].reshape(lengths.shape)
+        if np.mean((misses < 0.25 * lengths[:, :1]) & (across[:, None] > 0)) < 0.5:
+            return False
+    return True

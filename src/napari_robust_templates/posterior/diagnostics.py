@@ -30,7 +30,7 @@ class Diagnostics(Stored):
     @property
     def complaints(self) -> tuple[str, ...]:
         if self.max_rhat > MOST_RHAT:
-            return (f"The chains disagree (R-hat {self.max_rhat:.2f}); take more draws, or pin the outline.",)
+            return (f"The chains disagree (R-hat {self.max_rhat:.2f}); take more draws, or add a pin.",)
         if self.min_ess < LEAST_ESS:
             return (f"There are only {self.min_ess:.0f} effective draws; take more.",)
         return ()

@@ -105,7 +105,7 @@ def _between(result: Any, start: int, end: int) -> tuple[Warp, str, str | None]:
         return (
             (result.warp, "warp", match_of(result).unit)
             if end
-            else (result.warp.inverted, "warp.inverted", None)
+            else (result.warp.inverted, "warp.inverted", match_of(result).source_unit)
         )
     if end == len(result.names):
         return result.warps[start].inverted, f"warps[{start}].inverted", result.grid.unit
