@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.running import kernel
 from ..warps.regression import WarpFit, WarpModel
 from .attributes import Attributes
 from .cloud import Cloud
@@ -133,10 +134,7 @@ class Matcher:
 
         Where the warp has gone astray a few points still meet targets by chance, and would hold it there.
         """
-        counts = np.zeros((2, len(self.rows)))
-        counts[0, self.active], counts[1, self.active] = self.found.chances.sum(1), 1
-        matched, tried = counts[:, self._neighbours[self.active]].sum(2)
-        rates = matched / np.maximum(tried, 1)
+        rates = _matching_rates(self.found.chances.sum(1), self.active, self._neighbours)
         return np.asarray(rates >= _COMPANY * np.sort(rates)[len(rates) * 3 // 4])
 
     def bend(self, destinations: Array, precision: Array, learn: bool = True) -> None:
@@ -174,3 +172,17 @@ class Matcher:
             self._asked_at[stale] = self.expected.places[stale]
             distances, self.columns[stale] = target.nearest(self._asked_at[stale], count)
             self._slack[stale] = (0.2 * np.minimum(distances[:, -1], 2 * target.spacing)) ** 2
+
+
+@kernel
+def _matching_rates(matched: Array, active: Array, neighbours: Array) -> Array:
+    """For each active point, the mean of `matched` over its active neighbours."""
+    chances, tried, rates = np.zeros(len(neighbours)), np.zeros(len(neighbours)), np.zeros(len(active))
+    for k in range(len(active)):
+        chances[active[k]], tried[active[k]] = matched[k], 1
+    for k in range(len(active)):
+        total = count = 0.0
+        for other in neighbours[active[k]]:
+            total, count = total + chances[other], count + tried[other]
+        rates[k] = total / max(count, 1.0)
+    return rates

@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from ..core.errors import Array
+from ..core.running import kernel
 from .bspline import BSplineWarp
 from .linear import AffineWarp
 from .regression import Basis, LinearFit, regress
@@ -43,12 +44,8 @@ class SplineBasis(Basis):
         features = np.ones((len(points), count))
         features[:, 1 : self.ndim + 1] = (points - self.centre) / self.radius
         for axis, controls in enumerate(self._controls):
-            place = ((points[:, axis] - self.origin[axis]) / self.step[axis]).clip(1, len(controls) - 2)
-            cell = np.minimum(place.astype(int), len(controls) - 3)
-            t, orders = (place - cell)[:, None], self.orders[: count - self.ndim - 1, axis]
-            a, b, c, d = (controls[cell + k, : orders.max(initial=0) + 1] for k in range(-1, 3))
-            waves = a + 4 * b + c + t * (3 * (c - a) + t * (3 * (a + c) - 6 * b + t * (d - a + 3 * (b - c))))
-            features[:, self.ndim + 1 :] *= (waves / 6)[:, orders]
+            places = ((points[:, axis] - self.origin[axis]) / self.step[axis]).clip(1, len(controls) - 2)
+            _times_waves(features, places, controls, self.orders[: count - self.ndim - 1, axis].copy())
         return features
 
     def warp(self, coefficients: Array) -> BSplineWarp:
@@ -60,6 +57,26 @@ class SplineBasis(Basis):
         offset = self.pose.offset + coefficients[0] - self.centre @ stretch
         linear = AffineWarp(self.pose.matrix + stretch.T, offset)
         return BSplineWarp(linear, self.origin, self.step, np.ascontiguousarray(grid))
+
+
+@kernel
+def _times_waves(features: Array, places: Array, controls: Array, orders: Array) -> None:
+    """Multiply the last columns by the cubic B-splines of these orders, at places along one axis."""
+    waves, first = np.zeros(controls.shape[1]), features.shape[1] - len(orders)
+    for i in range(len(places)):
+        cell = min(int(places[i]) if places[i] > 1 else 1, len(controls) - 3)
+        t, row = places[i] - cell, features[i, first:]
+        for k in range(len(waves)):
+            a, b, c, d = (
+                controls[cell - 1, k],
+                controls[cell, k],
+                controls[cell + 1, k],
+                controls[cell + 2, k],
+            )
+            cubic = 3 * (c - a) + t * (3 * (a + c) - 6 * b + t * (d - a + 3 * (b - c)))
+            waves[k] = (a + 4 * b + c + t * cubic) / 6
+        for k in range(len(orders)):
+            row[k] *= waves[np.uint32(orders[k])]
 
 
 def _lowest_orders(lengths: Array) -> Array:
