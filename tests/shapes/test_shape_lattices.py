@@ -68,11 +68,12 @@ def test_any_curves_eigenvalues_follow_its_length(name):
 @pytest.mark.parametrize("name", ["circle", "ring", "sphere", "remeshed ball", "torus"])
 def test_each_modes_mean_squared_slope_is_its_eigenvalue(name):
     lattice = built(name)[1]
-    corners, values = lattice.points[lattice.cells], lattice.modes[lattice.cells, :16]
+    count = min(16, len(lattice.points) // 5)  # a chord understates the slope of a short wave
+    corners, values = lattice.points[lattice.cells], lattice.modes[lattice.cells, :count]
     sides, rises = corners[:, 1:] - corners[:, :1], values[:, 1:] - values[:, :1]
     slopes = ((np.linalg.pinv(sides) @ rises) ** 2).sum(1)
     found = np.average(slopes, 0, np.sqrt(np.linalg.det(sides @ sides.mT)))
-    np.testing.assert_allclose(found, lattice.eigenvalues[:16], rtol=0.04, atol=1e-6)
+    np.testing.assert_allclose(found, lattice.eigenvalues[:count], rtol=0.04, atol=1e-6)
 
 
 @every_shape

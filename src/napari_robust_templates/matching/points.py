@@ -76,6 +76,8 @@ def match_steps(
 def _steps(
     source: Any, target: Any, options: MatchOptions, start: Warp | None, extras: dict[str, Any]
 ) -> Steps[PointMatch]:
+    if hasattr(target, "columns") and set(getattr(source, "columns", ())) == set(target.columns):
+        target = target[list(source.columns)]  # tables may list their axes in different orders
     (source, source_unit), (target, unit) = point_set(source, "source"), point_set(target, "target")
     known = checked_extras(source, target, **extras)
     if start is not None and not (isinstance(start, Warp) and start.ndim == source.shape[1]):
@@ -100,7 +102,7 @@ def _steps(
         uncertainty=np.sqrt(labelled.expected.doubts if labelled is not fitted else fitted.fit.variances),
         noise=np.sqrt(fitted.mixture.noise),
         log_odds=float(fitted.log_odds),
-        verdict=judge(solved, labels.probability),
+        verdict=judge(solved, labels.probability, start),
         unit=unit,
         source_unit=source_unit,
         extras=known,

@@ -8,7 +8,7 @@ import math
 from collections import deque
 from collections.abc import Generator, Iterator
 from copy import copy
-from itertools import chain, cycle, product
+from itertools import chain, combinations, cycle, product
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from .seeds import find_seed
 
 MOST_SEARCHED = 2500  # source points that take part
 _COOLING = 0.85  # of the noise, in each round of annealing
+_MIRROR_COST = 30  # log odds against a mirror image that the user did not ask for
 _COARSE = 250  # points of each set that find a pose
 _SMALL = 300  # with fewer points than this, a wrong match can look good, and every start is cheap
 
@@ -42,11 +43,11 @@ class Search:
 
     def run(self) -> Generator[Matcher, None, Matcher]:
         """Yields the state after each round of each start."""
-        for matcher, noises in self._starts():
+        for matcher, noises in chain(self._starts(), self._mirror_images()):
             for _ in chain(matcher.anneal(noises), matcher.rounds(80)):
                 yield matcher
             matcher.expect(everyone=True)
-            self.tried[matcher] = merit(matcher)
+            self.tried[matcher] = merit(matcher) - _MIRROR_COST * unasked_mirror(matcher, self.start)
             if self._convincing(*((2.0, 0.45) if self._large else (4.0, 0.9))):
                 break
         return self.best
@@ -106,6 +107,25 @@ class Search:
             yield self._annealed(matcher.fit.warp, 0.8)
         yield self._annealed(self.best.fit.warp, 0.5)
 
+    def _mirror_images(self) -> Iterator[Start]:
+        """A nearly symmetric set matches its mirror image fairly well, and wrongly; so try the mirrors."""
+        points, best = self.source.points, self.best.fit.warp
+        pose, centre = rough_pose(points[self.best.rows], self.best.fit.moved), points.mean(0)
+        # The usual cause is a flipped axis, or two that were swapped.
+        axes, middle = np.eye(self.ndim), self.target.points.mean(0)
+        normals = [*axes, *((a - b) / math.sqrt(2) for a, b in combinations(axes, 2))]
+        matrices = [pose.scale * (axes - 2 * np.outer(normal, normal)) for normal in normals]
+        slips = [AffineWarp(matrix, middle - matrix @ centre) for matrix in matrices]
+        slips.sort(key=lambda slip: self.target.nearest(slip(points[self.best.rows]), 1)[0].mean())
+        for slip in slips[:3] if best.orientation > 0 else ():
+            yield self._annealed(slip, 0.8)
+        for normal in np.linalg.eigh(np.cov(points.T))[1].T if best.orientation > 0 else ():
+            flip = AffineWarp(
+                np.eye(self.ndim) - 2 * np.outer(normal, normal), 2 * (centre @ normal) * normal
+            )
+            yield from self._seeded(points[:: len(points) // 2 + 1], [flip.then(pose)], 500, turned=True)
+            yield self._annealed(flip.then(pose), 0.8)
+
     def _seeded(self, places: Array, guesses: list[Warp], count: int, turned: bool) -> Iterator[Start]:
         """From seeds among the `count` target points nearest to where a guess puts each place."""
         if min(len(self.source), len(self.target)) < 12:
@@ -135,7 +155,7 @@ class Search:
     def _matcher(self, sets: Sets, rows: Array, warp: Warp, noise: float) -> Matcher:
         points = sets.source.points[rows]
         places = warp(points)
-        model = SplineModel(points, fit_linear(points, places, kind="similarity"))
+        model = SplineModel(points, rough_pose(points, places))
         sets = sets._replace(attributes=copy(sets.attributes))
         return Matcher(
             sets,
@@ -175,7 +195,7 @@ class Search:
                 [*seed[:, 0], *ranks[:100], *near, *some_rows(self.sets, MOST_SEARCHED - 800, self.rng)]
             )
         noise *= self.target.spacing
-        matcher = self._matcher(self.sets, rows, fit_linear(here, there, kind="similarity"), noise)
+        matcher = self._matcher(self.sets, rows, rough_pose(here, there), noise)
         destinations, precision, at = (
             matcher.expected.places.copy(),
             np.zeros(len(rows)),
@@ -184,6 +204,21 @@ class Search:
         destinations[at], precision[at] = there, noise**-2
         matcher.bend(destinations, precision)
         return matcher, np.zeros(0)
+
+
+def unasked_mirror(matcher: Matcher, start: Warp | None) -> bool:
+    told = start is not None or len(matcher.sets.attributes.extras.pinned) > matcher.sets.source.ndim
+    return matcher.fit.warp.orientation < 0 and not told
+
+
+def rough_pose(points: Array, places: Array) -> AffineWarp:
+    """The similarity that takes points to their places; with a mirror, if that fits clearly better."""
+    plain = fit_linear(points, places, kind="similarity")
+    flip = AffineWarp(np.diag([-1.0, 1, 1][: points.shape[1]]), np.zeros(points.shape[1]))
+    turned = fit_linear(flip(points), places, kind="similarity")
+    mirrored = AffineWarp(turned.matrix @ flip.matrix, turned.offset)
+    errors = [((pose(points) - places) ** 2).sum() for pose in (plain, mirrored)]
+    return mirrored if 4 * errors[1] + 1e-3 * len(places) * places.var(0).sum() < errors[0] else plain
 
 
 def merit(matcher: Matcher) -> float:

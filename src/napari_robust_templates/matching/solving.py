@@ -9,7 +9,6 @@ import numpy as np
 from ..core.errors import Array
 from ..robust.scale import robust_scale
 from ..warps.base import Warp
-from ..warps.linear import fit_linear
 from ..warps.priors import BSpline
 from ..warps.spline_model import SplineModel
 from .attributes import Attributes, Extras
@@ -17,7 +16,7 @@ from .cloud import Cloud
 from .components import component
 from .em import Expected, Matcher, Sets
 from .options import MatchOptions
-from .search import Search, some_rows
+from .search import Search, rough_pose, some_rows
 
 MOST_FITTED = 10_000  # source points that the warp is fitted to
 
@@ -39,9 +38,7 @@ def solve(
     if len(fitted.rows) < len(source) or not isinstance(options.prior, BSpline):
         found, fitted = fitted, _widened(fitted, some_rows(sets, MOST_FITTED, rng))
         points = source[fitted.rows]
-        fitted.model = options.prior.model(
-            points, fit_linear(points, fitted.expected.places, kind="similarity")
-        )
+        fitted.model = options.prior.model(points, rough_pose(points, fitted.expected.places))
         if isinstance(fitted.model, SplineModel) and isinstance(found.model, SplineModel):
             fitted.model.settings = found.model.settings
         else:

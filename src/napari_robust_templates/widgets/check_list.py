@@ -1,6 +1,6 @@
 """A short list of things to tick."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from qtpy.QtCore import Qt
@@ -25,9 +25,10 @@ class CheckList(QListWidget):
         for key, item in self._items.items():
             item.setCheckState(Qt.CheckState.Checked if key in keys else Qt.CheckState.Unchecked)
 
-    def offer(self, names: Mapping[Any, str]) -> None:
-        """Entries that were there before keep their ticks."""
-        ticked = self.ticked + [key for key in names if self._default and key not in self._items]
+    def offer(self, names: Mapping[Any, str], unticked: Collection[Any] = ()) -> None:
+        """Entries that were there before keep their ticks. New ones among `unticked` start without."""
+        new = [key for key in names if key not in self._items and key not in unticked]
+        ticked = self.ticked + [key for key in new if self._default]
         self.clear()
         self._items = {key: QListWidgetItem(name, self) for key, name in names.items()}
         self.ticked = ticked

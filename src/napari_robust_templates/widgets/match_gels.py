@@ -253,7 +253,9 @@ class MatchGelsWidget(MatchingWidget):
 
     def _offer_gels(self) -> None:
         images = (x for x in self.viewer.layers if isinstance(x, Image) and x.ndim == 2 and not tag_of(x))
-        self.gels.offer({layer.unique_id: layer.name for layer in images})
+        # An image that arrives after a match is more likely made from it, as by Apply Warp, than a new gel.
+        later = [layer.unique_id for layer in images if self.result is not None]
+        self.gels.offer({layer.unique_id: layer.name for layer in images}, later)
 
     def _ask_for_sheet(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Sample sheet", "", "CSV (*.csv *.tsv *.txt)")[0]:
