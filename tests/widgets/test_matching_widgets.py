@@ -110,6 +110,8 @@ def test_gels_are_matched_edited_pinned_sampled_and_exported(user, tmp_path):
     user.wait()
     assert widget.result is not None, widget.message.text
     assert widget.result.sheet is not None and viewer.layers["gels overlay"].rgb
+    viewer.add_image(experiment.gels[0].data, name="made later")
+    assert widget.gels.ticked == [layer.unique_id for layer in viewer.layers[:3]]
 
     widget.compared.setCurrentIndex(1)
     widget.compared.activated.emit(1)

@@ -252,7 +252,7 @@ class MatchGelsWidget(MatchingWidget):
             self._offer_gels()
 
     def _offer_gels(self) -> None:
-        images = (x for x in self.viewer.layers if isinstance(x, Image) and x.ndim == 2 and not tag_of(x))
+        images = [x for x in self.viewer.layers if isinstance(x, Image) and x.ndim == 2 and not tag_of(x)]
         # An image that arrives after a match is more likely made from it, as by Apply Warp, than a new gel.
         later = [layer.unique_id for layer in images if self.result is not None]
         self.gels.offer({layer.unique_id: layer.name for layer in images}, later)
