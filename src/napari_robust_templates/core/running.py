@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+S = TypeVar("S")
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,6 +47,16 @@ def finish(steps: Steps[T]) -> T:
             next(steps)
     except StopIteration as stop:
         return cast(T, stop.value)
+
+
+def reported(steps: Generator[S, None, T], report: Callable[[S], Progress]) -> Steps[T]:
+    """The same job, yielding `report` of each of its steps."""
+    while True:
+        try:
+            step = next(steps)
+        except StopIteration as stop:
+            return cast(T, stop.value)
+        yield report(step)
 
 
 def thread_count() -> int:

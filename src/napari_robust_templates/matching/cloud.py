@@ -31,6 +31,10 @@ class Cloud:
         distances, rows = self.tree.query(places, count, workers=workers)
         return distances.reshape(len(places), count), rows.reshape(len(places), count)
 
+    def stars(self, places: Array, count: int) -> Array:
+        """(places, count, ndim) offsets from some of the cloud's points to their nearest neighbours."""
+        return np.asarray(self.points[self.nearest(places, count + 1)[1][:, 1:]] - places[:, None])
+
     def _densities(self, rows: Array) -> Array:
         reach = self.nearest(self.points[rows], _DENSITY_NEIGHBOURS + 1)[0]
         ball = math.pi if self.ndim == 2 else 4 * math.pi / 3

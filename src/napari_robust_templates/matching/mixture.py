@@ -37,7 +37,6 @@ class Offsets(NamedTuple):
 class Expectation(NamedTuple):
     """The E-step."""
 
-    odds: Array
     chances: Array
     weights: Array  # robust
     precisions: Array  # (sources, candidates) of each offset, robustly weighted
@@ -72,7 +71,7 @@ class Mixture:
         )
         return np.minimum(odds * offsets.extra_odds, MOST_ODDS), self.component.weights[rows], variances
 
-    def expect(self, offsets: Offsets, target: Cloud, sweeps: int = 30) -> Expectation:
+    def expect(self, offsets: Offsets, target: Cloud, sweeps: int) -> Expectation:
         odds, weights, variances = self.odds(offsets, target)
         chances, log_sum = propagate(odds, offsets.columns, len(target), sweeps)
         alone = len(odds) * math.log1p(-self.share)
@@ -81,7 +80,7 @@ class Mixture:
         # Heavy tails belong to the noise, not to the doubt about the place.
         doubts = offsets.doubts[:, None]
         precisions = weights / (weights * doubts + variances.sum(2) / target.ndim - doubts)
-        return Expectation(odds, chances, weights, precisions, variances, log_sum + alone + outliers)
+        return Expectation(chances, weights, precisions, variances, log_sum + alone + outliers)
 
     def learnt(self, offsets: Offsets, found: Expectation, target: Cloud, whole: bool) -> "Mixture":
         """The M-step for the noise and, if the `whole` source took part, the shares."""

@@ -1,17 +1,19 @@
 """`match_points`: from the user's arguments to a result."""
 
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
 
 from ..core.blas import on_one_blas_thread
 from ..core.errors import Array, InputError
-from ..core.running import Progress, Steps, finish
+from ..core.running import Progress, Steps, finish, reported
 from ..core.version import __version__
 from ..robust.rho import Rho
 from ..warps.base import Warp
 from ..warps.priors import WarpPrior
+from .em import Matcher
 from .inputs import checked_extras, point_set
 from .labels import summarise
 from .options import MatchOptions
@@ -83,16 +85,15 @@ def _steps(
     if start is not None and not (isinstance(start, Warp) and start.ndim == source.shape[1]):
         raise InputError(f"start must be a {source.shape[1]}-D warp, such as an earlier match's.")
     yield Progress("Searching", 0.0)
-    rounds, left = solve(source, target, known, start, options), 1.0
-    while True:
-        try:
-            state = next(rounds)
-        except StopIteration as stop:
-            fitted, labelled, _ = solved = stop.value
-            break
-        yield Progress(
-            "Matching", 1 - (left := 0.96 * left), Preview(state.rows, state.fit.moved, state.noise)
+    rounds = count(1)
+
+    def report(state: Matcher) -> Progress:
+        return Progress(
+            "Matching", 1 - 0.96 ** next(rounds), Preview(state.rows, state.fit.moved, state.noise)
         )
+
+    solved = yield from reported(solve(source, target, known, start, options), report)
+    fitted, labelled, _ = solved
     labels = summarise(labelled.found.chances, labelled.offsets.columns, len(target))
     match = PointMatch(
         source=source,

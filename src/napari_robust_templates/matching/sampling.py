@@ -66,8 +66,8 @@ def sample_steps(match: PointMatch, options: ChainOptions) -> Steps[MatchPosteri
         )
 
     chances, columns, spread = (
-        labelled.found.chances.copy(),
-        labelled.offsets.columns.copy(),
+        labelled.found.chances,
+        labelled.offsets.columns,
         match.uncertainty.copy(),
     )
     if labelled is fitted:  # a larger set is sampled in part, and keeps EM's labels

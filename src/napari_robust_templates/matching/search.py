@@ -109,7 +109,9 @@ class Search:
 
     def _mirror_images(self) -> Iterator[Start]:
         """A nearly symmetric set matches its mirror image fairly well, and wrongly; so try the mirrors."""
-        points, best = self.source.points, self.best.fit.warp
+        if self.best.fit.warp.orientation < 0:
+            return
+        points = self.source.points
         pose, centre = rough_pose(points[self.best.rows], self.best.fit.moved), points.mean(0)
         # The usual cause is a flipped axis, or two that were swapped.
         axes, middle = np.eye(self.ndim), self.target.points.mean(0)
@@ -117,9 +119,9 @@ class Search:
         matrices = [pose.scale * (axes - 2 * np.outer(normal, normal)) for normal in normals]
         slips = [AffineWarp(matrix, middle - matrix @ centre) for matrix in matrices]
         slips.sort(key=lambda slip: self.target.nearest(slip(points[self.best.rows]), 1)[0].mean())
-        for slip in slips[:3] if best.orientation > 0 else ():
+        for slip in slips[:3]:
             yield self._annealed(slip, 0.8)
-        for normal in np.linalg.eigh(np.cov(points.T))[1].T if best.orientation > 0 else ():
+        for normal in np.linalg.eigh(np.cov(points.T))[1].T:
             flip = AffineWarp(
                 np.eye(self.ndim) - 2 * np.outer(normal, normal), 2 * (centre @ normal) * normal
             )

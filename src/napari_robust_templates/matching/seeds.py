@@ -33,12 +33,12 @@ def find_seed(
     """
     anchors = source.nearest(place[None], _ANCHORS)[1][0]
     unit = source.spacing * abs(np.linalg.det(matrix)) ** (1 / source.ndim)
-    stars = lift(_stars(source, anchors, _CHECKED) @ matrix.T / unit)
+    stars = lift(source.stars(source.points[anchors], _CHECKED) @ matrix.T / unit)
     corners = _simplices(stars[..., -source.ndim :])
     scores, partners, maps = np.zeros(len(anchors)), np.full(len(anchors), -1), np.zeros((len(anchors), 3, 3))
     for first in range(0, len(candidates), _BLOCK):
         rows = candidates[first : first + _BLOCK]
-        around = lift(_stars(target, rows, _AROUND) / unit)
+        around = lift(target.stars(target.points[rows], _AROUND) / unit)
 
         def search(part: slice, rows: Array = rows, around: Array = around) -> None:
             _best_partners(
@@ -61,12 +61,6 @@ def find_seed(
     return (
         np.column_stack([anchors, partners])[agreed] if len(set(partners[agreed])) >= _LEAST_VOTES else None
     )
-
-
-def _stars(cloud: Cloud, rows: Array, count: int) -> Array:
-    """(rows, count, ndim) offsets to the nearest neighbours."""
-    points = cloud.points[rows]
-    return np.asarray(cloud.points[cloud.nearest(points, count + 1)[1][:, 1:]] - points[:, None])
 
 
 def _simplices(stars: Array) -> Array:

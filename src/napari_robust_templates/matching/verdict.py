@@ -45,7 +45,7 @@ def judge(solved: Solved, probability: Array, start: Warp | None) -> Verdict:
 def _is_lattice(cloud: Cloud) -> bool:
     """Whether most neighbourhoods repeat themselves, along the nearest step and along one across it."""
     points = cloud.points[:: len(cloud) // 40 + 1]
-    steps = cloud.points[cloud.nearest(points, 7)[1][:, 1:]] - points[:, None]
+    steps = cloud.stars(points, 6)
     lengths = np.linalg.norm(steps, axis=2)
     cosines = abs(np.vecdot(steps, steps[:, :1])) / (lengths * lengths[:, :1] + 1e-300)
     across = (cosines > 0.8).argmin(1)

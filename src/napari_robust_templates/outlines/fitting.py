@@ -1,6 +1,7 @@
 """`fit_template`: from the user's arguments to a result."""
 
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from ..core.errors import Array, InputError, finite_array
 from ..core.grid import Grid
 from ..core.images import axis_role, is_layer, open_image
-from ..core.running import Progress, Steps, finish
+from ..core.running import Progress, Steps, finish, reported
 from ..core.version import __version__
 from ..robust.rho import Rho
 from ..shapes.from_layers import template_from_layer
@@ -79,13 +80,9 @@ def fit_steps(
     crop = source.read(window)
     yield Progress("Searching", 0.1)
     problem = Problem(crop, source.grid, window, template, options, pins)
-    rounds, left = problem.solve(), 0.7
-    while True:
-        try:
-            next(rounds)
-        except StopIteration as stop:
-            return _result(problem, stop.value, source.grid, crop, window, template, pins)
-        yield Progress("Refining", 1 - (left := 0.7 * left))
+    rounds = count(2)
+    state = yield from reported(problem.solve(), lambda _: Progress("Refining", 1 - 0.7 ** next(rounds)))
+    return _result(problem, state, source.grid, crop, window, template, pins)
 
 
 def _from_layer(layer: Any, image: Any, axes: dict[str, Any]) -> Template:

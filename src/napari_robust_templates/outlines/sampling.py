@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.errors import Array, InputError
 from ..core.results import Verdict
-from ..core.running import Progress, Steps
+from ..core.running import Progress, Steps, reported
 from ..core.version import __version__
 from ..posterior.chains import Chains
 from ..posterior.diagnostics import diagnose
@@ -80,13 +80,7 @@ def sample_steps(fit: OutlineFit, options: SampleOptions) -> Steps[OutlinePoster
     problem, state = fit.solved
     rng = np.random.default_rng(options.seed)
     rivals = find_rivals(problem, state, rng)
-    while True:
-        try:
-            next(rivals)
-        except StopIteration as stop:
-            modes, chances = stop.value
-            break
-        yield Progress("Looking for rival edges", 0.02)
+    modes, chances = yield from reported(rivals, lambda _: Progress("Looking for rival edges", 0.02))
     runs = []
     for count, mode in enumerate(modes):
         runs.append(_Run(mode, options, rng))

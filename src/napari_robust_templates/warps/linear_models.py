@@ -12,7 +12,7 @@ from ..core.errors import Array
 from .linear import AffineWarp, nearest_rotation
 from .regression import Basis, LinearFit, regress
 
-_SHIFT_SPREAD, _STRETCH_SPREAD = 1.0, 0.2  # in the points' radii, as for B-splines, so that evidences compare
+_SHIFT_SPREAD, _STRETCH_SPREAD = 1.0, 0.2  # in the points' radii, for every family, so that evidences compare
 
 
 class AffineBasis(Basis):

@@ -13,11 +13,11 @@ from ..core.errors import Array
 from ..core.running import kernel
 from .bspline import BSplineWarp
 from .linear import AffineWarp
+from .linear_models import AffineBasis
 from .regression import Basis, LinearFit, regress
 
 MOST_WAVES = 700
 _PADDING = 0.2  # of the points' extent, on each side: cosines end flat, and warps do not
-_SHIFT_SPREAD, _STRETCH_SPREAD = 1.0, 0.2  # about the starting pose, in the points' radii
 # Log-normal beliefs about the displacement and its range, in the points' radii, and the Matérn order.
 _TYPICAL, _SPREADS = np.log([0.15, 0.8, 16.0]), np.array([1.2, 0.7, 1.2])
 _AXES_SPREAD = 0.3  # of each axis's log range about the others'
@@ -27,9 +27,9 @@ class SplineBasis(Basis):
     """An affine change of the pose, then waves from the longest to the shortest."""
 
     def __init__(self, points: Array, pose: AffineWarp) -> None:
-        self.pose, self.ndim = pose, points.shape[1]
+        self.affine, self.pose, self.ndim = AffineBasis(points, pose), pose, points.shape[1]
         low, high = points.min(0), points.max(0)
-        self.centre, self.radius = (low + high) / 2, math.sqrt(points.var(0).sum())
+        self.centre, self.radius = self.affine.centre, self.affine.radius
         self.lengths = high - low + 2 * _PADDING * np.maximum(high - low, self.radius)
         self.orders = _lowest_orders(self.lengths)
         self.frequencies = np.pi * self.orders / self.lengths * self.radius
@@ -42,21 +42,19 @@ class SplineBasis(Basis):
 
     def features(self, points: Array, count: int) -> Array:
         features = np.ones((len(points), count))
-        features[:, 1 : self.ndim + 1] = (points - self.centre) / self.radius
+        features[:, : self.ndim + 1] = self.affine.features(points, self.ndim + 1)
         for axis, controls in enumerate(self._controls):
             places = ((points[:, axis] - self.origin[axis]) / self.step[axis]).clip(1, len(controls) - 2)
             _times_waves(features, places, controls, self.orders[: count - self.ndim - 1, axis].copy())
         return features
 
     def warp(self, coefficients: Array) -> BSplineWarp:
-        stretch, waves = coefficients[1 : self.ndim + 1] / self.radius, coefficients[self.ndim + 1 :]
+        flat, waves = np.split(coefficients, [self.ndim + 1])
         grid = np.zeros((*(controls.shape[1] for controls in self._controls), self.ndim))
         grid[tuple(self.orders[: len(waves)].T)] = waves
         for axis, controls in enumerate(self._controls):
             grid = np.moveaxis(np.tensordot(controls, grid, (1, axis)), 0, axis)
-        offset = self.pose.offset + coefficients[0] - self.centre @ stretch
-        linear = AffineWarp(self.pose.matrix + stretch.T, offset)
-        return BSplineWarp(linear, self.origin, self.step, np.ascontiguousarray(grid))
+        return BSplineWarp(self.affine.warp(flat), self.origin, self.step, np.ascontiguousarray(grid))
 
 
 @kernel
@@ -102,7 +100,6 @@ class SplineModel:
         self.points, self.basis = points, SplineBasis(points, pose)
         self._typical, self._belief = _belief(self.basis.ndim)
         self.settings, self._last_step = self._typical, np.zeros(len(self._typical))
-        self._scale = self.basis.radius * pose.scale
         self._starts, self._features = pose(points), np.zeros((len(points), 0))
 
     def _prior(self) -> tuple[Array, Array]:
@@ -118,8 +115,7 @@ class SplineModel:
         slopes = np.zeros((ndim + 1 + len(waves), ndim + 2))
         slopes[ndim + 1 :, 0], slopes[ndim + 1 :, 1:-1] = 2, 1 - 2 * power * parts / (1 + total[:, None])
         slopes[ndim + 1 :, -1] = power * total / (1 + total) - order * np.log1p(total)
-        pose = [_SHIFT_SPREAD**2, *[_STRETCH_SPREAD**2] * ndim]
-        return self._scale**2 * np.concatenate([pose, waves + 1e-30]), slopes
+        return np.concatenate([basis.affine.pose_prior, basis.affine.scale**2 * (waves + 1e-30)]), slopes
 
     def fit(self, destinations: Array, precision: Array, learn: bool = True) -> LinearFit:
         ndim, (prior, slopes) = self.basis.ndim, self._prior()

@@ -9,7 +9,7 @@ import pandas as pd
 from napari.layers import Points
 
 from ..core.errors import Array, InputError
-from ..core.running import Steps
+from ..core.running import Progress, reported
 from ..layers.display import Display, Tag, tag_of
 from ..layers.groups import remove_roles, update_group
 from ..layers.matches import converging_layer, match_of, world_of
@@ -151,7 +151,8 @@ class MatchPointsWidget(MatchingWidget):
         tag = Tag("", self.group, display=display, script=script, sources=ids)
         if world.ndim == 3 and self.result is None:  # few points lie in any one slice
             self.viewer.dims.ndisplay = 3
-        self.compute(_told(match_steps(*layers, **arguments)), tag, ids, partial(self._preview, world))
+        steps = reported(match_steps(*layers, **arguments), _with_noise)
+        self.compute(steps, tag, ids, partial(self._preview, world))
 
     def _preview(self, world: World, preview: Preview) -> None:
         update_group(self.viewer, self.guides, [converging_layer(world, preview)], prune=False)
@@ -204,14 +205,8 @@ def _holds_points(layer: Any) -> bool:
     return isinstance(layer, Points) and not tag_of(layer)
 
 
-def _told(steps: Steps[PointMatch]) -> Steps[PointMatch]:
-    """With the noise, which falls as EM converges, in each stage's name."""
-    while True:
-        try:
-            progress = next(steps)
-        except StopIteration as stop:
-            match: PointMatch = stop.value
-            return match
-        if progress.preview is not None:
-            progress = replace(progress, stage=f"{progress.stage}: noise {progress.preview.noise:.3g}")
-        yield progress
+def _with_noise(progress: Progress) -> Progress:
+    """With the noise, which falls as EM converges, in the stage's name."""
+    if progress.preview is None:
+        return progress
+    return replace(progress, stage=f"{progress.stage}: noise {progress.preview.noise:.3g}")
