@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from napari.layers import Points
 from qtpy.QtCore import Qt
 
 import napari_robust_templates as rt
@@ -57,6 +58,14 @@ def test_points_are_matched_inspected_corrected_and_exported(user, tmp_path):
     assert "Press Match first" in widget.message.text
 
 
+def test_a_row_rings_the_ends_of_its_line_when_the_units_differ(user):
+    sets, viewer = point_sets(), user.viewer
+    source = Points(sets.source / 1000, units=("mm", "mm"))
+    lines = rt.show(rt.match_points(source, Points(sets.target, units=("um", "um"))), viewer)[-1]
+    user.open("Match Points").table.selectRow(0)
+    np.testing.assert_allclose(viewer.layers["match guide selection"].data, lines.data[0].cumsum(0))
+
+
 def test_a_match_is_sampled_in_the_posterior_widget(user):
     widget, sampler = matched(user, "points_3d"), user.open("Posterior")
     sampler.options.editors["draws"].value = 40
@@ -100,7 +109,7 @@ def test_apply_warp_goes_both_ways_and_its_script_repeats_it(user):
         np.testing.assert_allclose(layer.data, match.source, atol=1e-3)
 
 
-def test_gels_are_matched_edited_pinned_sampled_and_exported(user, tmp_path):
+def matched_gels(user):
     experiment, viewer = gel_experiment(replicates=2, proteins=70, shape=(192, 224)), user.viewer
     for gel in experiment.gels:
         viewer.add_image(gel.data, name=gel.name, metadata={"samples": experiment.samples})
@@ -109,8 +118,43 @@ def test_gels_are_matched_edited_pinned_sampled_and_exported(user, tmp_path):
     widget.match_button.click()
     user.wait()
     assert widget.result is not None, widget.message.text
+    return widget
+
+
+def test_matching_gels_again_keeps_the_result_whose_spots_were_edited(user):
+    widget, layers = matched_gels(user), user.viewer.layers
+    count, edited = len(widget.result.spots), []
+    for spot in (0, 1):
+        widget.table.selectRow(spot)
+        widget.delete_spots()
+        user.wait()
+        edited.append(widget.result)
+        widget.match()
+        user.wait()
+        assert len(widget.result.spots) == count and "For your edits" in widget.message.text
+    for name, result in zip(("edited gels", "edited gels 2"), edited, strict=True):
+        assert layers[f"{name} pairs"].metadata["result"] is result
+        assert len(layers[f"{name} spots"].data) == count - 1
+    widget.picker.layer = layers["edited gels pairs"]
+    widget.picker.activated.emit(widget.picker.currentIndex())
+    user.wait()
+    assert widget.result is edited[0] and layers[-1].name == "edited gels pairs"
+
+
+def test_the_gels_lines_lie_on_the_overlay_unless_asked_otherwise(user):
+    widget = matched_gels(user)
+    gels, lines = widget.result, user.viewer.layers["gels pairs"]
+    widget.pairs.selectRow(0)
+    np.testing.assert_allclose(user.viewer.layers["gels guide selection"].data, lines.data[0].cumsum(0))
+    widget.display.editors["lines"].value = "original"
+    user.wait()
+    np.testing.assert_allclose(lines.data[:, 0], gels.matches[0].source[gels.matches[0].pairs[:, 0]])
+
+
+def test_gels_are_matched_edited_pinned_sampled_and_exported(user, tmp_path):
+    widget, viewer = matched_gels(user), user.viewer
     assert widget.result.sheet is not None and viewer.layers["gels overlay"].rgb
-    viewer.add_image(experiment.gels[0].data, name="made later")
+    viewer.add_image(viewer.layers[0].data, name="made later")
     assert widget.gels.ticked == [layer.unique_id for layer in viewer.layers[:3]]
 
     widget.compared.setCurrentIndex(1)
@@ -134,7 +178,7 @@ def test_gels_are_matched_edited_pinned_sampled_and_exported(user, tmp_path):
     assert viewer.scene.camera.center[-2:] == pytest.approx(place)
     widget.delete_spots()
     user.wait()
-    assert len(viewer.layers["gels spots"].data) == count - 1
+    assert len(viewer.layers["edited gels spots"].data) == count - 1
     widget.mark()
     viewer.layers["gels guide marks"].add(place)
     widget.add_spots()
@@ -157,4 +201,4 @@ def test_gels_are_matched_edited_pinned_sampled_and_exported(user, tmp_path):
     widget.sample()
     user.wait()
     assert sampler.result.fit is widget.result.match_to(2), sampler.message.text
-    assert "gels pair ellipses" in viewer.layers and "gels fused" in viewer.layers
+    assert "compared gels ellipses" in viewer.layers and "edited gels fused" in viewer.layers

@@ -34,9 +34,10 @@ class Display(Options):
         None, "The layers show all along this axis of the image. By default, the one labelled c.", expert=True
     )
     lines: str = option(
-        "original",
-        "Draw a match's lines between the points as they were given, or as the warp brings them together.",
-        choices=("original", "warped"),
+        "auto",
+        "Draw a match's lines between the points as they were given, or as the warp brings them together. "
+        "Auto: as given for points; warped for gels, whose images are warped too.",
+        choices=("auto", "original", "warped"),
     )
     gel: int | str | None = option(
         None, "The gel to show against the reference. By default, the first other one.", expert=True

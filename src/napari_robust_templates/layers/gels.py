@@ -27,7 +27,7 @@ def gel_layers(result: GelMatch, display: Display) -> list[LayerData]:
     world, grid, gel = gel_world(result), result.grid, compared_gel(result, display)
     match, spots = result.match_to(gel), result.spots
     ends = [match.source[match.pairs[:, 0]], match.target[match.pairs[:, 1]]]
-    if display.lines == "warped":
+    if display.lines != "original":  # the images under them are in the mean frame
         ends = [result.warps[k].inverse(end) for k, end in zip((result.reference, gel), ends, strict=True)]
     spots = spots.iloc[thinned(np.arange(len(spots)))]
     diameters = 4 * np.sqrt(spots["row_width"] * spots["col_width"]).to_numpy() / world.size

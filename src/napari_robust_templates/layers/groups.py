@@ -77,11 +77,11 @@ def remove_roles(viewer: Any, group: str, *roles: str) -> None:
             viewer.layers.remove(layer)
 
 
-def keep(viewer: Any, name: str | None = None) -> str:
-    """Rename the current result's layers, so that the next result leaves them. Returns their new name."""
+def keep(viewer: Any, name: str | None = None, group: str = CURRENT) -> str:
+    """Rename a group's layers, so that the next result leaves them. Returns their new name."""
     viewer = unwrap(viewer)
     name = _unused(viewer, name)
-    for role, layer in members(viewer, CURRENT).items():
+    for role, layer in members(viewer, group).items():
         _own(layer, group=name)
         layer.name = f"{name} {role}"
     return name
@@ -99,6 +99,14 @@ def claim(viewer: Any, layer: Any) -> str:
             _own(other, group=group)
     follow_view(viewer)
     return group
+
+
+def bring_to_front(viewer: Any, layer: Any) -> None:
+    """Put the layers of the result that `layer` carries above those of the others of its kind."""
+    result, carried = layer.metadata[RESULT], [x.metadata.get(RESULT) for x in viewer.layers]
+    top = max(row for row, other in enumerate(carried) if type(other) is type(result))
+    if carried[top] is not result:
+        viewer.layers.move_multiple([row for row, other in enumerate(carried) if other is result], top + 1)
 
 
 def _only_view(layer: Any) -> int | None:

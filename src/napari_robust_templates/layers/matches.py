@@ -1,6 +1,7 @@
 """The layers of a match of two point sets, and of its posterior."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -34,14 +35,16 @@ def world_of(match: PointMatch) -> World:
     return World.around(match.target, match.unit)
 
 
+def drawn_source(match: PointMatch, display: Display, source: Array) -> Array:
+    """Where the layers put these source points."""
+    # The layers are in the target's unit, where another unit's coordinates would mean nothing.
+    return match.warp(source) if display.lines == "warped" or match.source_unit != match.unit else source
+
+
 def match_layers(result: PointMatch | MatchPosterior, display: Display) -> list[LayerData]:
     match = match_of(result)
     world, (ours, theirs) = world_of(match), result.pairs.T
-
-    def drawn(source: Array) -> Array:
-        # The layers are in the target's unit, where another unit's coordinates would mean nothing.
-        return match.warp(source) if display.lines == "warped" or match.source_unit != match.unit else source
-
+    drawn = partial(drawn_source, match, display)
     lone_source, lone_target = (
         thinned(np.delete(side, rows, 0)) for side, rows in ((match.source, ours), (match.target, theirs))
     )

@@ -18,8 +18,8 @@ def show(result: Any, viewer: Any = None, *, name: str = CURRENT, **display: Any
     Each has the result in `layer.metadata["result"]`. The sliders move to a result that is new there.
 
     display: `level`, `region` ("whole" or "pointwise"), `draws` ("overlaid" or "slider"), `colour`
-        ("uncertainty" or "weight") and `channel_axis`; for a match, `lines` ("original" or "warped")
-        and `gel`. See `Display`.
+        ("uncertainty" or "weight") and `channel_axis`; for a match, `lines` ("auto", "original" or
+        "warped") and `gel`. See `Display`.
     """
     layers = layer_data(result, name, Display(**display))
     viewer = (open_viewer() or _new_viewer()) if viewer is None else unwrap(viewer)

@@ -15,9 +15,9 @@ from ..gels.experiment import match_gels_steps
 from ..gels.options import GelOptions
 from ..gels.result import GelMatch
 from ..io.tables import write_csv
-from ..layers.display import RESULT, TAG, Display, Tag, tag_of
+from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.gels import compared_gel, gel_world
-from ..layers.groups import claim, members, update_group
+from ..layers.groups import bring_to_front, claim, keep, members, update_group
 from .check_list import CheckList
 from .frame_table import FrameTable
 from .matching_base import MatchingWidget
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 SAMPLES = "samples"  # the key of a sample sheet in the first gel's metadata
 
+_EDITED = "edited gels"  # the layers' name once their spots are edited
 _CHOOSE_PAIR = "Select a row of Pairs; or Mark the magenta spot on the overlay, and then the green one."
 
 
@@ -57,6 +58,8 @@ class MatchGelsWidget(MatchingWidget):
         self.table.chosen.connect(self._spot_chosen)
         self.pairs.chosen.connect(self._pair_chosen)
         self.compared.activated.connect(lambda: self.restyle(gel=self.compared.currentData()))
+        # One result's images hide another's.
+        self.picker.activated.connect(lambda: bring_to_front(self.viewer, self.picker.layer))
         self.listen(self.viewer.layers.events, self._inputs_changed)
         self._offer_gels()
         self.show_result()
@@ -93,7 +96,7 @@ class MatchGelsWidget(MatchingWidget):
         return tabs
 
     def match(self) -> None:
-        """Pins last for as long as the gels stay the same. Edits to the spots do not."""
+        """Pins last for as long as the gels stay the same. A result with edited spots stays beside the new."""
         with self.reporting():
             self._match(*((self.result.pinned, self.result.forbidden) if self._is_current() else ((), ())))
 
@@ -160,7 +163,13 @@ class MatchGelsWidget(MatchingWidget):
         ]
         if len(result.pinned) or len(result.forbidden):
             facts.append(f"{len(result.pinned)} pinned, {len(result.forbidden)} forbidden.")
+        if self.picker.layer.metadata[TAG].group == self.group and members(self.viewer, _EDITED):
+            facts.append(f"These spots were found afresh. For your edits, choose {_EDITED} under Result.")
         self.message.judge(result.verdict, *facts)
+
+    def show_layers(self, group: str, layers: list[LayerData]) -> None:
+        super().show_layers(group, layers)
+        bring_to_front(self.viewer, self.picker.layer)
 
     def put_down_tools(self) -> None:
         if (layer := members(self.viewer, self.guides).get("marks")) is not None:
@@ -229,7 +238,12 @@ class MatchGelsWidget(MatchingWidget):
         start = tag.script or f"{IMPORT}\ngels = {source(layer)}.metadata[{RESULT!r}]"
         script = "\n".join([start, *(f"gels = {call(f'gels.{name}', *values)}" for name, *values in edits)])
         tag = replace(tag, group=group, script=script)
-        self.compute(_edited(result, edits), tag, (layer.unique_id,), doing="Measuring")
+        done = partial(self._show_edited, group)
+        self.compute(_edited(result, edits), tag, (layer.unique_id,), done=done, doing="Measuring")
+
+    def _show_edited(self, group: str, layers: list[LayerData]) -> None:
+        # A new match has other spots, to which the edits do not carry over, so it must not replace them.
+        self.show_layers(keep(self.viewer, _EDITED, group) if group == self.group else group, layers)
 
     def _marks(self) -> Array:
         layer = members(self.viewer, self.guides).get("marks")

@@ -12,7 +12,7 @@ from ..core.errors import Array, InputError
 from ..core.running import Progress, reported
 from ..layers.display import Display, Tag, tag_of
 from ..layers.groups import remove_roles, update_group
-from ..layers.matches import converging_layer, match_of, world_of
+from ..layers.matches import converging_layer, drawn_source, match_of, world_of
 from ..layers.world import MOST_SHOWN, World
 from ..matching.inputs import point_set
 from ..matching.options import MatchOptions
@@ -145,10 +145,7 @@ class MatchPointsWidget(MatchingWidget):
             written["features"] = [Code(f"{source(layer)}.features[{columns!r}]") for layer in layers]
         script = f"{IMPORT}\nfit = {call('rt.match_points', *layers, **written)}"
         ids = tuple(layer.unique_id for layer in layers)
-        display = Display(**self.display.entries)
-        if layers[0].units[-1] != layers[1].units[-1]:  # the lines' layer is in the target's unit
-            display = replace(display, lines="warped")
-        tag = Tag("", self.group, display=display, script=script, sources=ids)
+        tag = Tag("", self.group, display=Display(**self.display.entries), script=script, sources=ids)
         if world.ndim == 3 and self.result is None:  # few points lie in any one slice
             self.viewer.dims.ndisplay = 3
         steps = reported(match_steps(*layers, **arguments), _with_noise)
@@ -170,9 +167,7 @@ class MatchPointsWidget(MatchingWidget):
         ):
             if not pd.isna(chosen[side]):
                 place = points[int(chosen[side])]
-                places.append(
-                    match.warp(place) if side == "source" and self._shown.lines == "warped" else place
-                )
+                places.append(drawn_source(match, self._shown, place) if side == "source" else place)
                 if current:
                     picker.layer.selected_data = {int(chosen[side])}
         self.go_to(world_of(match), np.array(places))

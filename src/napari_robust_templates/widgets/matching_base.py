@@ -98,12 +98,13 @@ class MatchingWidget(JobWidget):
         tag: Tag,
         needs: tuple[Any, ...],
         preview: Callable[[Any], None] | None = None,
+        done: Callable[[list[LayerData]], None] | None = None,
         doing: str = "Matching",
     ) -> None:
         """Run `steps`, and show their result in the group, with the display and the script, of `tag`."""
         self._drawing.cancel()
         self.script.set(shown_script(tag))
-        self.run(Job(_drawn(steps, tag), partial(self._computed, tag.group), preview, needs), doing)
+        self.run(Job(_drawn(steps, tag), done or partial(self.show_layers, tag.group), preview, needs), doing)
 
     def restyle(self, **changes: Any) -> None:
         if (layer := self.picker.layer) is not None:
@@ -138,16 +139,16 @@ class MatchingWidget(JobWidget):
             self.display.value = display
         self.describe(self.result, display)
 
-    def shut_down(self) -> None:
-        self._sync.stop()
-        super().shut_down()
-
-    def _computed(self, group: str, layers: list[LayerData]) -> None:
+    def show_layers(self, group: str, layers: list[LayerData]) -> None:
         main = update_group(self.viewer, group, layers)[-1]
         remove_roles(self.viewer, self.guides, "selection", "marks")
         self.picker.refresh()
         self.picker.layer = main
         self.show_result()
+
+    def shut_down(self) -> None:
+        self._sync.stop()
+        super().shut_down()
 
     def _stands_for_result(self, layer: Any) -> bool:
         return bool(

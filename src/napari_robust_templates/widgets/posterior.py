@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     import napari.viewer
 
 _NO_RESULT = "Fit something first, or match it, from Plugins > Robust Templates; or open a saved result."
+_PAIR = "compared gels"  # the name of the layers of two gels' own match
 _KEPT_PREVIEWS = 12
 _SETTLE_MILLISECONDS = 80
 
@@ -154,7 +155,7 @@ class PosteriorWidget(JobWidget):
         start = tag.script or f"{IMPORT}\ngels = {source(layer)}.metadata[{RESULT!r}]"
         provenance = {"script": f"{start}\nfit = gels.match_to({gel})", "sources": tag.sources}
         layers = layer_data(self.result.match_to(gel), display=replace(tag.display, gel=None), **provenance)
-        pair = update_group(self.viewer, f"{claim(self.viewer, layer)} pair", layers)[-1]
+        pair = update_group(self.viewer, _PAIR, layers)[-1]
         self.picker.refresh()
         self.picker.layer = pair
         self._follow_result()
