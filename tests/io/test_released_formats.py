@@ -1,5 +1,6 @@
 """Files written by each released format version, which must keep opening. Never regenerate them."""
 
+import lzma
 from pathlib import Path
 
 import numpy as np
@@ -32,3 +33,23 @@ def test_a_point_match_of_format_1_opens_whole():
     np.testing.assert_array_equal(match.extras.pinned, [(5, 0)])
     assert match.verdict.ok and match.options.prior == rt.warps.ThinPlate()
     np.testing.assert_array_equal(match.sample(40).pairs, match.pairs)
+
+
+def test_a_gel_experiment_of_format_1_opens_whole(tmp_path):
+    # Kept packed, because the file holds each warp twice.
+    path = tmp_path / "gel_experiment.npz"
+    path.write_bytes(lzma.decompress((FORMAT_1 / "gel_experiment.npz.xz").read_bytes()))
+    gels = rt.load(path)
+    assert gels.verdict.ok and gels.names == ("control 1", "treated 1")
+    assert (gels.options.prior, gels.options.rho) == (rt.warps.BSpline(), rt.rho.StudentT())
+    assert (gels.options.polarity, gels.options.seed) == ("auto", 5)
+    np.testing.assert_allclose(gels.pinned, [[(21.449, 111.260), (21.401, 113.654)]], atol=1e-3)
+    np.testing.assert_allclose(gels.warp([16, 64]), (15.701, 66.101), atol=1e-3)
+    np.testing.assert_allclose(gels.warps[1]([16, 64]), (15.711, 66.042), atol=1e-3)
+    assert gels.table.index.tolist() == [1, 2, 3, *range(5, 21)]
+    assert gels.pick_list("treated 1").volume[1] == pytest.approx(1_852_085, abs=1)
+    assert gels.detections[1].table.volume[1] == pytest.approx(1_927_055, abs=1)
+    assert gels.fold_changes("treated").fold_change[6] == pytest.approx(0.237, rel=0.02)
+    assert gels.fused.sum() == pytest.approx(217.391, abs=1e-2)
+    assert gels.split_spot(1).spots.index[-2:].tolist() == [21, 22]
+    assert len(gels.match_to(1).pairs) == len(gels.sample(40).pairs) == 13
