@@ -4,6 +4,8 @@ import numpy as np
 from scipy import special
 
 from ..core.errors import Array
+from ..robust.rho import Tukey
+from ..robust.scale import median, robust_scale
 
 _CLEAR = 5.0  # standard errors
 _NULL_DEGREES = 4  # what is measured where there is no protein has heavy tails: dust, a neighbour's flank
@@ -12,17 +14,21 @@ _NULL_DEGREES = 4  # what is measured where there is no protein has heavy tails:
 def loadings(volumes: Array, errors: Array, used: Array) -> Array:
     """(gels,) factors by which the unchanged majority of spots differ; their geometric mean is 1."""
     clear = volumes > _CLEAR * errors
-    logs = np.ma.masked_array(np.log(np.where(clear, volumes, 1)), ~clear)
+    logs = np.log(np.where(clear, volumes, np.nan))
     factors = np.zeros(volumes.shape[1])
     shared = logs[clear[:, used].sum(1) >= min(2, used.sum())]
-    for _ in range(3 if len(shared) else 0):
-        ratios = shared - (shared - factors)[:, used].mean(1)[:, None]
-        factors = np.ma.filled(np.ma.median(ratios, 0), 0)
-        # Tukey's weights: a median alone is pulled aside when most of the changes go one way.
-        gaps = ratios - factors
-        weights = (1 - (gaps / (6 * np.ma.median(abs(gaps), 0) + 1e-9)) ** 2).clip(0) ** 2
-        factors = factors + np.ma.filled((weights * gaps).sum(0) / weights.sum(0), 0)
+    for _ in range(3):
+        ratios = shared - np.nanmean((shared - factors)[:, used], 1, keepdims=True)
+        factors = np.array([_centre(gel[~np.isnan(gel)]) for gel in ratios.T])
     return np.asarray(np.exp(factors - factors[used].mean()))
+
+
+def _centre(ratios: Array) -> float:
+    """With Tukey's weights: a median alone is pulled aside when most of the changes go one way."""
+    if not len(ratios):
+        return 0.0
+    gaps = ratios - median(ratios)
+    return float(np.average(ratios, weights=Tukey().weight(gaps / (robust_scale(gaps) + 1e-9))))
 
 
 def presence(volumes: Array, errors: Array, used: Array) -> Array:

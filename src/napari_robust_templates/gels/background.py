@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..core.errors import Array
+from ..robust.scale import robust_scale
 from .blobs import blurred, curvatures, noise_gain
 from .gel import GOOD, Gel
 
@@ -50,5 +51,5 @@ def noise_level(gel: Gel, image: Array) -> float:
     live[1:-1, 1:-1] &= (gel.stain[2:, 2:] != gel.stain[:-2, :-2]) | (
         gel.stain[2:, :-2] != gel.stain[:-2, 2:]
     )
-    sizes = abs(curvatures(blurred(image, scale), scale)[0][::2, ::2][live[::2, ::2]])
-    return max(1.4826 * float(np.median(sizes)) / noise_gain(scale) if sizes.size else 0, _LEAST_NOISE)
+    grain = curvatures(blurred(image, scale), scale)[0][::2, ::2][live[::2, ::2]]
+    return max(robust_scale(grain) / noise_gain(scale) if grain.size else 0, _LEAST_NOISE)

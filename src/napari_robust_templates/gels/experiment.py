@@ -25,6 +25,7 @@ from .options import GelOptions
 from .pairing import LEAST_SPOTS, check_landmarks, pair_gels, related
 from .result import GelMatch
 from .sheets import read_sheet
+from .spot_model import volumes_of
 from .spots import GelSpots, spots_of, state_at
 
 T = TypeVar("T")
@@ -71,15 +72,12 @@ def _steps(
     *,
     samples: Any = None,
     control: str | None = None,
-    prior: str | WarpPrior = GelOptions.prior,
-    rho: str | Rho = GelOptions.rho,
     pinned: Any = None,
     forbidden: Any = None,
-    polarity: str = GelOptions.polarity,
     spacing: Any = None,
-    seed: int = GelOptions.seed,
+    **settings: Any,
 ) -> Steps[GelMatch]:
-    options = GelOptions(polarity, WarpPrior.resolve(prior, "prior"), Rho.resolve(rho, "rho"), seed)
+    options = GelOptions(**settings)
     images, given = listed_gels(source, target)
     count = len(images)
     pins, bans = landmarks(pinned, count, "pinned"), landmarks(forbidden, count, "forbidden")
@@ -91,7 +89,7 @@ def _steps(
     names, sizes = distinct_names(given), []
 
     def drafted(k: int) -> GelSpots:
-        gel = open_gel(images[k], polarity, spacing, names[k])
+        gel = open_gel(images[k], options.polarity, spacing, names[k])
         sizes.append(gel.stain.size)
         if sum(sizes) > MOST_TOTAL_PIXELS:
             raise InputError(f"The gels hold more than {MOST_TOTAL_PIXELS:,} pixels in all. Bin them.")
@@ -183,9 +181,7 @@ def _catalogue(gels: Sequence[GelSpots], warps: Sequence[Warp], reference: GelSp
     """Only spots that lie on all the gels are listed, so that the table has no gaps."""
     fused = fuse(gels, warps, reference.gel)
     model = find_spots(fused)
-    parameters = model.spots[
-        np.argsort(-model.spots[:, 0] * np.exp(model.spots[:, 3:].sum(1)), kind="stable")
-    ]
+    parameters = model.spots[np.argsort(-volumes_of(model.spots), kind="stable")]
     world = fused.grid.to_world(parameters[:, 1:3])
     states = [state_at(x.gel, x.gel.grid.to_index(warp(world))) for x, warp in zip(gels, warps, strict=True)]
     shared = (np.array(states) != MISSING).all(0)

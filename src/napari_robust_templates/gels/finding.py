@@ -8,7 +8,7 @@ from ..core.errors import Array, InputError
 from .background import first_background, noise_level
 from .blobs import blurred, curvatures, local_maxima, noise_gain
 from .gel import MISSING, SATURATED, Gel
-from .spot_model import SpotModel, neighbours, rendered
+from .spot_model import SpotModel, neighbours, rendered, volumes_of
 
 MOST_SPOTS = 50_000
 _SLACK = (1.0, 0.35)
@@ -97,7 +97,7 @@ def _peaks(
 def _doubles(spots: Array, gap: float) -> Array:
     """The lesser of any two spots that lie within `gap` joint widths of each other."""
     groups, gaps = neighbours(spots)
-    rank = np.argsort(np.argsort(spots[:, 0] * np.exp(spots[:, 3:].sum(1)), kind="stable"))
+    rank = np.argsort(np.argsort(volumes_of(spots), kind="stable"))
     return np.asarray(((gaps < gap) & (rank[groups] > rank[:, None])).any(1))
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..core.errors import whole_number
 from ..core.options import Options, option
+from ..matching.options import MatchOptions
 from ..robust.rho import Rho, StudentT
 from ..warps.priors import BSpline, WarpPrior
 
@@ -16,13 +16,11 @@ class SpotOptions(Options):
 
 
 @dataclass(frozen=True)
-class GelOptions(SpotOptions):
+class GelOptions(MatchOptions, SpotOptions):
     prior: WarpPrior = option(BSpline(), "How one gel may be distorted from another.")
     rho: Rho = option(StudentT(), "How little a pair of spots counts when it does not fit.")
     seed: int = option(0, "The same seed gives the same result.", expert=True)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "prior", WarpPrior.resolve(self.prior, "prior"))
-        object.__setattr__(self, "rho", Rho.resolve(self.rho, "rho"))
-        object.__setattr__(self, "seed", whole_number(self.seed, "seed", 0))
+        SpotOptions.__post_init__(self)
+        MatchOptions.__post_init__(self)
