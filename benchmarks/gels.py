@@ -14,7 +14,7 @@ from .timing import duration, timed
 CASES = [
     (3, 250, (384, 448), 8),
     (6, 250, (384, 448), 4),
-    (3, 800, (384, 448), 3),
+    (3, 800, (384, 448), 8),
     (3, 2000, (1200, 1400), 1),
 ]
 
@@ -27,8 +27,11 @@ def _scores(seed: int, replicates: int, proteins: int, shape: tuple[int, int]) -
     found = distance < 1.5
     rows, volumes, true = nearest[found], truth.volumes.T[found], 2 ** truth.log2_fold_changes[found]
     measured = np.column_stack([result.pick_list(name).volume for name in result.names])[rows]
-    present, table = result.present.to_numpy()[rows] > 0.5, result.fold_changes().iloc[rows]
-    covered, called = (table.fold_change_low < true) & (true < table.fold_change_high), table.q_value < 0.05
+    present, table = result.present.to_numpy()[rows] > 0.5, result.fold_changes()
+    # Intervals and q-values speak of spots, and a spot may hold several proteins.
+    pooled, called = truth.spot_fold_changes(result.warps[0](spots)), table.q_value.to_numpy() < 0.05
+    covered = (table.fold_change_low < pooled) & (pooled < table.fold_change_high)
+    right_way = np.sign(table.fold_change - 1) == np.sign(pooled - 1)
     return {
         "Warp error, pixels": np.linalg.norm(result.warp(truth.positions[0]) - truth.positions[1], axis=1),
         "Median volume error": abs(measured[volumes > 0] / volumes[volumes > 0] - 1),
@@ -36,9 +39,10 @@ def _scores(seed: int, replicates: int, proteins: int, shape: tuple[int, int]) -
         "False spots": KDTree(places).query(spots)[0] > 3,
         "Absent called absent": ~present[volumes == 0],
         "Present called present": present[volumes > 0],
-        "95% intervals cover": covered[(true > 0) & np.isfinite(true)],
-        "Changes found at q < 0.05": called[true != 1],
-        "False discoveries": true[called] == 1,
+        "95% intervals cover": covered[(pooled > 0) & np.isfinite(pooled)],
+        "Changes found at q < 0.05": called[rows][true != 1],
+        "False discoveries": ~right_way[called],
+        "Unchanged proteins in those spots": true[called[rows]] == 1,
         "Time": np.array([seconds]),
     }
 

@@ -1,5 +1,7 @@
 """Whole experiments against simulated truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
@@ -80,6 +82,39 @@ def test_fold_changes_cover_the_truth(truth, result, rows):
     assert found[true != 1].mean() > 0.7 and (true[found] == 1).mean() < 0.15
 
 
+def test_a_spot_changes_as_the_sum_of_its_proteins(truth):
+    proteins = replace(
+        truth,
+        positions=np.array([[(0, 0), (0, 2), (20, 0), (40, 0), (60, 9)]]),
+        typical_volumes=np.array([[1, 1, 2, 0, 1], [1, 4, 2, 3, 5]]),
+    )
+    changes = proteins.spot_fold_changes(np.array([(0, 1), (20, 0), (40, 0), (60, 0)]))
+    assert changes.tolist() == [2.5, 1, np.inf, 1]
+
+
+def test_discoveries_on_crowded_gels_are_true_of_their_spots():
+    wrong, covered = [], []
+    for seed in (31, 32, 33):
+        crowded = gel_experiment(seed, proteins=800)
+        found = match_gels(list(crowded.gels), samples=crowded.samples)
+        true = crowded.spot_fold_changes(found.warps[0](found.spots[["row", "col"]].to_numpy()))
+        table, finite = found.fold_changes(), (true > 0) & np.isfinite(true)
+        wrong += list((np.sign(table.fold_change - 1) != np.sign(true - 1))[table.q_value < 0.05])
+        covered += list(((table.fold_change_low < true) & (true < table.fold_change_high))[finite])
+    assert len(wrong) > 200 and np.mean(wrong) < 0.08
+    assert 0.925 < np.mean(covered) < 0.975
+
+
+def test_a_gel_that_matches_only_in_part_is_named_and_used(truth):
+    spliced = truth.gels[1].data.copy()
+    spliced[200:] = gel_experiment(24, 1).gels[0].data[200:]
+    part = match_gels(truth.gels[0].data, spliced)
+    assert part.matched.all() and part.verdict.reasons[0].startswith("gel 2 matches gel 1 only in part")
+    match = part.match_to(1)
+    alone, rows = match.source_unmatched, match.source[:, 0]
+    assert (alone[rows < 170] < 0.5).mean() > 0.9 and (alone[rows > 230] > 0.5).mean() > 0.5
+
+
 def test_gain_offset_polarity_and_units_do_not_matter(small, pair):
     other = match_gels(7 - 0.01 * small.gels[0].data, 3.0 * small.gels[1].data, spacing=0.1)
     np.testing.assert_allclose(
@@ -158,6 +193,7 @@ def test_progress_only_advances(small):
         (lambda a, _: match_gels(a, a * 0), "gel 2 is blank"),
         (lambda a, _: match_gels(a, np.random.default_rng(0).normal(size=(99, 99))), "gel 2 has 0"),
         (lambda a, _: match_gels(a, a, prior="wobbly"), "prior"),
+        (lambda a, _: match_gels(a, a, polarity="grey"), "polarity"),
         (lambda a, _: match_gels(a, a, control="x"), "needs samples"),
         (lambda a, _: match_gels(a, a, pinned=[[1, 2]]), "pinned must have shape"),
         (lambda a, _: match_gels(a, a, pinned=[[1, 2, 900, 4]]), "does not lie on gel 2"),

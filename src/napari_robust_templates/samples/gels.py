@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _WHITE, _NOISE = 60_000, 250
+_WIDTH = 2.1  # a typical spot's standard deviation, in pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,21 @@ class GelExperiment:
     positions: Array  # (gels, proteins, 2)
     volumes: Array  # (gels, proteins), grey levels × pixels; 0 where a protein is absent
     log2_fold_changes: Array  # (proteins,) treated over control; infinite where one group lacks it
+    typical_volumes: Array  # (2, proteins) control and treated, before any variation between gels
+
+    def spot_fold_changes(self, spots: Array) -> Array:
+        """The true fold changes of spots found at these positions on the first gel.
+
+        Proteins that lie too close to be told apart share a spot, and it changes as their sum does. Each
+        counts towards its nearest spot, if that is within two widths. A spot with no protein is unchanged.
+        """
+        from scipy.spatial import KDTree
+
+        distance, nearest = KDTree(spots).query(self.positions[0])
+        held = self.typical_volumes * (distance < 2 * _WIDTH)
+        control, treated = (np.bincount(nearest, group, len(spots)) for group in held)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(control == treated, 1.0, treated / control)
 
 
 def gel_experiment(
@@ -36,7 +52,7 @@ def gel_experiment(
     rng = np.random.default_rng(seed)
     places = rng.uniform(0.1, 0.9, (proteins, 2)) * shape
     levels = rng.normal(np.log(9000), 0.9, proteins)
-    widths = 2.1 * np.exp(0.12 * (levels - levels.mean())[:, None] + rng.normal(0, 0.1, (proteins, 2)))
+    widths = _WIDTH * np.exp(0.12 * (levels - levels.mean())[:, None] + rng.normal(0, 0.1, (proteins, 2)))
     kind, sign = rng.random(proteins), rng.choice([-1, 1], proteins)
     changes = sign * np.select([kind < 0.1, kind < 0.15], [rng.uniform(1, 2, proteins), np.inf], 0)
     variation = 0.15 * np.sqrt(8 / rng.chisquare(8, proteins))
@@ -57,7 +73,8 @@ def gel_experiment(
             positions.append(moved)
             volumes.append(2 * np.pi * heights * spread.prod(1))
     samples = pd.DataFrame(rows, columns=["gel", "group", "replicate", "batch"])
-    return GelExperiment(tuple(gels), samples, np.array(positions), np.array(volumes), changes)
+    typical = 2 * np.pi * np.exp(levels) * widths.prod(1) * 2 ** np.minimum([-changes, changes], 0)
+    return GelExperiment(tuple(gels), samples, np.array(positions), np.array(volumes), changes, typical)
 
 
 def _distorted(places: Array, shape: tuple[int, int], rng: np.random.Generator) -> Array:
