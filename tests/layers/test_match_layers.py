@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +11,7 @@ from npe2 import PluginManager
 import napari_robust_templates as rt
 from napari_robust_templates.io.napari_results import read_results, write_result
 from napari_robust_templates.layers import apply_warp, layer_data
+from napari_robust_templates.layers.point_extras import covariances_of, directions_of
 from napari_robust_templates.layers.world import MOST_SHOWN
 from napari_robust_templates.samples.point_sets import point_sets
 
@@ -100,3 +103,33 @@ def test_what_cannot_be_warped_is_refused():
 def test_the_samples_for_matching_open_from_the_menu(key, count):
     PluginManager.instance().discover()
     assert len(ViewerModel().open_sample("napari-robust-templates", key)) == count
+
+
+def test_directions_and_errors_follow_their_layers_transforms():
+    points = Points([[1, 2]], scale=(2, 3), rotate=90, features={"a": [1.0], "b": [2.0], "bad": [-1.0]})
+    vectors = Vectors([[[1, 2], [1, 0]]], scale=(2, 3), rotate=90)
+    np.testing.assert_allclose(abs(directions_of(points, vectors)), [[0, 2]], atol=1e-9)
+    np.testing.assert_allclose(covariances_of(points, ["a", "b"]), [np.diag([36, 4])], atol=1e-9)
+    with pytest.raises(rt.InputError, match="for each of the 1 points"):
+        directions_of(points, Vectors())
+    with pytest.raises(rt.InputError, match="for each of its 2 axes"):
+        covariances_of(points, ["a", "missing"])
+    with pytest.raises(rt.InputError, match="negative"):
+        covariances_of(points, ["a", "bad"])
+
+
+def test_showing_and_sampling_an_outline_loads_no_matching():
+    program = """
+import sys
+import napari_robust_templates as rt
+from napari_robust_templates.layers import layer_data
+from napari_robust_templates.plots.overviews import overview
+from napari_robust_templates.samples.simulations import ball
+from napari_robust_templates.widgets import fit_template, posterior
+
+fit = rt.fit_template(ball(2), rt.Template.circle((12, 12), 6))
+layer_data(fit), overview(fit, 0.9)
+print(*{name.split(".")[1] for name in sys.modules if name.startswith("napari_robust_templates.")})
+"""
+    loaded = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "outlines" in loaded and not loaded & {"matching", "warps", "gels"}

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,8 @@ from napari.layers import Points
 from qtpy.QtCore import Qt
 
 import napari_robust_templates as rt
+from napari_robust_templates.core.running import reported
+from napari_robust_templates.matching.points import match_steps
 from napari_robust_templates.samples.gels import gel_experiment
 from napari_robust_templates.samples.point_sets import point_sets
 
@@ -28,7 +32,6 @@ def test_points_are_matched_inspected_corrected_and_exported(user, tmp_path):
     widget, viewer = matched(user), user.viewer
     truth, lines = pairs_of(point_sets()), viewer.layers["match pairs"]
     assert len(pairs_of(widget.result) & truth) > 0.95 * len(truth)
-    assert "match guide converging" not in viewer.layers
 
     widget.pin()
     assert widget.message.text.startswith("Select a row")
@@ -39,7 +42,7 @@ def test_points_are_matched_inspected_corrected_and_exported(user, tmp_path):
     widget.forbid()
     user.wait()
     assert pair not in pairs_of(widget.result)
-    widget.features.ticked = ["size"]
+    widget.extras.features.ticked = ["size"]
     widget.options.editors["prior"].value = rt.warps.ThinPlate()
     widget.pin()
     user.wait()
@@ -56,6 +59,72 @@ def test_points_are_matched_inspected_corrected_and_exported(user, tmp_path):
     viewer.layers["source"].data = viewer.layers["source"].data[1:]
     widget.pin()
     assert "Press Match first" in widget.message.text
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_em_is_shown_while_it_converges(user, monkeypatch, cancelled):
+    widget, layers = matched(user), user.viewer.layers
+    released, previews, before = threading.Event(), [], widget.result
+
+    def held_steps(*arguments, **keywords):
+        def hold(progress):
+            if previews:
+                released.wait()
+            elif progress.preview is not None:
+                previews.append(progress.preview)
+            return progress
+
+        return reported(match_steps(*arguments, **keywords), hold)
+
+    monkeypatch.setattr("napari_robust_templates.widgets.match_points.match_steps", held_steps)
+    widget.match()
+    try:
+        user.until(lambda: "match guide converging" in layers or not widget.busy)
+        np.testing.assert_allclose(layers["match guide converging"].data, previews[0].moved)
+        assert "noise" in widget.message.text
+        if cancelled:
+            widget.cancel()
+    finally:
+        released.set()
+    user.wait()
+    assert "match guide converging" not in layers and (widget.result is before) == cancelled
+    assert widget.message.text.startswith("Verdict: ok")
+
+
+def test_the_rho_plot_follows_the_picker_and_shows_the_residuals(user):
+    widget = matched(user)
+    edges, heights = widget.chart.histogram.getData()
+    assert 0.5 < edges[heights.argmax()] < 1.8 and not heights[edges[:-1] > 6].any()
+    assert widget.chart.weight.getData()[1][-1] == pytest.approx(1)
+    widget.options.editors["rho"].value = rt.rho.StudentT()
+    assert widget.chart.weight.getData()[1][-1] < 0.2
+
+
+def test_directions_and_errors_come_from_layers(user):
+    sets, viewer, widget = point_sets(), user.viewer, user.open("Match Points")
+    for name, points in (("source", sets.source), ("target", sets.target)):
+        viewer.add_points(points, name=name, features={"sd": np.full(len(points), 0.5)})
+    assert not widget.extras.directions[0].isVisibleTo(widget)
+    source, target = (
+        viewer.add_vectors(np.stack([points, np.ones(points.shape)], 1))
+        for points in (sets.source, sets.target)
+    )
+    ours, theirs = widget.extras.directions
+    assert ours.isVisibleTo(widget)
+    ours.layer = target
+    widget.match()
+    assert "for both sets" in widget.message.text
+    theirs.layer = source
+    widget.match()
+    assert "does not lie at" in widget.message.text
+    ours.layer, theirs.layer = source, target
+    widget.extras.errors[0].setCurrentIndex(1)
+    widget.extras.errors[0].activated.emit(1)
+    widget.match()
+    user.wait()
+    for match in (widget.result, user.repeat(widget)["fit"]):
+        np.testing.assert_allclose(match.extras.directions, 0.5**0.5)
+        np.testing.assert_allclose(match.extras.covariances[1][7], 0.25 * np.eye(2))
 
 
 def test_a_row_rings_the_ends_of_its_line_when_the_units_differ(user):
@@ -87,8 +156,10 @@ def test_bad_points_and_cancelling_leave_the_viewer_as_it_was(user):
     source, _ = user.viewer.open_sample(PLUGIN, "points_2d")
     widget.match()
     widget.cancel_button.click()
+    assert widget.message.text == "Cancelled."
     user.wait()
     assert widget.result is None and len(user.viewer.layers) == 2
+    assert widget.message.text == widget.advice
     source.data = source.data[:2]
     widget.match()
     assert "too few points" in widget.message.text
@@ -138,7 +209,7 @@ def test_matching_gels_again_keeps_the_result_whose_spots_were_edited(user):
     widget.picker.layer = layers["edited gels pairs"]
     widget.picker.activated.emit(widget.picker.currentIndex())
     user.wait()
-    assert widget.result is edited[0] and layers[-1].name == "edited gels pairs"
+    assert widget.result is edited[0] and layers.index("edited gels fused") > layers.index("gels pairs")
 
 
 def test_the_gels_lines_lie_on_the_overlay_unless_asked_otherwise(user):
@@ -202,3 +273,11 @@ def test_gels_are_matched_edited_pinned_sampled_and_exported(user, tmp_path):
     user.wait()
     assert sampler.result.fit is widget.result.match_to(2), sampler.message.text
     assert "compared gels ellipses" in viewer.layers and "edited gels fused" in viewer.layers
+    order, compared = viewer.layers.index, viewer.layers["unwarped compared"]
+    assert order("edited gels pairs") < order("unwarped reference") < order("compared gels grid")
+    ends = viewer.layers["compared gels pairs"].data.sum(1)
+    pixels = np.rint([compared.world_to_data(end) for end in ends]).astype(int)
+    assert np.median(compared.data[tuple(pixels.T)]) > 10 * max(np.median(compared.data), 1)
+    widget.mark()
+    assert order("compared gels pairs") < order("edited gels fused") < order("gels guide marks")
+    assert viewer.layers.selection.active.mode == "add"

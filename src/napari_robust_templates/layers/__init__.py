@@ -1,7 +1,7 @@
 """Results as napari layers.
 
 `layer_data` is pure: it gives napari's (data, keyword arguments, layer type) tuples. `show` puts them in a
-viewer. A new kind of result registers a function with `result_layers`.
+viewer. `results` says which module draws each kind of result.
 """
 
 from .display import Display

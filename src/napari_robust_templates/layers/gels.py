@@ -23,7 +23,7 @@ def gel_world(result: GelMatch) -> World:
     return World(2, result.grid.unit, 2 * result.catalogue.fused.width * float(result.grid.spacing.mean()))
 
 
-def gel_layers(result: GelMatch, display: Display) -> list[LayerData]:
+def result_layers(result: GelMatch, display: Display) -> list[LayerData]:
     world, grid, gel = gel_world(result), result.grid, compared_gel(result, display)
     match, spots = result.match_to(gel), result.spots
     ends = [match.source[match.pairs[:, 0]], match.target[match.pairs[:, 1]]]
@@ -49,6 +49,21 @@ def gel_layers(result: GelMatch, display: Display) -> list[LayerData]:
         ),
         pair_lines(world, np.stack(ends, 1), match.probability),
     ]
+
+
+def unwarped_layers(result: GelMatch, gel: int) -> list[LayerData]:
+    """The reference and one other gel, each in its own frame, where the points of their match lie."""
+    layers = []
+    for role, number, style in (
+        ("reference", result.reference, {"colormap": "magenta"}),
+        ("compared", gel, {"colormap": "green", "blending": "additive"}),
+    ):
+        spots = result.detections[number]
+        grid = spots.gel.grid
+        placement = frame_placement(grid.basis, grid.origin, (grid.unit,) * 2)
+        looks = style | {"contrast_limits": (0, 255), "rgb": False}
+        layers.append(tagged(_bytes(spots.cleaned()), "image", Tag(role), **looks, **placement))
+    return layers
 
 
 def _top(stain: Array) -> float:

@@ -101,12 +101,11 @@ def claim(viewer: Any, layer: Any) -> str:
     return group
 
 
-def bring_to_front(viewer: Any, layer: Any) -> None:
-    """Put the layers of the result that `layer` carries above those of the others of its kind."""
-    result, carried = layer.metadata[RESULT], [x.metadata.get(RESULT) for x in viewer.layers]
-    top = max(row for row, other in enumerate(carried) if type(other) is type(result))
-    if carried[top] is not result:
-        viewer.layers.move_multiple([row for row, other in enumerate(carried) if other is result], top + 1)
+def bring_to_front(viewer: Any, layers: list[Any]) -> None:
+    """Put these of the plugin's layers above its others, in this order."""
+    ours = [layer for layer in viewer.layers if tag_of(layer)]
+    if ours[-len(layers) :] != layers:
+        viewer.layers.move_multiple(list(map(viewer.layers.index, layers)), viewer.layers.index(ours[-1]) + 1)
 
 
 def _only_view(layer: Any) -> int | None:

@@ -41,7 +41,7 @@ def drawn_source(match: PointMatch, display: Display, source: Array) -> Array:
     return match.warp(source) if display.lines == "warped" or match.source_unit != match.unit else source
 
 
-def match_layers(result: PointMatch | MatchPosterior, display: Display) -> list[LayerData]:
+def result_layers(result: PointMatch | MatchPosterior, display: Display) -> list[LayerData]:
     match = match_of(result)
     world, (ours, theirs) = world_of(match), result.pairs.T
     drawn = partial(drawn_source, match, display)
@@ -75,7 +75,7 @@ def converging_layer(world: World, preview: points.Preview) -> LayerData:
     return world.points(thinned(preview.moved), Tag("converging"), "#ffb347", 0.8)
 
 
-def arriving_warps(
+def arriving_layer(
     result: PointMatch | MatchPosterior, previews: list[sampling.Preview], display: Display
 ) -> LayerData:
     match = match_of(result)

@@ -18,11 +18,13 @@ _DRAW_COLOUR, _REGION_COLOUR = "#35e0ff", "#5dff7a"
 _PROBABILITY_COLOURS = {"name": "probability", "colors": [[0.1, 0.4, 1, 0], [0.1, 0.4, 1, 1]]}
 
 
-def fit_layers(fit: OutlineFit, display: Display) -> list[LayerData]:
-    return _estimate(fit, fit.vertices, display)
+def result_layers(result: OutlineFit | OutlinePosterior, display: Display) -> list[LayerData]:
+    if isinstance(result, OutlinePosterior):
+        return _posterior_layers(result, display)
+    return _estimate(result, result.vertices, display)
 
 
-def posterior_layers(posterior: OutlinePosterior, display: Display) -> list[LayerData]:
+def _posterior_layers(posterior: OutlinePosterior, display: Display) -> list[LayerData]:
     overlay = Overlay(posterior.grid, display.channel_axis)
     probability, placement = overlay.raster(posterior.probability(crop=True), posterior.fit.corner)
     style = {"colormap": _PROBABILITY_COLOURS, "contrast_limits": (0, 1), "opacity": 0.25, "rgb": False}
@@ -44,7 +46,7 @@ def _draws_layer(overlay: Overlay, outlines: Array, cells: Array) -> LayerData:
     return lines(overlay, outlines, cells, _in_slices("draws", overlay), _DRAW_COLOUR, width, opacity=opacity)
 
 
-def arriving_draws(
+def arriving_layer(
     result: OutlineFit | OutlinePosterior, previews: list[Preview], display: Display
 ) -> LayerData:
     outlines = np.concatenate([preview.outlines for preview in previews])[-SHOWN_DRAWS[result.grid.ndim] :]

@@ -2,38 +2,40 @@
 
 from dataclasses import replace
 from functools import singledispatch
+from importlib import import_module
 from typing import Any
 
 from ..core.errors import InputError
-from ..gels.result import GelMatch
-from ..matching.posterior import MatchPosterior
-from ..matching.result import PointMatch
-from ..outlines.posterior import OutlinePosterior
-from ..outlines.result import OutlineFit
 from .display import CURRENT, RESULT, TAG, Display, LayerData, named
-from .gels import gel_layers
-from .matches import arriving_warps, match_layers
-from .outlines import arriving_draws, fit_layers, posterior_layers
+
+# The module here that draws each kind of result. It defines `result_layers`, and `arriving_layer` if the kind
+# can be sampled. By name, so that showing one kind does not load the others.
+_HOMES = {
+    "OutlineFit": "outlines",
+    "OutlinePosterior": "outlines",
+    "PointMatch": "matches",
+    "MatchPosterior": "matches",
+    "GelMatch": "gels",
+}
 
 
 @singledispatch
 def result_layers(result: Any, display: Display) -> list[LayerData]:
-    """Tagged layers, from the bottom up, the main one last. Each kind of result registers its own."""
-    raise InputError(f"result must be a result of this package, such as a fit; got {type(result).__name__}.")
+    """Tagged layers, from the bottom up, the main one last. Other packages' results register their own."""
+    if (draw := _own(result, "result_layers")) is None:
+        raise InputError(
+            f"result must be a result of this package, such as a fit; got {type(result).__name__}."
+        )
+    return list(draw(result, display))
 
 
 @singledispatch
 def arriving_layer(result: Any, previews: list[Any], display: Display) -> LayerData:
     """The latest draws of a sampling of `result`, from its previews so far."""
-    raise InputError(f"A {type(result).__name__} has no draws to show.")
-
-
-arriving_layer.register(OutlineFit | OutlinePosterior, arriving_draws)
-result_layers.register(OutlineFit, fit_layers)
-result_layers.register(OutlinePosterior, posterior_layers)
-arriving_layer.register(PointMatch | MatchPosterior, arriving_warps)
-result_layers.register(PointMatch | MatchPosterior, match_layers)
-result_layers.register(GelMatch, gel_layers)
+    if (draw := _own(result, "arriving_layer")) is None:
+        raise InputError(f"A {type(result).__name__} has no draws to show.")
+    layer: LayerData = draw(result, previews, display)
+    return layer
 
 
 def layer_data(
@@ -49,3 +51,11 @@ def layer_data(
         tag = replace(settings["metadata"][TAG], display=display, **provenance)
         settings["metadata"] = {TAG: tag, RESULT: result}
     return named(layers, name)
+
+
+def _own(result: Any, function: str) -> Any:
+    """That function of the result's module, or None."""
+    for kind in type(result).__mro__:
+        if home := _HOMES.get(kind.__name__):
+            return getattr(import_module(f".{home}", __package__), function, None)
+    return None

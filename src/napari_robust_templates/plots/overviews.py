@@ -1,53 +1,30 @@
 """A few measurements that sum up any result."""
 
 from functools import singledispatch
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..gels.result import GelMatch
-from ..matching.posterior import MatchPosterior
-from ..matching.result import PointMatch
-from .wording import unit_symbol
-
 if TYPE_CHECKING:
     import pandas as pd
+
+# The module here that defines `overview` for each kind of result whose table is not a list of measures.
+# By name, so that one kind does not load the others.
+_HOMES = {"PointMatch": "matches", "MatchPosterior": "matches", "GelMatch": "gels"}
 
 
 @singledispatch
 def overview(result: Any, level: float) -> "pd.DataFrame":
     """A row for each measure: its estimate, low, high, unit and level. With no interval, those are NaN."""
+    for kind in type(result).__mro__:
+        if home := _HOMES.get(kind.__name__):
+            return import_module(f".{home}", __package__).overview(result, level)
     return result.table_at(level) if hasattr(result, "table_at") else result.table
 
 
-@overview.register(PointMatch)
-def _of_match(result: PointMatch, level: float) -> "pd.DataFrame":
-    return _table(np.nan, pairs=(len(result.pairs), ""), noise=(_noise(result), result.unit))
-
-
-@overview.register(MatchPosterior)
-def _of_posterior(result: MatchPosterior, level: float) -> "pd.DataFrame":
-    units = {"pairs": "", "noise": result.fit.unit}
-    rows = {k: (result.traces[k].mean(), unit, *result.interval(k, level)) for k, unit in units.items()}
-    return _table(level, **rows)
-
-
-@overview.register(GelMatch)
-def _of_gels(result: GelMatch, level: float) -> "pd.DataFrame":
-    return _table(np.nan, spots=(len(result.spots), ""), matched_gels=(result.matched.sum(), ""))
-
-
-def match_facts(match: PointMatch, pairs: int) -> str:
-    """As in "180 pairs; 20 source and 12 target points unmatched. Noise 0.52 px."."""
-    alone = f"{len(match.source) - pairs:,} source and {len(match.target) - pairs:,} target points unmatched"
-    return f"{pairs:,} pairs; {alone}. Noise {_noise(match):.2g} {unit_symbol(match.unit)}."
-
-
-def _noise(match: PointMatch) -> float:
-    return float(np.sqrt(np.mean(match.noise**2)))
-
-
-def _table(level: float, **rows: tuple[Any, ...]) -> "pd.DataFrame":
+def measures(level: float, **rows: tuple[Any, ...]) -> "pd.DataFrame":
+    """An overview from rows of (estimate, unit) or (estimate, unit, low, high)."""
     import pandas as pd
 
     table = pd.DataFrame(

@@ -69,6 +69,9 @@ class ApplyWarpWidget(JobWidget):
         self.start.setCurrentIndex(end)
         self.end.setCurrentIndex(start)
 
+    def say_state(self) -> None:
+        self.message.say("Choose a layer, and press Apply." if self._frames else _NO_RESULT)
+
     def _add(self, data: LayerData) -> None:
         self.message.say(f"Added {self.viewer.add_layer(Layer.create(*data)).name!r}.")
 
@@ -86,7 +89,7 @@ class ApplyWarpWidget(JobWidget):
                 box.clear()
                 box.addItems(frames)
                 box.setCurrentIndex(index)
-            self.message.say("Choose a layer, and press Apply." if frames else _NO_RESULT)
+            self.say_state()
 
 
 def _holds_warp(layer: Any) -> bool:

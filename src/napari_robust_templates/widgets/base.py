@@ -12,9 +12,11 @@ from qtpy.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QProgressBar, QScro
 from ..core.errors import InputError
 from ..core.running import Progress
 from .parts import Message, ScriptBox, button, row
-from .runner import Job, Runner
+from .runner import Job, Runner, one_shot
 
 PLUGIN = "napari-robust-templates"
+
+_CANCELLED, _CANCELLED_MILLISECONDS = "Cancelled.", 2000
 
 
 class JobWidget(QWidget):
@@ -29,6 +31,7 @@ class JobWidget(QWidget):
         self.runner = self.new_runner()
         self.runner.progressed.connect(self._progressed)
         self.runner.ended.connect(self._ended)
+        self._move_on = one_shot(self, _CANCELLED_MILLISECONDS, self._replace_cancelled)
 
         self.message, self.script, self.progress = Message(), ScriptBox(), QProgressBar()
         self.cancel_button = button("Cancel", "Stop this run. The layers stay as they were.", self.cancel)
@@ -75,7 +78,12 @@ class JobWidget(QWidget):
     def cancel(self) -> None:
         if self.busy:
             self.runner.cancel()
-            self.message.say("Cancelled.")
+            self.message.say(_CANCELLED)
+            self._move_on.start()
+
+    def say_state(self) -> None:
+        """Say what holds while nothing runs: the result's verdict, or what to do next."""
+        self.message.say("")
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -96,6 +104,7 @@ class JobWidget(QWidget):
     def shut_down(self) -> None:
         """Stop all work, and let go of the viewer."""
         self.put_down_tools()
+        self._move_on.stop()
         for runner in self._runners:
             runner.cancel()
         while self._connections:
@@ -117,6 +126,10 @@ class JobWidget(QWidget):
         dock.show()
         dock.raise_()
         return widget
+
+    def _replace_cancelled(self) -> None:
+        if self.message.text == _CANCELLED:
+            self.say_state()
 
     def _dock_shown(self, shown: bool) -> None:
         if not shown:

@@ -39,38 +39,39 @@ class Chart(pg.PlotWidget):
 
 
 class RhoChart(Chart):
-    """A ρ-function and its weights, over a fit's residuals."""
+    """A ρ-function and its weights, over a fit's residuals. Those that are `lengths` have no sign."""
 
-    def __init__(self, widget: JobWidget) -> None:
+    def __init__(self, widget: JobWidget, lengths: bool = False) -> None:
         help = (
             "Grey: the last fit's residuals, in units of their scale, with counts on a logarithmic axis; the "
             "end bars hold all beyond. Orange: their cost ρ. Blue: their weight."
         )
-        super().__init__(widget, help, 115)
+        super().__init__(widget, help, 85 if lengths else 115)
+        self._span = (0 if lengths else -_RESIDUAL_REACH, _RESIDUAL_REACH)
         self.hideAxis("left")
         self.histogram = self.plot(stepMode="center", fillLevel=0, brush=(128, 136, 144, 110), pen=None)
         self.rho, self.weight = (
             self.plot(pen=pg.mkPen(_COLOURS[k], width=2), antialias=True) for k in (1, 0)
         )
         for text, colour, x in (
-            ("ρ", _COLOURS[1], -7),
-            ("weight", _COLOURS[0], 0),
-            ("residuals", "#808890", 6),
+            ("ρ", _COLOURS[1], 7.5 if lengths else -7),
+            ("weight", _COLOURS[0], 0.7 if lengths else 0),
+            ("residuals", "#808890", 4 if lengths else 6),
         ):
             label = pg.TextItem(text, colour, anchor=(0.5, 0.5))
-            label.setPos(x, 1.15)
+            label.setPos(x, 1.2 if lengths else 1.15)
             self.addItem(label)
-        self.setRange(xRange=(-_RESIDUAL_REACH, _RESIDUAL_REACH), yRange=(0, 1.28), padding=0.02)
+        self.setRange(xRange=self._span, yRange=(0, 1.38 if lengths else 1.28), padding=0.02)
 
     def show_rho(self, rho: Rho) -> None:
-        r = np.linspace(-_RESIDUAL_REACH, _RESIDUAL_REACH, 321)
+        r = np.linspace(*self._span, 321)
         cost, weight = rho.rho(r), rho.weight(r)
         self.rho.setData(r, cost / cost.max())
         self.weight.setData(r, np.minimum(weight / rho.weight(0.2), 1.03))
 
     def show_residuals(self, residuals: Array) -> None:
-        known = residuals[np.isfinite(residuals)].clip(-_RESIDUAL_REACH, _RESIDUAL_REACH)
-        counts, edges = np.histogram(known, 64, (-_RESIDUAL_REACH, _RESIDUAL_REACH))
+        known = residuals[np.isfinite(residuals)].clip(*self._span)
+        counts, edges = np.histogram(known, 64, self._span)
         self.histogram.setData(edges, np.log1p(counts) / np.log1p(max(counts.max(), 1)))
 
 

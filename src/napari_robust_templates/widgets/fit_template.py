@@ -173,7 +173,7 @@ class FitTemplateWidget(JobWidget):
             self._arm(False)
             self.pins.stop_adding()
             if not self.busy:
-                self._say_what_next()
+                self.say_state()
 
     def shut_down(self) -> None:
         for timer in (self._refit, self._check, self._tidy):
@@ -198,7 +198,15 @@ class FitTemplateWidget(JobWidget):
     def _check_result(self) -> None:
         settled = self.result is not None and not (self.busy or self._refit.isActive() or self._tool.armed)
         if settled and self._asks_for(self._answered) == self._outdated:
-            self._say_what_next()
+            self.say_state()
+
+    def say_state(self) -> None:
+        if self.image.layer is None:
+            self.message.say(NO_IMAGE)
+        elif self.result is not None:
+            self._describe(self.result)
+        else:
+            self.message.say(_PLACE if self.template.layer is None else "Select one object, then press Fit.")
 
     def _describe(self, fit: OutlineFit) -> None:
         self._outdated = not self._asks_for(self._answered)
@@ -265,7 +273,7 @@ class FitTemplateWidget(JobWidget):
         self._arm(False)
         self.script.set("")
         self._inputs_changed()
-        self._say_what_next()
+        self.say_state()
 
     def _template_picked(self) -> None:
         layer = self.template.layer
@@ -275,7 +283,7 @@ class FitTemplateWidget(JobWidget):
             self.image.ndim = 2 if isinstance(layer, Shapes) else 3
         if layer is not None:
             self._forget()
-        self._say_what_next()
+        self.say_state()
 
     def _forget(self) -> None:
         self._ball = self._request = self.result = self._answered = None
@@ -290,14 +298,6 @@ class FitTemplateWidget(JobWidget):
         self._tidy.stop()
         self.pins.clear()
         remove_roles(self.viewer, GUIDES, "template", "prior draws")
-
-    def _say_what_next(self) -> None:
-        if self.image.layer is None:
-            self.message.say(NO_IMAGE)
-        elif self.result is not None:
-            self._describe(self.result)
-        else:
-            self.message.say(_PLACE if self.template.layer is None else "Select one object, then press Fit.")
 
     def _warm_up(self) -> None:
         if self._warming.job is None:
@@ -332,7 +332,7 @@ class FitTemplateWidget(JobWidget):
         if armed:
             self.message.say(_DRAG)
         else:
-            self._say_what_next()
+            self.say_state()
 
     def _dragged(self, start: Any, end: Any, released: bool) -> None:
         with self.reporting():

@@ -18,10 +18,11 @@ from ..io.tables import write_csv
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.gels import compared_gel, gel_world
 from ..layers.groups import bring_to_front, claim, keep, members, update_group
+from ..layers.world import World
+from ..matching.result import PointMatch
 from .check_list import CheckList
 from .frame_table import FrameTable
-from .matching_base import MatchingWidget
-from .options import OptionsEditor
+from .matching_base import MatchingWidget, pin_facts
 from .parts import Form, button, folded, row
 from .script import IMPORT, Code, call, changed_fields, source
 
@@ -39,16 +40,15 @@ class MatchGelsWidget(MatchingWidget):
     advice = "Tick two or more gel images, and press Match."
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
-        super().__init__(napari_viewer)
-        inputs, model = Form(), Form()
+        super().__init__(napari_viewer, GelOptions)
+        inputs = Form()
         self.gels, self.sheet, self.compared = CheckList(ticked=True, most_rows=3), QLineEdit(), QComboBox()
         self.sheet.setPlaceholderText("optional CSV file")
         inputs.add("Gels", self.gels, "The images to match. The first is the reference.")
         help = "Columns gel and group, and optionally replicate and batch. It gives fold changes."
         inputs.add("Sample sheet", row(self.sheet, button("…", help, self._ask_for_sheet)), help)
-        self.options = OptionsEditor(GelOptions, model, self.expert)
         self.view.add("Compare", self.compared, "The gel that the overlay, the pairs and Sample are of.")
-        for part in (inputs, model, self.view):
+        for part in (inputs, self.model, self.chart, self.view):
             self.body.addWidget(part)
         self.body.addWidget(self._tabs(), 1)
         self.body.addWidget(folded("Expert options", self.expert))
@@ -58,8 +58,7 @@ class MatchGelsWidget(MatchingWidget):
         self.table.chosen.connect(self._spot_chosen)
         self.pairs.chosen.connect(self._pair_chosen)
         self.compared.activated.connect(lambda: self.restyle(gel=self.compared.currentData()))
-        # One result's images hide another's.
-        self.picker.activated.connect(lambda: bring_to_front(self.viewer, self.picker.layer))
+        self.picker.activated.connect(lambda: self._uncover())
         self.listen(self.viewer.layers.events, self._inputs_changed)
         self._offer_gels()
         self.show_result()
@@ -67,38 +66,33 @@ class MatchGelsWidget(MatchingWidget):
     def _tabs(self) -> QTabWidget:
         self.table = FrameTable("Each spot of the fused image, measured on every gel.")
         self.pairs = FrameTable("The pairs between the reference and the compared gel.")
-        actions = {
-            ("Spots", self.table): (
-                ("Add", "Add a spot at each mark on the fused image.", self.add_spots),
-                (
-                    "Split",
-                    "Split the selected spot: at two marks, or along its longer axis.",
-                    self.split_spot,
-                ),
-                ("Delete", "Take the selected spots out of the table.", self.delete_spots),
-            ),
-            ("Pairs", self.pairs): (
-                ("Pin", f"Make this a pair, and match again. {_CHOOSE_PAIR}", self.pin),
-                ("Forbid", f"Rule this pair out, and match again. {_CHOOSE_PAIR}", self.forbid),
-                ("Release", "Match again with nothing pinned or forbidden.", self.release),
-            ),
-        }
-        tabs, marking = (
-            QTabWidget(),
-            ("Mark", "Click places in the viewer, for the other buttons.", self.mark),
-        )
-        for (title, table), own in actions.items():
+        splitting = "Split the selected spot: at two marks, or along its longer axis."
+        editing = [
+            self.result_button("Add", "Add a spot at each mark on the fused image.", self.add_spots),
+            self.result_button("Split", splitting, self.split_spot),
+            self.result_button("Delete", "Take the selected spots out of the table.", self.delete_spots),
+        ]
+        tabs = QTabWidget()
+        for title, table, buttons in (
+            ("Spots", self.table, editing),
+            ("Pairs", self.pairs, self.pin_buttons(_CHOOSE_PAIR)),
+        ):
+            marking = self.result_button(
+                "Mark", "Click places in the viewer, for the other buttons.", self.mark
+            )
             layout = QVBoxLayout(page := QWidget())
             layout.setContentsMargins(0, 2, 0, 0)
             layout.addWidget(table)
-            layout.addWidget(row(*(self.result_button(*action) for action in (marking, *own))))
+            layout.addWidget(row(marking, *buttons))
             tabs.addTab(page, title)
         return tabs
 
     def match(self) -> None:
-        """Pins last for as long as the gels stay the same. A result with edited spots stays beside the new."""
+        """Pins last for as long as the gels stay the same. A result with edited spots is kept."""
         with self.reporting():
-            self._match(*((self.result.pinned, self.result.forbidden) if self._is_current() else ((), ())))
+            self.match_with(
+                *((self.result.pinned, self.result.forbidden) if self._is_current() else ((), ()))
+            )
 
     def mark(self) -> None:
         """Let the user click places of the mean frame, in an empty Points layer."""
@@ -107,6 +101,7 @@ class MatchGelsWidget(MatchingWidget):
                 np.zeros((0, 2)), Tag("marks"), "red", symbol="cross"
             )
             (layer,) = update_group(self.viewer, self.guides, [marks], prune=False)
+            self._uncover()
             self.viewer.layers.selection.active, layer.mode = layer, "add"
             self.message.say("Click the places, then press Add, Split, Pin or Forbid.")
 
@@ -129,66 +124,7 @@ class MatchGelsWidget(MatchingWidget):
                 raise InputError("Select the spots in the table first.")
             self._edit(("delete_spot", spots))
 
-    def pin(self) -> None:
-        self._constrain(pin=True)
-
-    def forbid(self) -> None:
-        self._constrain(pin=False)
-
-    def release(self) -> None:
-        with self.reporting():
-            self._match((), ())
-
-    def export_pick_list(self, gel: int | str, path: str) -> None:
-        with self.reporting():
-            table = self.needed_result().pick_list(gel, self._selected_spots() or None)
-            self.message.say(f"Wrote {write_csv(table, path)}")
-
-    def describe(self, result: Any, display: Display) -> None:
-        self.compared.clear()
-        if result is None:
-            self.table.show_table(None)
-            self.pairs.show_table(None)
-            return
-        gel = compared_gel(result, display)
-        for number, name in enumerate(result.names):
-            if number != result.reference:
-                self.compared.addItem(name, number)
-        self.compared.setCurrentIndex(self.compared.findData(gel))
-        self.table.show_table(result.table.reset_index())
-        self.pairs.show_table(result.match_to(gel).table.drop(columns=["source", "target"]))
-        facts = [
-            f"{len(result.spots):,} spots on {len(result.names)} gels. In the overlay, "
-            f"{result.names[result.reference]} is magenta and {result.names[gel]} green."
-        ]
-        if len(result.pinned) or len(result.forbidden):
-            facts.append(f"{len(result.pinned)} pinned, {len(result.forbidden)} forbidden.")
-        if self.picker.layer.metadata[TAG].group == self.group and members(self.viewer, _EDITED):
-            facts.append(f"These spots were found afresh. For your edits, choose {_EDITED} under Result.")
-        self.message.judge(result.verdict, *facts)
-
-    def show_layers(self, group: str, layers: list[LayerData]) -> None:
-        super().show_layers(group, layers)
-        bring_to_front(self.viewer, self.picker.layer)
-
-    def put_down_tools(self) -> None:
-        if (layer := members(self.viewer, self.guides).get("marks")) is not None:
-            layer.mode = "pan_zoom"
-
-    def _layers(self) -> list[Any]:
-        ticked = self.gels.ticked
-        return [layer for layer in self.viewer.layers if layer.unique_id in ticked]
-
-    def _is_current(self) -> bool:
-        """Whether the result is of the ticked gels. One from a file knows them only by name."""
-        if self.result is None or self.picker.layer is None:
-            return False
-        ids, layers = self.picker.layer.metadata[TAG].sources, self._layers()
-        return bool(
-            ids == tuple(x.unique_id for x in layers) or self.result.names == tuple(x.name for x in layers)
-        )
-
-    def _match(self, pinned: Any, forbidden: Any) -> None:
+    def match_with(self, pinned: Any, forbidden: Any) -> None:
         if len(layers := self._layers()) < 2:
             raise InputError(self.advice)
         marks = {
@@ -212,24 +148,96 @@ class MatchGelsWidget(MatchingWidget):
         )
         self.compute(match_gels_steps(layers, **arguments), tag, ids)
 
-    def _constrain(self, pin: bool) -> None:
+    def constrain(self, pin: bool) -> None:
+        result, marks = self.needed_result(), self._marks()
+        if not self._is_current():
+            raise InputError("This result is not of the ticked gels. Press Match first.")
+        sides = [result.reference, self.compared.currentData()]
+        if len(marks) == 2:
+            ends = np.array([result.warps[gel](mark) for gel, mark in zip(sides, marks, strict=True)])
+        elif len(marks) or len(rows := self.pairs.selected) != 1 or len(ends := _ends(rows.iloc[0])) != 2:
+            raise InputError(_CHOOSE_PAIR)
+        landmark = np.full((len(result.names), 2), np.nan)
+        landmark[sides] = ends
+        same = [np.isclose(old[:, sides], ends).all(2) for old in (result.pinned, result.forbidden)]
+        marked = np.isfinite(result.pinned[:, sides]).all((1, 2))
+        pins = list(result.pinned[~(marked & same[0].any(1) if pin else same[0].all(1))])
+        bans = list(result.forbidden[~same[1].all(1)])
+        (pins if pin else bans).append(landmark)
+        self.match_with(pins, bans)
+
+    def export_pick_list(self, gel: int | str, path: str) -> None:
         with self.reporting():
-            result, marks = self.needed_result(), self._marks()
-            if not self._is_current():
-                raise InputError("This result is not of the ticked gels. Press Match first.")
-            sides = [result.reference, self.compared.currentData()]
-            if len(marks) == 2:
-                ends = np.array([result.warps[gel](mark) for gel, mark in zip(sides, marks, strict=True)])
-            elif len(marks) or len(rows := self.pairs.selected) != 1 or len(ends := _ends(rows.iloc[0])) != 2:
-                raise InputError(_CHOOSE_PAIR)
-            landmark = np.full((len(result.names), 2), np.nan)
-            landmark[sides] = ends
-            same = [np.isclose(old[:, sides], ends).all(2) for old in (result.pinned, result.forbidden)]
-            marked = np.isfinite(result.pinned[:, sides]).all((1, 2))
-            pins = list(result.pinned[~(marked & same[0].any(1) if pin else same[0].all(1))])
-            bans = list(result.forbidden[~same[1].all(1)])
-            (pins if pin else bans).append(landmark)
-            self._match(pins, bans)
+            table = self.needed_result().pick_list(gel, self._selected_spots() or None)
+            self.message.say(f"Wrote {write_csv(table, path)}")
+
+    def tabulate(self, result: Any, display: Display) -> None:
+        self.compared.clear()
+        if result is None:
+            self.table.show_table(None)
+            self.pairs.show_table(None)
+            return
+        gel = compared_gel(result, display)
+        for number, name in enumerate(result.names):
+            if number != result.reference:
+                self.compared.addItem(name, number)
+        self.compared.setCurrentIndex(self.compared.findData(gel))
+        self.table.show_table(result.table.reset_index())
+        self.pairs.show_table(result.match_to(gel).table.drop(columns=["source", "target"]))
+
+    def facts(self) -> list[str]:
+        result, names = self.result, self.result.names
+        facts = [
+            f"{len(result.spots):,} spots on {len(names)} gels. In the overlay, "
+            f"{names[result.reference]} is magenta and {names[compared_gel(result, self._shown)]} green.",
+            *pin_facts(result.pinned, result.forbidden),
+        ]
+        if self.picker.layer is members(self.viewer, self.group).get("pairs") and members(
+            self.viewer, _EDITED
+        ):
+            facts.append(f"These spots were found afresh. For your edits, choose {_EDITED} under Result.")
+        return facts
+
+    def point_match(self) -> PointMatch:
+        result: GelMatch = self.result
+        return result.match_to(compared_gel(result, self._shown))
+
+    def show_layers(self, group: str, layers: list[LayerData]) -> None:
+        super().show_layers(group, layers)
+        self._uncover()
+
+    def go_to(self, world: World, places: Array) -> None:
+        super().go_to(world, places)
+        self._uncover()
+
+    def restyle(self, **changes: Any) -> None:
+        super().restyle(**changes)
+        self._uncover()
+
+    def put_down_tools(self) -> None:
+        if (layer := members(self.viewer, self.guides).get("marks")) is not None:
+            layer.mode = "pan_zoom"
+
+    def _uncover(self) -> None:
+        """Another result's images, or the unwarped gels of a sampling, may hide this result's."""
+        if (main := self.picker.layer) is not None:
+            own = [
+                x for x in self.viewer.layers if tag_of(x) and x.metadata.get(RESULT) is main.metadata[RESULT]
+            ]
+            bring_to_front(self.viewer, [*own, *members(self.viewer, self.guides).values()])
+
+    def _layers(self) -> list[Any]:
+        ticked = self.gels.ticked
+        return [layer for layer in self.viewer.layers if layer.unique_id in ticked]
+
+    def _is_current(self) -> bool:
+        """Whether the result is of the ticked gels. One from a file knows them only by name."""
+        if self.result is None or self.picker.layer is None:
+            return False
+        ids, layers = self.picker.layer.metadata[TAG].sources, self._layers()
+        return bool(
+            ids == tuple(x.unique_id for x in layers) or self.result.names == tuple(x.name for x in layers)
+        )
 
     def _edit(self, *edits: tuple[Any, ...]) -> None:
         """Each edit is the name of one of the result's methods, then its arguments."""

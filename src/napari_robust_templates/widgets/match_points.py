@@ -19,15 +19,14 @@ from ..matching.options import MatchOptions
 from ..matching.points import Preview, match_steps
 from ..matching.posterior import MatchPosterior
 from ..matching.result import PointMatch
-from ..plots.overviews import match_facts
-from .check_list import CheckList
+from ..plots.matches import match_facts
 from .frame_table import FrameTable
 from .layer_picker import LayerPicker
-from .matching_base import MatchingWidget
-from .options import OptionsEditor
+from .matching_base import MatchingWidget, pin_facts
 from .parts import Form, folded, row
+from .point_extras import PointExtras
 from .runner import one_shot
-from .script import IMPORT, Code, call, changed_fields, source
+from .script import IMPORT, call, changed_fields
 
 if TYPE_CHECKING:
     import napari.viewer
@@ -40,60 +39,72 @@ class MatchPointsWidget(MatchingWidget):
     advice = "Choose two Points layers, and press Match."
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
-        super().__init__(napari_viewer)
+        super().__init__(napari_viewer, MatchOptions)
         self._tidy = one_shot(self, 0, self._remove_preview)
-        self._inputs, model = Form(), Form()
+        inputs = Form()
         self.source, self.target = (LayerPicker(self, _holds_points) for _ in range(2))
-        self.features = CheckList(ticked=False, most_rows=3)
-        self._inputs.add("Source", self.source, "The points that the warp moves.")
-        self._inputs.add("Target", self.target, "The points that they are moved onto.")
-        help = "Columns of both layers' features, such as size, that partners have alike."
-        self._inputs.add("Features", self.features, help)
-        self.options = OptionsEditor(MatchOptions, model, self.expert)
+        inputs.add("Source", self.source, "The points that the warp moves.")
+        inputs.add("Target", self.target, "The points that they are moved onto.")
+        self.extras = PointExtras(self, inputs, self.expert)
         self.table = FrameTable("Each pair, then each point with no partner, and the probability of that.")
-        pinning = row(
-            self.result_button("Pin", f"Make this a pair, and match again. {_CHOOSE}", self.pin),
-            self.result_button("Forbid", f"Rule this pair out, and match again. {_CHOOSE}", self.forbid),
-            self.result_button("Release all", "Match again with nothing pinned or forbidden.", self.release),
-        )
-        for part in (self._inputs, model, self.view):
+        for part in (inputs, self.model, self.chart, self.view):
             self.body.addWidget(part)
         self.body.addWidget(self.table, 1)
-        for last in (pinning, folded("Expert options", self.expert), self.script):
+        for last in (row(*self.pin_buttons(_CHOOSE)), folded("Expert options", self.expert), self.script):
             self.body.addWidget(last)
         self.table.chosen.connect(self._row_chosen)
         self.runner.ended.connect(self._tidy.start)
         for picker in (self.source, self.target):
-            picker.changed.connect(self._offer_features)
+            picker.changed.connect(self._offer_extras)
         self.listen(self.viewer.layers.events, self._inputs_changed)
         self._tell_apart()
-        self._offer_features()
+        self._offer_extras()
         self.show_result()
 
     def match(self) -> None:
         """Pins last for as long as the points stay the same."""
         with self.reporting():
-            self._match(*(self._constraints() or ([], [])))
+            self.match_with(*(self._constraints() or ([], [])))
 
-    def pin(self) -> None:
-        self._constrain(pin=True)
+    def match_with(self, pinned: list[Any], forbidden: list[Any]) -> None:
+        layers = self._layers()
+        point_set(layers[0], "source")
+        world = World.around(*point_set(layers[1], "target"))
+        rows = {name: pairs for name, pairs in (("pinned", pinned), ("forbidden", forbidden)) if pairs}
+        arguments: dict[str, Any] = changed_fields(self.options.value) | rows
+        extras, written, imports = self.extras.read(layers)
+        matching = call("rt.match_points", *layers, **arguments, **written)
+        script = "\n".join([IMPORT, *imports, f"fit = {matching}"])
+        ids = tuple(layer.unique_id for layer in layers)
+        tag = Tag("", self.group, display=Display(**self.display.entries), script=script, sources=ids)
+        if world.ndim == 3 and self.result is None:  # few points lie in any one slice
+            self.viewer.dims.ndisplay = 3
+        steps = reported(match_steps(*layers, **arguments | extras), _with_noise)
+        self.compute(steps, tag, ids, partial(self._preview, world))
 
-    def forbid(self) -> None:
-        self._constrain(pin=False)
+    def constrain(self, pin: bool) -> None:
+        self.needed_result()
+        if (constraints := self._constraints()) is None:
+            raise InputError("This result is not of the chosen points as they are now. Press Match first.")
+        pair = [int(index) for layer in self._layers() for index in layer.selected_data]
+        if any(len(layer.selected_data) != 1 for layer in self._layers()):
+            raise InputError(_CHOOSE)
+        pins, bans = ([other for other in rows if other != pair] for rows in constraints)
+        if pin:  # in place of any earlier pin of either point
+            pins = [other for other in pins if other[0] != pair[0] and other[1] != pair[1]]
+        (pins if pin else bans).append(pair)
+        self.match_with(pins, bans)
 
-    def release(self) -> None:
-        with self.reporting():
-            self._match([], [])
-
-    def describe(self, result: Any, display: Display) -> None:
+    def tabulate(self, result: Any, display: Display) -> None:
         self.table.show_table(None if result is None else result.table)
-        if result is not None:
-            match = match_of(result)
-            pins, bans = len(match.extras.pinned), len(match.extras.forbidden)
-            held = [f"{pins} pinned, {bans} forbidden."] if pins or bans else []
-            if len(result.pairs) > MOST_SHOWN:
-                held.append(f"{MOST_SHOWN:,} of the lines are drawn.")
-            self.message.judge(result.verdict, match_facts(match, len(result.pairs)), *held)
+
+    def facts(self) -> list[str]:
+        match, pairs = self.point_match(), len(self.result.pairs)
+        facts = [match_facts(match, pairs), *pin_facts(match.extras.pinned, match.extras.forbidden)]
+        return [*facts, f"{MOST_SHOWN:,} of the lines are drawn."] if pairs > MOST_SHOWN else facts
+
+    def point_match(self) -> PointMatch:
+        return match_of(self.result)
 
     def shut_down(self) -> None:
         super().shut_down()
@@ -116,40 +127,6 @@ class MatchPointsWidget(MatchingWidget):
             return None
         same = np.array_equal(now[0], match.source) and np.array_equal(now[1], match.target)
         return (match.extras.pinned.tolist(), match.extras.forbidden.tolist()) if same else None
-
-    def _constrain(self, pin: bool) -> None:
-        with self.reporting():
-            self.needed_result()
-            if (constraints := self._constraints()) is None:
-                raise InputError(
-                    "This result is not of the chosen points as they are now. Press Match first."
-                )
-            pair = [int(index) for layer in self._layers() for index in layer.selected_data]
-            if any(len(layer.selected_data) != 1 for layer in self._layers()):
-                raise InputError(_CHOOSE)
-            pins, bans = ([other for other in rows if other != pair] for rows in constraints)
-            if pin:  # in place of any earlier pin of either point
-                pins = [other for other in pins if other[0] != pair[0] and other[1] != pair[1]]
-            (pins if pin else bans).append(pair)
-            self._match(pins, bans)
-
-    def _match(self, pinned: list[Any], forbidden: list[Any]) -> None:
-        layers, columns = self._layers(), self.features.ticked
-        point_set(layers[0], "source")
-        world = World.around(*point_set(layers[1], "target"))
-        rows = {name: pairs for name, pairs in (("pinned", pinned), ("forbidden", forbidden)) if pairs}
-        arguments: dict[str, Any] = changed_fields(self.options.value) | rows
-        written = dict(arguments)
-        if columns:
-            arguments["features"] = [layer.features[columns].to_numpy(float) for layer in layers]
-            written["features"] = [Code(f"{source(layer)}.features[{columns!r}]") for layer in layers]
-        script = f"{IMPORT}\nfit = {call('rt.match_points', *layers, **written)}"
-        ids = tuple(layer.unique_id for layer in layers)
-        tag = Tag("", self.group, display=Display(**self.display.entries), script=script, sources=ids)
-        if world.ndim == 3 and self.result is None:  # few points lie in any one slice
-            self.viewer.dims.ndisplay = 3
-        steps = reported(match_steps(*layers, **arguments), _with_noise)
-        self.compute(steps, tag, ids, partial(self._preview, world))
 
     def _preview(self, world: World, preview: Preview) -> None:
         update_group(self.viewer, self.guides, [converging_layer(world, preview)], prune=False)
@@ -175,8 +152,8 @@ class MatchPointsWidget(MatchingWidget):
     def _inputs_changed(self, event: Any) -> None:
         if event.type == "inserted" and _holds_points(event.value):
             self._tell_apart()
-        elif event.type == "features" and _holds_points(event.sources[0]):
-            self._offer_features()
+        elif event.type in ("inserted", "removed", "features"):
+            self._offer_extras()
 
     def _tell_apart(self) -> None:
         """In place of one layer as both sets, take the lowest two."""
@@ -186,14 +163,8 @@ class MatchPointsWidget(MatchingWidget):
         if len(layers) > 1 and self.source.layer is self.target.layer:
             self.source.layer, self.target.layer = layers[:2]
 
-    def _offer_features(self) -> None:
-        ours, theirs = (
-            [] if layer is None else list(layer.features.select_dtypes("number"))
-            for layer in (self.source.layer, self.target.layer)
-        )
-        shared = {name: str(name) for name in ours if name in theirs}
-        self.features.offer(shared)
-        self._inputs.show_row(self.features, bool(shared))
+    def _offer_extras(self) -> None:
+        self.extras.offer(self.source.layer, self.target.layer)
 
 
 def _holds_points(layer: Any) -> bool:

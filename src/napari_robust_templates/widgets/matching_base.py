@@ -14,8 +14,11 @@ from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.following import centre_on
 from ..layers.groups import remove_roles, update_group
 from ..layers.results import layer_data
-from ..layers.world import World
+from ..layers.world import World, thinned
+from ..matching.result import PointMatch
+from ..plots.matches import pair_residuals
 from .base import JobWidget
+from .charts import RhoChart
 from .colour_key import ColourKey
 from .layer_picker import LayerPicker
 from .options import OptionsEditor
@@ -24,6 +27,7 @@ from .restyling import redraw, restyled
 from .runner import Job, one_shot
 from .script import shown_script
 
+_MOST_RESIDUALS = 5000  # in the plot, which is drawn on the UI thread
 _MARKERS_ACROSS = 50  # the most that the view spans once it has gone to a row
 
 
@@ -34,10 +38,14 @@ class MatchingWidget(JobWidget):
     kinds: ClassVar[tuple[type, ...]]
     advice: ClassVar[str]
 
-    def __init__(self, viewer: Any) -> None:
+    def __init__(self, viewer: Any, options: type[Any]) -> None:
         super().__init__(viewer)
         self.result: Any = None
-        self.view, self.expert, self._key = Form(), Form(), ColourKey()
+        self.model, self.view, self.expert, self._key = Form(), Form(), Form(), ColourKey()
+        self.options, self.chart = (
+            OptionsEditor(options, self.model, self.expert),
+            RhoChart(self, lengths=True),
+        )
         self._drawing = self.new_runner()
         self._sync = one_shot(self, 0, self._follow_result)
         self.picker = LayerPicker(self, self._stands_for_result)
@@ -54,14 +62,57 @@ class MatchingWidget(JobWidget):
             self.buttons.addWidget(action)
         self.picker.changed.connect(self._sync.start)
         self.display.changed.connect(lambda: self.restyle(**self.display.entries))
+        self.options.changed.connect(self._show_rho)
         self.listen(self.viewer.layers.events, self._layers_changed)
+        self._show_rho()
 
     def match(self) -> None:
         raise NotImplementedError
 
-    def describe(self, result: Any, display: Display) -> None:
-        """Fill the tables and the message. `result` may be None."""
+    def constrain(self, pin: bool) -> None:
+        """Pin or forbid the chosen pair, and match again."""
         raise NotImplementedError
+
+    def match_with(self, pinned: Any, forbidden: Any) -> None:
+        raise NotImplementedError
+
+    def tabulate(self, result: Any, display: Display) -> None:
+        """Fill the tables. `result` may be None."""
+        raise NotImplementedError
+
+    def facts(self) -> list[str]:
+        """What to say under the result's verdict."""
+        raise NotImplementedError
+
+    def point_match(self) -> PointMatch:
+        """The match of two point sets that is on view."""
+        raise NotImplementedError
+
+    def pin(self) -> None:
+        with self.reporting():
+            self.constrain(pin=True)
+
+    def forbid(self) -> None:
+        with self.reporting():
+            self.constrain(pin=False)
+
+    def release(self) -> None:
+        with self.reporting():
+            self.match_with([], [])
+
+    def pin_buttons(self, choosing: str) -> list[Any]:
+        """`choosing` tells how to choose a pair."""
+        return [
+            self.result_button("Pin", f"Make this a pair, and match again. {choosing}", self.pin),
+            self.result_button("Forbid", f"Rule this pair out, and match again. {choosing}", self.forbid),
+            self.result_button("Release all", "Match again with nothing pinned or forbidden.", self.release),
+        ]
+
+    def say_state(self) -> None:
+        if self.result is None:
+            self.message.say(self.advice)
+        else:
+            self.message.judge(self.result.verdict, *self.facts())
 
     def sample(self) -> None:
         if self.picker.layer is not None:
@@ -134,10 +185,12 @@ class MatchingWidget(JobWidget):
         self.view.show_row(self._key, self._key.describe(layer))
         self.script.set("" if layer is None else shown_script(layer.metadata[TAG]))
         if layer is None:
-            self.message.say(self.advice)
+            self.chart.show_residuals(np.zeros(0))
         else:
-            self.display.value = display
-        self.describe(self.result, display)
+            self.display.value, match = display, self.point_match()
+            self.chart.show_residuals(pair_residuals(match, thinned(match.pairs, _MOST_RESIDUALS)))
+        self.tabulate(self.result, display)
+        self.say_state()
 
     def show_layers(self, group: str, layers: list[LayerData]) -> None:
         main = update_group(self.viewer, group, layers)[-1]
@@ -149,6 +202,10 @@ class MatchingWidget(JobWidget):
     def shut_down(self) -> None:
         self._sync.stop()
         super().shut_down()
+
+    def _show_rho(self) -> None:
+        with self.reporting():
+            self.chart.show_rho(self.options.editors["rho"].value)
 
     def _stands_for_result(self, layer: Any) -> bool:
         return bool(
@@ -167,6 +224,10 @@ class MatchingWidget(JobWidget):
         restyled = TAG in metadata and metadata[TAG].display != self._shown
         if restyled or metadata.get(RESULT) is not self.result:
             self.show_result()
+
+
+def pin_facts(pinned: Array, forbidden: Array) -> list[str]:
+    return [f"{len(pinned)} pinned, {len(forbidden)} forbidden."] if len(pinned) or len(forbidden) else []
 
 
 def _drawn(steps: Steps[Any], tag: Tag) -> Steps[list[LayerData]]:

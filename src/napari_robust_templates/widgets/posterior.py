@@ -12,11 +12,9 @@ from superqt import QLabeledDoubleSlider
 
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
-from ..gels.result import GelMatch
 from ..io.tables import with_context, write_csv
 from ..layers.display import CURRENT, RESULT, TAG, Display, LayerData, Tag, tag_of
-from ..layers.gels import compared_gel
-from ..layers.groups import claim, members, reuse, update_group
+from ..layers.groups import bring_to_front, claim, members, reuse, update_group
 from ..layers.overlay import place_of
 from ..layers.results import arriving_layer, layer_data
 from ..outlines.options import SampleOptions
@@ -39,7 +37,7 @@ if TYPE_CHECKING:
     import napari.viewer
 
 _NO_RESULT = "Fit something first, or match it, from Plugins > Robust Templates; or open a saved result."
-_PAIR = "compared gels"  # the name of the layers of two gels' own match
+_PAIR, _UNWARPED = "compared gels", "unwarped"  # the layers of two gels' own match, and of those gels
 _KEPT_PREVIEWS = 12
 _SETTLE_MILLISECONDS = 80
 
@@ -108,7 +106,7 @@ class PosteriorWidget(JobWidget):
         if (layer := self.picker.layer) is None:
             return
         with self.reporting():
-            if isinstance(self.result, GelMatch):
+            if hasattr(self.result, "match_to"):
                 layer = self._show_pair(layer)
             options, result = self.options.value, self.result
             group, tag = claim(self.viewer, layer), replace(layer.metadata[TAG], display=self._display())
@@ -150,12 +148,17 @@ class PosteriorWidget(JobWidget):
 
     def _show_pair(self, layer: Any) -> Any:
         """Gels are sampled two at a time: show the compared pair's own match, and choose that."""
+        from ..layers.gels import compared_gel, unwarped_layers  # here, so that outlines load no gels
+
         tag = layer.metadata[TAG]
         gel = compared_gel(self.result, tag.display)
         start = tag.script or f"{IMPORT}\ngels = {source(layer)}.metadata[{RESULT!r}]"
         provenance = {"script": f"{start}\nfit = gels.match_to({gel})", "sources": tag.sources}
         layers = layer_data(self.result.match_to(gel), display=replace(tag.display, gel=None), **provenance)
-        pair = update_group(self.viewer, _PAIR, layers)[-1]
+        shown = update_group(self.viewer, _UNWARPED, unwarped_layers(self.result, gel))
+        shown += update_group(self.viewer, _PAIR, layers)
+        bring_to_front(self.viewer, shown)  # over the mean frame, where their points do not lie
+        pair = shown[-1]
         self.picker.refresh()
         self.picker.layer = pair
         self._follow_result()
@@ -260,7 +263,12 @@ class PosteriorWidget(JobWidget):
         self.table.show_table(table)
         self.copy_button.setEnabled(table is not None)
         self.export_button.setEnabled(table is not None)
-        if table is None or self.busy:
+        if table is not None and not self.busy:
+            self.say_state()
+
+    def say_state(self) -> None:
+        if (table := self.table.table) is None:
+            self.message.say(_NO_RESULT if self.result is None else "Press Sample.")
             return
         if diagnostics := getattr(self.result, "diagnostics", None):
             accepted = f", {diagnostics.acceptance:.0%} accepted" if self._is_outline else ""  # else Gibbs
