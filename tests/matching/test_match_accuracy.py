@@ -107,3 +107,15 @@ def test_a_prior_that_is_too_stiff_is_not_ok(prior):
     verdict = rt.match_points(*scatter(500, 2, 8, bend=0.03).sets, prior).verdict
     assert not verdict.ok
     assert "prior" in str(verdict)
+
+
+def test_noise_beyond_the_spacing_still_lays_one_outline_on_the_other():
+    turns = np.linspace(0, 2 * np.pi, 90, endpoint=False)
+    radii = 1 + 0.4 * np.cos(2 * turns) + 0.25 * np.sin(3 * turns)
+    points = radii[:, None] * np.column_stack([np.cos(turns), np.sin(turns)])
+    rng = np.random.default_rng(0)
+    truth = observe(points, waves(points, rng, 0.04), rng, noise=0.15, missing=0)
+    match = rt.match_points(*truth.sets)
+    assert not match.verdict.ok
+    assert truth.warp_error(match.warp) < 0.09
+    assert match.noise.mean() == pytest.approx(0.15, rel=0.3)

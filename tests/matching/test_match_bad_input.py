@@ -126,3 +126,11 @@ def test_a_shifted_lattice_is_matched_or_called_ambiguous(ndim, shift):
     truth = observe(points, waves(points, rng, 0.01, shift=shift), rng, missing=0.05)
     match = rt.match_points(*truth.sets)
     assert truth.f1(match) > 0.97 or not match.verdict.ok
+
+
+def test_a_text_column_is_named():
+    import pandas as pd
+
+    table = pd.DataFrame({"name": list("abcde"), "y": [0, 1, 2, 3, 5], "x": [4, 1, 0, 2, 7]})
+    with pytest.raises(rt.InputError, match=r"leave out the columns \['name'"):
+        rt.match_points(table, table)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from napari_robust_templates.matching.components import REACH, component
-from napari_robust_templates.matching.gibbs import relabel
 from napari_robust_templates.matching.labels import propagate
+from napari_robust_templates.matching.relabelling import relabel, settle_loops
 from napari_robust_templates.robust.rho import Quadratic, Rho
 
 # Each source's candidate targets.
@@ -60,6 +60,26 @@ def test_propagation_is_close_on_loops(name):
         np.testing.assert_allclose(chances, exact, atol=0.06)
         assert exact_log - 0.25 < log_sum < exact_log + 0.01  # Bethe's sum is a lower bound for matchings
         assert np.bincount(columns.ravel(), chances.ravel()).max() <= 1
+
+
+@pytest.mark.parametrize("name", ["complete", "swap"])
+def test_sampling_mends_the_overconfidence_of_propagation_on_tight_loops(name):
+    columns, rng = np.array(LOOPS.get(name, [[0, 1], [1, 0]]), np.intp), np.random.default_rng(1)
+    errors = []
+    for _ in range(8):
+        odds = rng.lognormal(3.5, 0.7, columns.shape)
+        rough = propagate(odds, columns, columns.max() + 1, 100)[0]
+        exact = enumerated(odds, columns)[1]
+        errors.append([abs(x - exact).max() for x in (rough, settle_loops(odds, rough, columns, rng))])
+    before, after = np.mean(errors, 0)
+    assert after < min(before / 2, 0.06)
+
+
+def test_trees_keep_the_probabilities_of_propagation():
+    columns, rng = np.array(TREES["branches"], np.intp), np.random.default_rng(0)
+    odds = rng.lognormal(2, 1, columns.shape)
+    chances = propagate(odds, columns, 9, 100)[0]
+    np.testing.assert_array_equal(settle_loops(odds, chances, columns, rng), chances)
 
 
 @pytest.mark.parametrize("level", [0, 4], ids=["often alone", "only swaps mix"])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scatter import crowded, scatter, within_ellipses
+from scatter import crowded, observe, scatter, waves, within_ellipses
 
 import napari_robust_templates as rt
 
@@ -144,3 +144,14 @@ def test_a_set_too_large_to_fit_whole_is_sampled():
 def test_bad_questions_are_refused(drawn, ask):
     with pytest.raises(rt.InputError):
         ask(drawn[1])
+
+
+def test_probabilities_hold_in_tight_clusters():
+    said, right = [], []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        points = (rng.uniform(0, 200, (8, 1, 2)) + 3 * rng.normal(size=(8, 20, 2))).reshape(-1, 2)
+        truth = observe(points, waves(points, rng, 0.01), rng, noise=0.7)
+        match = rt.match_points(*truth.sets)
+        said.append(match.probability), right.append(truth.right(match.pairs))
+    assert np.concatenate(said).mean() == pytest.approx(np.concatenate(right).mean(), abs=0.05)

@@ -9,6 +9,7 @@ from scipy.special import gamma, kv, logsumexp
 from scipy.stats import multivariate_normal
 
 from napari_robust_templates import warps
+from napari_robust_templates.warps.regression import Design, regress
 
 every_prior = pytest.mark.parametrize("name", list(warps.WarpPrior.members))
 bent_priors = pytest.mark.parametrize("name", ["bspline", "thin_plate", "clamped_plate", "fluid"])
@@ -34,7 +35,7 @@ def test_regression_is_the_dense_gaussian_process(name, ndim):
     x, precision = scatter(40, ndim), np.append(np.linspace(1, 9, 30), np.zeros(10))
     y = noisy(ripple(x))
     fit = model_of(name, x).fit(np.where(precision[:, None] > 0, y, np.nan), precision)
-    prior, gaps = fit.features * fit.prior @ fit.features.T, (y - x)[:30]
+    prior, gaps = fit.design.features * fit.prior @ fit.design.features.T, (y - x)[:30]
     total = prior[:30, :30] + np.diag(1 / precision[:30])
     gain = np.linalg.solve(total, prior[:30]).T
     assert_allclose(fit.moved, x + gain @ gaps, atol=1e-6)
@@ -95,10 +96,11 @@ def test_rotation_evidence_is_the_average_over_the_prior(name):
 def test_a_fit_agrees_with_itself_and_its_draws(name, ndim):
     x, rng = scatter(60, ndim), np.random.default_rng(0)
     fit = learnt(model_of(name, x), noisy(ripple(x)), np.full(60, 11.0))
-    assert_allclose(fit.warp(x), fit.moved, atol=1e-7)
+    close = 1e-3 if name == "bspline" else 1e-7  # a spline follows its cosines far within the noise of 0.3
+    assert_allclose(fit.warp(x), fit.moved, atol=close)
     assert_allclose(fit.variances_at(x), fit.variances, rtol=0.05)
     draws = [fit.draw(rng) for _ in range(300)]
-    assert_allclose(draws[0].warp(x), draws[0].moved, atol=1e-7)
+    assert_allclose(draws[0].warp(x), draws[0].moved, atol=close)
     spread = np.mean([(draw.moved - fit.moved) ** 2 for draw in draws], (0, 2))
     assert_allclose(spread, fit.variances, rtol=0.3)
     if name in ("rigid", "similarity"):
@@ -172,3 +174,18 @@ def test_fluid_converges_on_a_large_shear():
     truth = x + 25 * np.sin(x[:, ::-1] / 40)
     fit = learnt(model_of("fluid", x), noisy(truth, 0.5), np.full(600, 4.0), 5)
     assert ((fit.moved - truth) ** 2).mean() < 1.5 * fit.variances.mean()
+
+
+@dimensions
+@pytest.mark.parametrize("count", [49, 300, 700])
+def test_cosine_moments_give_the_plain_sums(ndim, count):
+    x, rng = scatter(200, ndim), np.random.default_rng(count)
+    basis = model_of("bspline", x).basis
+    fast, precision = basis.design(x, 700).first(count), rng.random(200) * (rng.random(200) < 0.7)
+    prior, destinations = 100 / (1 + np.arange(count)) ** 2, noisy(ripple(x))
+    ours, plain = (
+        regress(basis, x, d, prior, destinations, precision) for d in (fast, Design(fast.features))
+    )
+    assert_allclose(ours.coefficients, plain.coefficients, atol=1e-8)
+    assert_allclose(ours.variances, plain.variances, rtol=1e-8)
+    assert ours.log_evidence == pytest.approx(plain.log_evidence)

@@ -28,7 +28,7 @@ def pair_gels(
     )
     pairs = np.column_stack(rows)
     start = rough_warp(source, target, pinned)
-    return match_points(
+    match = match_points(
         points[0],
         points[1],
         prior=options.prior,
@@ -39,6 +39,8 @@ def pair_gels(
         start=start,
         seed=options.seed,
     )
+    vars(match).update(unit=target.gel.grid.unit, source_unit=source.gel.grid.unit)  # arrays carry none
+    return match
 
 
 def related(match: PointMatch) -> bool:

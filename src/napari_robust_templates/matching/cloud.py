@@ -27,7 +27,7 @@ class Cloud:
 
     def nearest(self, places: Array, count: int) -> tuple[Array, Array]:
         """(places, count) distances and rows, nearest first; fewer if the cloud is small."""
-        count, workers = min(count, len(self)), thread_count() if len(places) > 4000 else 1
+        count, workers = min(count, len(self)), thread_count() if len(places) * count > 5000 else 1
         distances, rows = self.tree.query(places, count, workers=workers)
         return distances.reshape(len(places), count), rows.reshape(len(places), count)
 
@@ -52,7 +52,7 @@ class Cloud:
     @cached_property
     def mean_density(self) -> float:
         """Over the box round the points."""
-        return len(self) / float((np.ptp(self.points, axis=0) + self.spacing).prod())
+        return len(self) / float(np.hypot(np.ptp(self.points, axis=0), self.spacing).prod())
 
     @cached_property
     def clustering(self) -> float:

@@ -23,6 +23,7 @@ FEW_CANDIDATES, MANY_CANDIDATES = 4, 64
 _FIRST_DOUBT, _MOST_DOUBT = 0.2, 0.5  # spacings, at which a point may join; more is allowed if growth stalls
 _GROWTH = 2.5  # points that may take part, for each pair so far
 _NEIGHBOURS, _COMPANY = 12, 0.65  # they must match at this share of the rate that good places reach
+_PATIENCE = 10  # rounds without better odds
 _SETTLED = 0.15  # a root-mean-square move, over the noise
 
 
@@ -57,19 +58,25 @@ class Matcher:
 
     def rounds(self, most: int) -> Iterator[None]:
         """Improve the match until it settles, pausing after each round."""
+        best, idle, before = -math.inf, 0, self.expected.places
         for _ in range(most):
             noise, joined, places = self.noise, self.joined, self.expected.places
             self.expect()
             self.maximise()
             yield
-            moves = (self.expected.places - places)[self.active]
+            best, idle = (self.log_odds, 0) if self.log_odds > best + 0.5 else (best, idle + 1)
+            if idle >= _PATIENCE:  # as when a wrong seed wanders
+                break
+            # A point at a threshold can flip in and out for ever, so look two rounds back as well.
+            move = min(((self.expected.places - x)[self.active] ** 2).mean() for x in (places, before))
+            before = places
             # Where the noise nears the spacing, a small move still changes labels.
             settled = min(_SETTLED * noise, 0.006 * self.sets.target.spacing)
             if self.joined > joined + 0.01 * self.joined:
                 continue
             if self.joined < 0.99 * len(self.rows) and self._doubt_allowed < _MOST_DOUBT:
                 self._doubt_allowed *= 1.2
-            elif abs(math.log(self.noise / noise)) < 0.02 and (moves**2).mean() < settled**2:
+            elif abs(math.log(self.noise / noise)) < 0.02 and move < settled**2:
                 break
             if self.joined > 0.8 * len(self.rows) and self.mixture.share * len(self.rows) < 0.1 * min(
                 len(self.rows), len(self.sets.target)
@@ -86,6 +93,22 @@ class Matcher:
             self.expect()
             self._steer(1.0, 0.5, learn=False)
             yield
+
+    def insist(self, most: int) -> Iterator[None]:
+        """Rounds in which every point of the smaller set must find a partner, and the noise finds its level.
+
+        Where noise exceeds the spacing, a free outlier class prefers a few close pairs that met by chance.
+        """
+        ratio = len(self.rows) / len(self.sets.target)
+        for _ in range(most):
+            noise, shares = self.noise, (0.99 * min(1 / ratio, 1), 0.99 * min(ratio, 1))
+            self.mixture = Mixture(self.mixture.component, self.mixture.noise, *shares, 0.0)
+            self.expect(everyone=True)
+            self.mixture = self.mixture.learnt(self.offsets, self.found, self.sets.target, whole=False)
+            self._steer(1.0, 0.5)
+            yield
+            if abs(math.log(self.noise / noise)) < 0.002:
+                break
 
     def expect(self, everyone: bool = False) -> None:
         target, (places, doubts) = self.sets.target, self.expected

@@ -10,51 +10,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.errors import Array
-from ..core.running import kernel
 from ..warps.regression import WarpFit
 from .components import SCALES, gaussian_shares
 from .em import Matcher
 from .mixture import Offsets
+from .relabelling import relabel
 
 _LOOSEST = 32
-
-
-@kernel
-def relabel(odds: Array, columns: Array, slots: Array, owners: Array, chances: Array) -> None:
-    """A sweep, in place. slots[i] is source i's candidate and owners[j] target j's source; -1 is none.
-
-    Each source first draws among the free targets. Then sources at random propose to take one that is held,
-    and to hand the holder their own, or none.
-    """
-    count = odds.shape[1]
-    for i in range(len(odds)):
-        if slots[i] >= 0:
-            owners[columns[i, slots[i]]] = -1
-        total = 1.0
-        for k in range(count):
-            total += odds[i, k] * (owners[columns[i, k]] < 0)
-        left, slots[i] = chances[i, 0] * total, -1
-        for k in range(count):
-            if owners[columns[i, k]] < 0 and odds[i, k] > 0:
-                left -= odds[i, k]
-                if left < 0:
-                    slots[i], owners[columns[i, k]] = k, i
-                    break
-    for turn in range(len(odds)):
-        i = min(int(chances[turn, 3] * len(odds)), len(odds) - 1)
-        wanted, own = min(int(chances[turn, 1] * count), count - 1), slots[i]
-        other, handed = owners[columns[i, wanted]], -1
-        if other < 0 or other == i:
-            continue
-        for k in range(count if own >= 0 else 0):
-            handed = k if columns[other, k] == columns[i, own] and odds[other, k] > 0 else handed
-        if own >= 0 and handed < 0:
-            continue
-        before = (odds[i, own] if own >= 0 else 1.0) * odds[other, slots[other]]
-        if chances[turn, 2] * before < odds[i, wanted] * (odds[other, handed] if own >= 0 else 1.0):
-            slots[i], slots[other], owners[columns[i, wanted]] = wanted, handed, i
-            if own >= 0:
-                owners[columns[i, own]] = other
 
 
 class Chain:

@@ -19,6 +19,8 @@ def point_set(value: Any, name: str) -> tuple[Array, str]:
     data = value.data if is_layer(value) else value
     if hasattr(data, "__len__") and len(data) > MOST_POINTS:
         raise InputError(f"{name}: at most {MOST_POINTS:,} points are allowed; got {len(data):,}.")
+    if text := [column for column in getattr(data, "columns", ()) if not _numeric(data[column])]:
+        raise InputError(f"{name} must hold only coordinates; leave out the columns {text}.")
     points, unit = finite_array(data, name), "unit"
     if not points.size:
         raise InputError(f"{name} is empty: it has no points.")
@@ -36,6 +38,14 @@ def point_set(value: Any, name: str) -> tuple[Array, str]:
     if not np.ptp(points, axis=0).any():
         raise InputError(f"{name}: all its points lie in one place.")
     return np.ascontiguousarray(points), unit
+
+
+def _numeric(column: Any) -> bool:
+    try:
+        np.asarray(column, float)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def checked_extras(

@@ -37,6 +37,7 @@ class Offsets(NamedTuple):
 class Expectation(NamedTuple):
     """The E-step."""
 
+    odds: Array
     chances: Array
     weights: Array  # robust
     precisions: Array  # (sources, candidates) of each offset, robustly weighted
@@ -80,7 +81,7 @@ class Mixture:
         # Heavy tails belong to the noise, not to the doubt about the place.
         doubts = offsets.doubts[:, None]
         precisions = weights / (weights * doubts + variances.sum(2) / target.ndim - doubts)
-        return Expectation(chances, weights, precisions, variances, log_sum + alone + outliers)
+        return Expectation(odds, chances, weights, precisions, variances, log_sum + alone + outliers)
 
     def learnt(self, offsets: Offsets, found: Expectation, target: Cloud, whole: bool) -> "Mixture":
         """The M-step for the noise and, if the `whole` source took part, the shares."""

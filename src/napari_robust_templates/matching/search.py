@@ -6,8 +6,9 @@ is annealed down. Seeds need local patterns that survive the noise. Annealing ne
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from copy import copy
+from dataclasses import replace
 from itertools import chain, combinations, cycle, product
 
 import numpy as np
@@ -29,7 +30,7 @@ _MIRROR_COST = 30  # log odds against a mirror image that the user did not ask f
 _COARSE = 250  # points of each set that find a pose
 _SMALL = 300  # with fewer points than this, a wrong match can look good, and every start is cheap
 
-Start = tuple[Matcher, Array]  # and the noises to anneal it through
+Start = tuple[Matcher, Iterable[None]]  # and its opening rounds
 
 
 class Search:
@@ -43,14 +44,22 @@ class Search:
 
     def run(self) -> Generator[Matcher, None, Matcher]:
         """Yields the state after each round of each start."""
-        for matcher, noises in chain(self._starts(), self._mirror_images()):
-            for _ in chain(matcher.anneal(noises), matcher.rounds(80)):
+        for matcher, opening in chain(self._starts(), self._mirror_images()):
+            for _ in chain(opening, matcher.rounds(80)):
                 yield matcher
             matcher.expect(everyone=True)
             self.tried[matcher] = merit(matcher) - _MIRROR_COST * unasked_mirror(matcher, self.start)
             if self._convincing(*((2.0, 0.45) if self._large else (4.0, 0.9))):
                 break
-        return self.best
+        if self._convincing(0.3, 0) or len(self.sets.attributes.extras.pinned):
+            return self.best
+        # No pair means much, so the best that can be had is to lay one set over the other.
+        matcher, opening = self._insisting(self.best.fit.warp, 0.3)
+        for _ in opening:
+            yield matcher
+        matcher.mixture = replace(self.best.mixture, noise=matcher.mixture.noise)
+        matcher.expect(everyone=True)
+        return matcher
 
     @property
     def best(self) -> Matcher:
@@ -97,6 +106,8 @@ class Search:
         yield self._annealed(self.best.fit.warp, 0.5)
         if self._convincing(0.3, 0.45 if self._large else 0.9):
             return
+        if not self._large:
+            yield self._insisting(poses[-1], 0.5)
         yield from self._seeded(places[6:], poses, len(target), turned=True)
         # Places may be stretched far more than the set as a whole.
         for factor in () if self._large else (0.7, 1.4):
@@ -171,7 +182,13 @@ class Search:
         """`noise` is in spacings."""
         spacing = self.target.spacing
         matcher = self._matcher(self.sets, some_rows(self.sets, MOST_SEARCHED, self.rng), warp, spacing)
-        return matcher, _cooling(noise, 0.2) * spacing
+        return matcher, matcher.anneal(_cooling(noise, 0.2) * spacing)
+
+    def _insisting(self, warp: Warp, noise: float) -> Start:
+        """`noise` is in the target's radii."""
+        noise = min(noise * self.target.radius, 3 * self.target.spacing)
+        matcher = self._matcher(self.sets, some_rows(self.sets, MOST_SEARCHED, self.rng), warp, noise)
+        return matcher, matcher.insist(40)
 
     def _coarsely(self, pose: Warp) -> Matcher:
         """Anneal from a noise of half the sets' size, on so few points that every pair is a candidate."""
@@ -205,7 +222,7 @@ class Search:
         )
         destinations[at], precision[at] = there, noise**-2
         matcher.bend(destinations, precision)
-        return matcher, np.zeros(0)
+        return matcher, ()
 
 
 def unasked_mirror(matcher: Matcher, start: Warp | None) -> bool:

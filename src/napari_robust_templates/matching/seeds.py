@@ -45,7 +45,7 @@ def find_seed(
                 stars[part], corners[part], around, rows, turned, scores[part], partners[part], maps[part]
             )
 
-        in_parts(search, len(anchors), len(rows) > 2000)
+        in_parts(search, len(anchors), len(rows) > 300)
     anchors, maps, partners = anchors[partners >= 0], maps[partners >= 0], partners[partners >= 0]
     if len(anchors) < _LEAST_VOTES:
         return None

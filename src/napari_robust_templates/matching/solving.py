@@ -16,6 +16,7 @@ from .cloud import Cloud
 from .components import component
 from .em import Expected, Matcher, Sets
 from .options import MatchOptions
+from .relabelling import settle_loops
 from .search import Search, rough_pose, some_rows
 
 MOST_FITTED = 10_000  # source points that the warp is fitted to
@@ -36,11 +37,11 @@ def solve(
     fitted = yield from Search(sets, component(options.rho, source.shape[1]), start, rng).run()
     freest = fitted.log_odds
     if len(fitted.rows) < len(source) or not isinstance(options.prior, BSpline):
-        found, fitted = fitted, _widened(fitted, some_rows(sets, MOST_FITTED, rng))
+        searched, fitted = fitted.model, _widened(fitted, some_rows(sets, MOST_FITTED, rng))
         points = source[fitted.rows]
         fitted.model = options.prior.model(points, rough_pose(points, fitted.expected.places))
-        if isinstance(fitted.model, SplineModel) and isinstance(found.model, SplineModel):
-            fitted.model.settings = found.model.settings
+        if isinstance(fitted.model, SplineModel) and isinstance(searched, SplineModel):
+            fitted.model.settings = searched.settings
         else:
             fitted.maximise()
             for _ in range(8):  # let the new model learn its smoothness and noise before it moves any label
@@ -49,9 +50,12 @@ def solve(
         for _ in fitted.rounds(30):
             yield fitted
         fitted.expect(everyone=True)
-    if len(fitted.rows) == len(source):
-        return Solved(fitted, fitted, freest)
-    return Solved(fitted, _widened(fitted, np.arange(len(source))), freest)
+    labelled = fitted if len(fitted.rows) == len(source) else _widened(fitted, np.arange(len(source)))
+    found = labelled.found
+    labelled.found = found._replace(
+        chances=settle_loops(found.odds, found.chances, labelled.offsets.columns, rng)
+    )
+    return Solved(fitted, labelled, freest)
 
 
 def _refit(matcher: Matcher) -> None:

@@ -54,14 +54,17 @@ class FlowFit:
         step = self.step.draw(rng)
         rough = replace(self, step=step, log_evidence=np.nan)
         # Changes that cancel at the data in the linear model do not quite in the flow: take the excess back.
-        excess = rough.moved - self.moved - step.features @ (step.coefficients - self.step.coefficients)
-        back = step.root.T @ (step.root @ (step.features.T @ (self.precision[:, None] * excess)))
+        excess = (
+            rough.moved - self.moved - step.design.features @ (step.coefficients - self.step.coefficients)
+        )
+        back = step.root.T @ (step.root @ (step.design.features.T @ (self.precision[:, None] * excess)))
         return replace(rough, step=replace(step, coefficients=step.coefficients - back))
 
 
 class _MovableSplineModel(SplineModel):
     def move(self, points: Array) -> None:
-        self.points, self._starts, self._features = points, self.basis.pose(points), self._features[:, :0]
+        self.points, self._starts = points, self.basis.pose(points)
+        self._design = self._design.first(self.basis.ndim + 1)
 
 
 class FlowModel:
@@ -118,7 +121,7 @@ def _newton_step(fit: FlowFit, destinations: Array) -> tuple[Array, float]:
     rest = replace(warp, coefficients=warp.coefficients / 2).jacobian(fit.halfway(fit.points))
     rest = rest @ np.linalg.inv(fit.basis.pose.matrix)
     ends = fit.basis.features(warp.linear.inverse(fit.moved), flat)  # the affine part acts last
-    waves, prior = step.features[:, flat:], step.prior[:, None]
+    waves, prior = step.design.features[:, flat:], step.prior[:, None]
 
     def pull(gaps: Array, coefficients: Array) -> Array:
         forces = fit.precision[:, None] * gaps

@@ -40,12 +40,10 @@ class AffineBasis(Basis):
 class AffineModel:
     def __init__(self, points: Array, pose: AffineWarp) -> None:
         self.basis = AffineBasis(points, pose)
-        self._starts, self._features = pose(points), self.basis.features(points, pose.ndim + 1)
+        self._starts, self._design = pose(points), self.basis.design(points, pose.ndim + 1)
 
     def fit(self, destinations: Array, precision: Array, learn: bool = True) -> LinearFit:
-        return regress(
-            self.basis, self._starts, self._features, self.basis.pose_prior, destinations, precision
-        )
+        return regress(self.basis, self._starts, self._design, self.basis.pose_prior, destinations, precision)
 
 
 @dataclass(frozen=True, eq=False)

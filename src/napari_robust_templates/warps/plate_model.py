@@ -11,7 +11,7 @@ from ..core.errors import Array
 from .linear import AffineWarp
 from .linear_models import AffineBasis
 from .plates import ClampedPlateWarp, PlateWarp, ThinPlateWarp, green_matrix
-from .regression import Basis, LinearFit, regress
+from .regression import Basis, Design, LinearFit, regress
 
 MOST_KNOTS = 300
 _SPARE_KNOTS = 60  # away from the points: without them, the warp would seem certain where there are no data
@@ -91,7 +91,7 @@ class PlateModel:
         left = np.cumsum(self.basis.shares[::-1]) * variance * precision.max()
         bends = min(max(int(np.count_nonzero(left > 0.01)), 8 * affine.ndim), len(left))
         prior, features = np.append(affine.pose_prior, [variance] * bends), self._features[:, : flat + bends]
-        fit = regress(self.basis, self._starts, features, prior, destinations, precision)
+        fit = regress(self.basis, self._starts, Design(features), prior, destinations, precision)
         if learn:
             self.amplitude = _best_amplitude(fit, flat, self.amplitude)
         return fit

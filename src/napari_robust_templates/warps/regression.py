@@ -56,8 +56,30 @@ class Basis(ABC):
     def features(self, points: Array, count: int) -> Array:
         """(n, count) the first `count` of them."""
 
+    def design(self, points: Array, count: int) -> "Design":
+        return Design(self.features(points, count))
+
     @abstractmethod
     def warp(self, coefficients: Array) -> Warp: ...
+
+
+class Design:
+    """A basis's features at a model's points, and the sums over those points that a regression needs."""
+
+    def __init__(self, features: Array) -> None:
+        self.features = features
+
+    def normal_equations(self, precision: Array, gaps: Array) -> tuple[Array, Array]:
+        """The lower triangle of featuresᵀ precision features, and featuresᵀ precision gaps."""
+        used, count = np.flatnonzero(precision), self.features.shape[1]
+        weights, rows = np.sqrt(precision[used])[:, None], self.features[used]
+        rows *= weights
+        matrix = blas.dsyrk(1.0, rows.T, lower=1) if len(used) else np.zeros((count, count))
+        return matrix, rows.T @ (gaps[used] * weights)
+
+    def variances(self, fit: "LinearFit") -> Array:
+        spread = blas.dtrmm(1.0, fit.root, self.features.T, lower=1)
+        return np.asarray(np.einsum("kn,kn->n", spread, spread))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +88,7 @@ class LinearFit:
 
     basis: Basis
     starts: Array
-    features: Array
+    design: Design
     coefficients: Array  # (count, ndim)
     root: Array
     prior: Array  # the coefficients' prior variances
@@ -78,59 +100,44 @@ class LinearFit:
 
     @cached_property
     def moved(self) -> Array:
-        return np.asarray(self.starts + self.features @ self.coefficients)
+        return np.asarray(self.starts + self.design.features @ self.coefficients)
 
     @cached_property
     def variances(self) -> Array:
-        return self._variances(self.features)
+        return self.design.variances(self)
+
+    @cached_property
+    def covariance(self) -> Array:
+        """Its lower triangle."""
+        return np.asarray(lapack.dlauum(self.root, lower=1)[0])
 
     def variances_at(self, points: Array) -> Array:
         parts = np.array_split(points, len(points) // 4096 + 1)
-        return np.concatenate([self._variances(self.basis.features(x, len(self.root))) for x in parts])
-
-    def _variances(self, features: Array) -> Array:
-        root: Array = self.root.astype(self._enough, order="F")
-        multiply = blas.get_blas_funcs("trmm", (root,))
-        spread = multiply(1.0, root, features.astype(self._enough).T, lower=1, overwrite_b=1)
-        return np.asarray(np.einsum("kn,kn->n", spread, spread), float)
-
-    @cached_property
-    def _enough(self) -> type:
-        """Single precision is twice as fast, and will do unless the data have shrunk the prior enormously."""
-        diagonal = self.root.diagonal()
-        gentle = (diagonal**2 / self.prior).min() > 1e-8 and 1e-12 < diagonal.min() < diagonal.max() < 1e12
-        return np.float32 if gentle else np.float64
+        return np.concatenate([self.basis.design(x, len(self.root)).variances(self) for x in parts])
 
     def draw(self, rng: np.random.Generator) -> "LinearFit":
         drawn = self.coefficients + self.root.T @ rng.standard_normal(self.coefficients.shape)
-        return LinearFit(self.basis, self.starts, self.features, drawn, self.root, self.prior, np.nan)
+        return LinearFit(self.basis, self.starts, self.design, drawn, self.root, self.prior, np.nan)
 
     def scoring(self, slopes: Array) -> tuple[Array, Array]:
         """The log evidence's gradient and Fisher information, given the `slopes` of log `prior`."""
-        white, ndim = (self.root / np.sqrt(self.prior)).astype(np.float32), self.coefficients.shape[1]
-        learnt = white.T @ white
-        np.negative(learnt, out=learnt).flat[:: len(white) + 1] += 1
-        excess = (self.coefficients**2).sum(1) / self.prior - ndim * learnt.diagonal()
-        return excess @ slopes / 2, ndim / 2 * slopes.T @ (learnt**2 @ slopes.astype(np.float32))
+        ndim, learnt = self.coefficients.shape[1], 1 - self.covariance.diagonal() / self.prior
+        excess = (self.coefficients**2).sum(1) / self.prior - ndim * learnt
+        squares, scaled = np.square(self.covariance), slopes / self.prior[:, None]
+        np.fill_diagonal(squares, (learnt * self.prior) ** 2 / 2)
+        half = scaled.T @ squares @ scaled
+        return excess @ slopes / 2, ndim / 2 * (half + half.T)
 
 
 def regress(
-    basis: Basis, starts: Array, features: Array, prior: Array, destinations: Array, precision: Array
+    basis: Basis, starts: Array, design: Design, prior: Array, destinations: Array, precision: Array
 ) -> LinearFit:
     """The posterior when the coefficients are independent, with mean zero and variances `prior`."""
-    used, spread = np.flatnonzero(precision), np.sqrt(prior)
-    weights = np.sqrt(precision[used])[:, None]
-    design, gaps = features[used], (destinations[used] - starts[used]) * weights
-    design *= weights
-    # In units of the prior's spread, the matrix stays well conditioned however small that is.
-    matrix = blas.dsyrk(1.0, design.T, lower=1) if len(used) else np.zeros((len(prior), len(prior)))
-    matrix *= spread
-    matrix *= spread[:, None]
-    matrix.flat[:: len(prior) + 1] *= 1 + 1e-13
-    matrix.flat[:: len(prior) + 1] += 1
+    gaps = np.where(precision[:, None] > 0, destinations - starts, 0)
+    matrix, pulls = design.normal_equations(precision, gaps)
+    # Rounding must not make the matrix indefinite, however far the data outweigh the prior.
+    np.fill_diagonal(matrix, matrix.diagonal() * (1 + 1e-13) + 1 / prior)
     root = lapack.dtrtri(lapack.dpotrf(matrix, lower=1, overwrite_a=1)[0], lower=1, overwrite_c=1)[0]
-    log_shrinking = gaps.shape[1] * np.log(root.diagonal()).sum()
-    root *= spread
-    white = root @ (design.T @ gaps)
-    evidence = float(((white**2).sum() - (gaps**2).sum()) / 2 + log_shrinking)
-    return LinearFit(basis, starts, features, root.T @ white, root, prior, evidence)
+    log_shrinking, white = gaps.shape[1] * np.log(root.diagonal() / np.sqrt(prior)).sum(), root @ pulls
+    evidence = float(((white**2).sum() - (precision @ gaps**2).sum()) / 2 + log_shrinking)
+    return LinearFit(basis, starts, design, root.T @ white, root, prior, evidence)

@@ -10,11 +10,11 @@ from functools import cache
 import numpy as np
 
 from ..core.errors import Array
-from ..core.running import kernel
 from .bspline import BSplineWarp
 from .linear import AffineWarp
 from .linear_models import AffineBasis
 from .regression import Basis, LinearFit, regress
+from .wave_design import WaveDesign
 
 MOST_WAVES = 700
 _PADDING = 0.2  # of the points' extent, on each side: cosines end flat, and warps do not
@@ -41,12 +41,12 @@ class SplineBasis(Basis):
         return self.pose(points)
 
     def features(self, points: Array, count: int) -> Array:
-        features = np.ones((len(points), count))
-        features[:, : self.ndim + 1] = self.affine.features(points, self.ndim + 1)
-        for axis, controls in enumerate(self._controls):
-            places = ((points[:, axis] - self.origin[axis]) / self.step[axis]).clip(1, len(controls) - 2)
-            _times_waves(features, places, controls, self.orders[: count - self.ndim - 1, axis].copy())
-        return features
+        return self.design(points, count).features
+
+    def design(self, points: Array, count: int) -> WaveDesign:
+        angles = np.pi * ((points - self.centre) / self.lengths + 0.5).clip(0, 1)
+        flat = self.ndim + 1
+        return WaveDesign.at(self.affine.features(points, flat), angles, self.orders[: count - flat])
 
     def warp(self, coefficients: Array) -> BSplineWarp:
         flat, waves = np.split(coefficients, [self.ndim + 1])
@@ -55,26 +55,6 @@ class SplineBasis(Basis):
         for axis, controls in enumerate(self._controls):
             grid = np.moveaxis(np.tensordot(controls, grid, (1, axis)), 0, axis)
         return BSplineWarp(self.affine.warp(flat), self.origin, self.step, np.ascontiguousarray(grid))
-
-
-@kernel
-def _times_waves(features: Array, places: Array, controls: Array, orders: Array) -> None:
-    """Multiply the last columns by the cubic B-splines of these orders, at places along one axis."""
-    waves, first = np.zeros(controls.shape[1]), features.shape[1] - len(orders)
-    for i in range(len(places)):
-        cell = min(int(places[i]) if places[i] > 1 else 1, len(controls) - 3)
-        t, row = places[i] - cell, features[i, first:]
-        for k in range(len(waves)):
-            a, b, c, d = (
-                controls[cell - 1, k],
-                controls[cell, k],
-                controls[cell + 1, k],
-                controls[cell + 2, k],
-            )
-            cubic = 3 * (c - a) + t * (3 * (a + c) - 6 * b + t * (d - a + 3 * (b - c)))
-            waves[k] = (a + 4 * b + c + t * cubic) / 6
-        for k in range(len(orders)):
-            row[k] *= waves[np.uint32(orders[k])]
 
 
 def _lowest_orders(lengths: Array) -> Array:
@@ -86,11 +66,10 @@ def _lowest_orders(lengths: Array) -> Array:
 
 @cache
 def _cosine_controls(most: int) -> Array:
-    """(controls, most + 1) values that make the spline a cosine with a mean square of about 1."""
+    """(controls, most + 1) values that make the spline follow a cosine with a mean square of 1."""
     cells, orders = 2 * most + 4, np.arange(most + 1)
-    return np.asarray(
-        np.cos(np.pi * np.outer(np.arange(-1, cells + 2) / cells, orders)) * np.sqrt(1 + (orders > 0))
-    )
+    heights = np.sqrt(1 + (orders > 0)) / np.sinc(orders / (2 * cells)) ** 4
+    return np.asarray(np.cos(np.pi * np.outer(np.arange(-1, cells + 2) / cells, orders)) * heights)
 
 
 class SplineModel:
@@ -100,7 +79,8 @@ class SplineModel:
         self.points, self.basis = points, SplineBasis(points, pose)
         self._typical, self._belief = _belief(self.basis.ndim)
         self.settings, self._last_step = self._typical, np.zeros(len(self._typical))
-        self._starts, self._features = pose(points), np.zeros((len(points), 0))
+        self._used = len(points)
+        self._starts, self._design = pose(points), self.basis.design(points, 8 * self.basis.ndim)
 
     def _prior(self) -> tuple[Array, Array]:
         """Each coefficient's variance, and the derivatives of its log in the settings.
@@ -121,12 +101,16 @@ class SplineModel:
         ndim, (prior, slopes) = self.basis.ndim, self._prior()
         # Leave out the waves that together are small beside the noise, and beside the fit's own error.
         left = np.cumsum(prior[::-1])[::-1] * precision.max()
-        small = min(max(40 / (np.count_nonzero(precision) + 1), 0.015), 0.3)
+        used = np.count_nonzero(precision)
+        small = min(max(40 / (used + 1), 0.015), 0.3)
+        if learn and used > 1.05 * self._used:  # points are still joining, so this fit is only a guide
+            small = 1.0
+        self._used = used
         count = min(max(int(np.count_nonzero(left > small)), 8 * ndim), 2 * len(self.points) + 8 * ndim)
-        if count > self._features.shape[1]:
-            self._features = self.basis.features(self.points, min(count * 4 // 3, len(prior)))
-        features = self._features[:, :count]
-        fit = regress(self.basis, self._starts, features, prior[:count], destinations, precision)
+        if count > self._design.features.shape[1]:
+            self._design = self.basis.design(self.points, min(count * 4 // 3, len(prior)))
+        design = self._design.first(count)
+        fit = regress(self.basis, self._starts, design, prior[:count], destinations, precision)
         if learn:
             gradient, information = fit.scoring(slopes[:count])
             gradient -= self._belief @ (self.settings - self._typical)
