@@ -120,7 +120,7 @@ class Search:
 
     def _mirror_images(self) -> Iterator[Start]:
         """A nearly symmetric set matches its mirror image fairly well, and wrongly; so try the mirrors."""
-        if self.best.fit.warp.orientation < 0:
+        if self.start is not None or self.best.fit.warp.orientation < 0:
             return
         points = self.source.points
         pose, centre = rough_pose(points[self.best.rows], self.best.fit.moved), points.mean(0)

@@ -54,10 +54,9 @@ class FlowFit:
         step = self.step.draw(rng)
         rough = replace(self, step=step, log_evidence=np.nan)
         # Changes that cancel at the data in the linear model do not quite in the flow: take the excess back.
-        excess = (
-            rough.moved - self.moved - step.design.features @ (step.coefficients - self.step.coefficients)
-        )
-        back = step.root.T @ (step.root @ (step.design.features.T @ (self.precision[:, None] * excess)))
+        features = step.design.features
+        excess = rough.moved - self.moved - features @ (step.coefficients - self.step.coefficients)
+        back = step.root.T @ (step.root @ (features.T @ (self.precision[:, None] * excess)))
         return replace(rough, step=replace(step, coefficients=step.coefficients - back))
 
 

@@ -101,7 +101,7 @@ class SplineModel:
         ndim, (prior, slopes) = self.basis.ndim, self._prior()
         # Leave out the waves that together are small beside the noise, and beside the fit's own error.
         left = np.cumsum(prior[::-1])[::-1] * precision.max()
-        used = np.count_nonzero(precision)
+        used = int(np.count_nonzero(precision))
         small = min(max(40 / (used + 1), 0.015), 0.3)
         if learn and used > 1.05 * self._used:  # points are still joining, so this fit is only a guide
             small = 1.0
