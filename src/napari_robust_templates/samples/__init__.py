@@ -1,6 +1,12 @@
-"""Sample images, none of which needs a download. Each is a `Scan`, which can stand for an Image layer."""
+"""Sample images, none of which needs a download. Each is a `Scan`, which can stand for an Image layer.
+
+`tagged_heart` gives a cine together with its true motion.
+"""
 
 from .photographs import cell, coins
 from .simulations import crawling_cell, nuclei_3d
+from .tagged import TaggedHeart as TaggedHeart
+from .tagged import tagged_cine as tagged_cine
+from .tagged import tagged_heart as tagged_heart
 
 __all__ = ["cell", "coins", "crawling_cell", "nuclei_3d"]
