@@ -69,7 +69,7 @@ def open_image(
         parts = [open_image(x, ndim, spacing, channel_axis, channels, time_axis, frame, plane) for x in image]
         return _joined(parts)
     layer = image if is_layer(image) else None
-    data = _pixels(image)
+    data = pixels_of(image)
     rgb = getattr(layer, "rgb", False)
     channel_axis = -1 if rgb else axis_role(layer, "channel_axis") if channel_axis is None else channel_axis
     recorded = time_axis is None
@@ -125,10 +125,11 @@ def open_image(
     return ImageSource(grid, tuple((data, place) for place in positions))
 
 
-def _pixels(image: Any) -> Any:
+def pixels_of(image: Any, name: str = "image") -> Any:
+    """The array of real numbers that `image` is or holds. It may be lazy."""
     if isinstance(image, str | os.PathLike):
         raise InputError(
-            f"image must be an array or a layer, not a path; use rt.read_image({os.fspath(image)!r})."
+            f"{name} must be an array or a layer, not a path; use rt.read_image({os.fspath(image)!r})."
         )
     data = image
     if is_layer(image):
@@ -137,11 +138,11 @@ def _pixels(image: Any) -> Any:
         try:
             data = np.asarray(data)
         except ValueError as error:
-            raise InputError("image must be a regular array; its rows differ in length.") from error
+            raise InputError(f"{name} must be a regular array; its rows differ in length.") from error
     if not hasattr(data, "shape") or not hasattr(data, "dtype"):
-        raise InputError(f"image must be an array or a layer; got {type(image).__name__}.")
+        raise InputError(f"{name} must be an array or a layer; got {type(image).__name__}.")
     if np.dtype(data.dtype).kind not in "buif":
-        raise InputError(f"image must hold real numbers; its dtype is {data.dtype}.")
+        raise InputError(f"{name} must hold real numbers; its dtype is {data.dtype}.")
     return data
 
 

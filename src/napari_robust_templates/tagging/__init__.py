@@ -1,0 +1,1 @@
+"""Tagged cardiac MRI: from a cine to tracks and strain."""

@@ -1,0 +1,200 @@
+"""`track_tags`: from the user's arguments to a result."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.blas import on_one_blas_thread
+from ..core.errors import Array, InputError
+from ..core.grid import Grid
+from ..core.running import Steps, finish, reported
+from ..core.version import __version__
+from ..robust.rho import Rho
+from ..shapes.priors import Prior
+from .anatomy import LEVELS, Anatomy, centre_of
+from .inputs import Cine, checked_pins
+from .model import TagModel
+from .motion import Motion
+from .options import TagOptions
+from .result import TagTracks
+from .solving import solve
+from .stack import TagStack, slice_progress
+from .verdict import judge
+
+_WALL_POINTS = 400  # over which segments are averaged
+
+
+class _Known(NamedTuple):
+    """Of one slice."""
+
+    wall: Array | None
+    centre: Array | None
+    insertions: Array | None
+    pins: Array
+
+
+def track_tags(
+    cine: Any,
+    myocardium: Any = None,
+    spacing: Any = None,
+    prior: Prior | str = TagOptions.prior,
+    rho: Rho | str = TagOptions.rho,
+    *,
+    second: Any = None,
+    frame_times: Any = None,
+    view: str = TagOptions.view,
+    centre: Any = None,
+    rv_insertion: Any = None,
+    level: str | Sequence[str] | None = None,
+    pinned: Any = None,
+    time_axis: int | None = None,
+) -> Any:
+    """Track a tagged cine. Returns `TagTracks`, or a `TagStack` if it has slices.
+
+    cine: (frames, rows, columns), or with slices in front; an array or an Image layer.
+    myocardium: the wall in the first frame, as a mask, a Labels or Shapes layer, or outlines. Else it is found.
+    spacing: an array's pixel size.
+    prior, rho, view: see `TagOptions`.
+    second: for line tags, the series that is tagged across `cine`'s.
+    frame_times: in seconds; or the time between frames.
+    centre: the ventricle's, about which directions are taken. By default, that of the wall.
+    rv_insertion: where the right ventricle meets the anterior wall, which names the AHA segments.
+    level: "basal", "mid" or "apical", or one for each slice. By default "mid"; a stack is cut in thirds.
+    pinned: rows of (quad, frame, row, column) that must hold; for a stack, with the slice first.
+    """
+    known = {"centre": centre, "rv_insertion": rv_insertion, "level": level, "pinned": pinned}
+    series = {"second": second, "frame_times": frame_times, "time_axis": time_axis}
+    return finish(track_steps(cine, myocardium, spacing, prior, rho, view=view, **known, **series))
+
+
+def track_steps(
+    cine: Any,
+    myocardium: Any = None,
+    spacing: Any = None,
+    prior: Prior | str = TagOptions.prior,
+    rho: Rho | str = TagOptions.rho,
+    *,
+    view: str = TagOptions.view,
+    **others: Any,
+) -> Steps[Any]:
+    """`track_tags` as a generator of progress.
+
+    A preview is the quads' (frames, quads, 2) positions so far; for a stack, (slice, positions).
+    """
+    options = TagOptions(prior, rho, view)  # type: ignore[arg-type]
+    return on_one_blas_thread(_steps(cine, myocardium, spacing, options, **others))
+
+
+def _steps(
+    image: Any,
+    myocardium: Any,
+    spacing: Any,
+    options: TagOptions,
+    second: Any = None,
+    frame_times: Any = None,
+    centre: Any = None,
+    rv_insertion: Any = None,
+    level: Any = None,
+    pinned: Any = None,
+    time_axis: int | None = None,
+) -> Steps[Any]:
+    cine = Cine(image, spacing, time_axis, "cine")
+    series = [cine] if second is None else [cine, Cine(second, spacing, time_axis, "second")]
+    if tuple(series[-1].data.shape) != tuple(cine.data.shape):
+        raise InputError(
+            f"second must have cine's shape, {tuple(cine.data.shape)}; got {tuple(series[-1].data.shape)}."
+        )
+    times, levels = cine.times(frame_times), _checked_levels(level, cine.slices)
+    marks = cine.landmarks(centre, "centre", 1), cine.landmarks(rv_insertion, "rv_insertion", 2)
+    known = list(map(_Known, cine.walls(myocardium), *marks, checked_pins(pinned, cine)))
+
+    def track(number: int) -> Steps[TagTracks]:
+        images = [part.read(number) for part in series]
+        return _slice_steps(
+            images,
+            cine.grid(number),
+            times,
+            known[number],
+            (levels or ["mid"] * cine.slices)[number],
+            options,
+        )
+
+    if not cine.stacked:
+        return (yield from track(0))
+    slices, failures = list[TagTracks | None](), []
+    for number in range(cine.slices):
+        try:
+            slices.append((yield from reported(track(number), partial(slice_progress, number, cine.slices))))
+        except InputError as error:  # slices beyond the apex or the valves have no wall
+            slices.append(None)
+            failures.append(f"Slice {number}: {error}")
+    if len(failures) == cine.slices:
+        raise InputError(failures[0])
+    return TagStack(tuple(slices if levels else _in_thirds(slices)), tuple(failures))
+
+
+def _slice_steps(
+    images: list[Array], grid: Grid, times: tuple[Array, str], known: _Known, level: str, options: TagOptions
+) -> Steps[TagTracks]:
+    pins = np.column_stack([known.pins[:, :2], grid.to_index(known.pins[:, 2:])])
+    if ((pins[:, 2:] < -0.5) | (pins[:, 2:] > np.subtract(grid.shape, 0.5))).any():
+        raise InputError("pinned: a position lies outside the image.")
+    solved = yield from reported(
+        solve(images, known.wall, times[0], pins, options),
+        lambda step: step if step.preview is None else replace(step, preview=grid.to_world(step.preview)),
+    )
+    refinement, gauge = solved.refinement, solved.refinement.gauge
+    pixels = np.argwhere(solved.wall)
+    # A golden-ratio stride falls into step with no row of pixels.
+    picks = np.unique((np.arange(_WALL_POINTS) * 0.6180339887 % 1 * len(pixels)).astype(int))
+    points = grid.to_world(pixels) @ grid.metric
+    centre = (
+        centre_of(points, options.view == "short_axis")
+        if known.centre is None
+        else known.centre[0] @ grid.metric
+    )
+    insertions = np.zeros((0, 2)) if known.insertions is None else known.insertions @ grid.metric
+    anatomy = Anatomy(points[picks], centre, insertions, options.view, level)
+    smoother = refinement.smoother
+    return TagTracks(
+        motion=Motion(grid, solved.lattice, gauge.basis, refinement.coefficients, anatomy),
+        cells=gauge.cells,
+        middles=gauge.middles,
+        alive_probability=refinement.alive.T,
+        myocardium=solved.wall,
+        times=times[0],
+        time_unit=times[1],
+        pinned=known.pins,
+        model=TagModel(
+            smoother.modes, smoother.white, refinement.sites, refinement.pins, refinement.evidence
+        ),
+        verdict=judge(solved),
+        options=options,
+        version=__version__,
+    )
+
+
+def _checked_levels(level: Any, slices: int) -> list[str]:
+    if level is None:
+        return []
+    levels = [str(name).strip().lower() for name in np.ravel(level)]
+    if len(levels) not in (1, slices) or not set(levels) <= set(LEVELS):
+        raise InputError(
+            f"level must be one of {', '.join(map(repr, LEVELS))}, or one for each slice; got {level!r}."
+        )
+    return levels * (slices // len(levels))
+
+
+def _in_thirds(slices: list[TagTracks | None]) -> list[TagTracks | None]:
+    """Name each slice's level. The base is the end at which the ventricle is wider."""
+    tracked = {number: part for number, part in enumerate(slices) if part is not None}
+    first, last = min(tracked), max(tracked)
+    upright = tracked[first].motion.anatomy.radius >= tracked[last].motion.anatomy.radius
+    for number, part in tracked.items():
+        depth = ((number - first if upright else last - number) + 0.5) / (last - first + 1)
+        anatomy = replace(part.motion.anatomy, level=LEVELS[int(3 * depth)])
+        slices[number] = replace(part, motion=replace(part.motion, anatomy=anatomy))
+    return slices

@@ -1,0 +1,111 @@
+"""Find the moving wall, when no outline is given, from a first look at the early frames.
+
+Blood loses its tags at once and other tissue hardly moves, so a short-axis ventricle is the ring of live
+quads that shrinks.
+"""
+
+import math
+from collections.abc import Generator, Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from ..core.errors import Array
+from ..core.running import kernel
+from .cycle import Cycle
+from .harmonics import harmonics_of
+from .lattice import TagLattice
+
+_EARLY = 0.35  # of the cine
+_TAGGED = 2.0  # a quad's strength in the first frame, over the clutter
+_LEAST_MOVE = 0.08  # cells
+_RADII = np.arange(2, 14.1, 0.5)  # cells
+
+
+def find_wall(series: Sequence[Array], lattice: TagLattice, ring: bool) -> Generator[None, None, Array]:
+    """A mask of the first frame, which is empty if nothing moves."""
+    frames, *shape = series[0].shape
+    early = min(max(round(_EARLY * frames) + 1, 3), frames)
+    harmonics = harmonics_of([images[:early] for images in series], lattice)
+    everywhere = lattice.to_cells(np.moveaxis(np.indices(shape), 0, -1))
+    low = np.floor(everywhere.min((0, 1)))
+    cells = np.argwhere(np.ones((np.ceil(everywhere.max((0, 1))) - low + 1).astype(int))) + low
+    index = lattice.to_index(cells)
+    cells = cells[((index > 0) & (index < np.subtract(shape, 1))).all(1)]
+    strengths = harmonics.strengths(cells)[0]
+    cells = cells[strengths > max(_TAGGED * harmonics.clutter[0], 0.1 * np.quantile(strengths, 0.9))]
+    if len(cells) < 4:
+        return np.zeros(shape, bool)
+    cycle = Cycle(harmonics, cells, np.ones(len(cells)), np.full((early, len(cells), 2), np.nan))
+    yield from cycle.forwards(one_wall=False)
+    live = cycle.linked[1:].mean(0) ** 2
+    moves = (cycle.places[early // 2 :] - cycle.places[0]).mean(0)
+    return _ring(cells, moves, live, everywhere) if ring else _movers(cells, moves, live, everywhere)
+
+
+@kernel
+def _shrinking(cells: Array, moves: Array, live: Array) -> tuple[Array, Array]:
+    """(n, radii): how far the ring round each quad moves inwards, and how well that singles it out."""
+    inwards, scores = np.zeros((len(cells), len(_RADII))), np.zeros((len(cells), len(_RADII)))
+    sums = np.zeros((2 * int(_RADII[-1]) + 4, 6))
+    for i in range(len(cells)):
+        sums[:] = 0
+        for j in range(len(cells)):
+            y, x = cells[j, 0] - cells[i, 0], cells[j, 1] - cells[i, 1]
+            if not 0 < y * y + x * x < (_RADII[-1] + 1) ** 2:
+                continue
+            r = math.sqrt(y * y + x * x)
+            u, v, y, x = moves[j, 0], moves[j, 1], y / r, x / r
+            for k, term in enumerate((1.0, y, x, u, v, u * y + v * x)):
+                sums[int(2 * r), k] += live[j] * term
+        for k in range(len(_RADII)):
+            first = int(2 * _RADII[k]) - 2
+            ring = sums[first] + sums[first + 1] + sums[first + 2] + sums[first + 3]
+            count = ring[0] + 1e-9
+            lopsided = (ring[1] ** 2 + ring[2] ** 2) / count**2
+            inwards[i, k] = (
+                ((ring[1] * ring[3] + ring[2] * ring[4]) / count - ring[5]) / count / (1.01 - lopsided)
+            )
+            filled = min(count / (4 * math.pi * _RADII[k]), 0.7)
+            scores[i, k] = inwards[i, k] / _RADII[k] * filled * (1 - math.sqrt(lopsided)) ** 2
+    return inwards, scores
+
+
+def _ring(cells: Array, moves: Array, live: Array, everywhere: Array) -> Array:
+    inwards, scores = _shrinking(cells, moves, live)
+    quad, k = np.unravel_index(scores.argmax(), scores.shape)
+    if inwards[quad, k] < _LEAST_MOVE / 2:
+        return np.zeros(everywhere.shape[:2], bool)
+
+    def polar(places: Array) -> tuple[Array, Array]:
+        y, x = np.moveaxis(places - cells[quad], -1, 0)
+        radii = np.hypot(y, x) + 1e-9
+        y, x = y / radii, x / radii
+        return radii, np.stack([1 + 0 * y, y, x, y * x * 2, y * y - x * x], -1)
+
+    radii, terms = polar(cells)
+    first, half = np.append(_RADII[k], np.zeros(4)), max(0.22 * _RADII[k], 0.9)
+    shape, stiffness = first, np.array([1, 1, 1, 3, 3]) * 0.1 * _RADII[k]
+    for _ in range(6):
+        weights = live * np.exp(-(((radii - terms @ shape) / (1.5 * half)) ** 4))
+        drift = weights @ moves / (weights.sum() + 1e-9)
+        weights *= (np.vecdot(drift - moves, terms[:, 1:3]) / inwards[quad, k]).clip(0.1, 1)
+        shape = np.linalg.solve(
+            terms.T * weights @ terms + np.diag(stiffness), terms.T @ (weights * radii) + stiffness * first
+        )
+    radii, terms = polar(everywhere)
+    return np.asarray(abs(radii - terms @ shape) < half)
+
+
+def _movers(cells: Array, moves: Array, live: Array, everywhere: Array) -> Array:
+    """The largest patch of live quads that move."""
+    sizes, low = np.linalg.norm(moves, axis=1) * (live > 0.4), cells.min(0) - 1
+    moving = np.zeros((np.ptp(cells, axis=0) + 3).astype(int), bool)
+    moving[tuple((cells - low).astype(int).T)] = sizes > max(_LEAST_MOVE, 0.2 * np.sort(sizes)[-4])
+    parts, count = ndimage.label(ndimage.binary_closing(moving), np.ones((3, 3)))
+    if not count:
+        return np.zeros(everywhere.shape[:2], bool)
+    largest = parts == 1 + np.bincount(parts.ravel())[1:].argmax()
+    return np.asarray(
+        ndimage.map_coordinates(1.0 * largest, np.moveaxis(everywhere - low, -1, 0), order=1) > 0.5
+    )
