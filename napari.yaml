@@ -12,6 +12,12 @@ contributions:
     - id: napari-robust-templates.match_gels
       title: Match Gels
       python_name: napari_robust_templates.widgets.match_gels:MatchGelsWidget
+    - id: napari-robust-templates.track_tags
+      title: Track Tags
+      python_name: napari_robust_templates.widgets.track_tags:TrackTagsWidget
+    - id: napari-robust-templates.strain_plots
+      title: Strain Plots
+      python_name: napari_robust_templates.widgets.strain_plots:StrainPlotsWidget
     - id: napari-robust-templates.apply_warp
       title: Apply Warp
       python_name: napari_robust_templates.widgets.apply_warp:ApplyWarpWidget
@@ -48,6 +54,9 @@ contributions:
     - id: napari-robust-templates.sample_gels
       title: Open the gels sample
       python_name: napari_robust_templates.samples.napari_samples:gels
+    - id: napari-robust-templates.sample_tagged_cine
+      title: Open the tagged cine sample
+      python_name: napari_robust_templates.samples.napari_samples:tagged_cine
   widgets:
     - command: napari-robust-templates.fit_template
       display_name: Fit Template
@@ -56,6 +65,12 @@ contributions:
       tabify: true
     - command: napari-robust-templates.match_gels
       display_name: Match Gels
+      tabify: true
+    - command: napari-robust-templates.track_tags
+      display_name: Track Tags
+      tabify: true
+    - command: napari-robust-templates.strain_plots
+      display_name: Strain Plots
       tabify: true
     - command: napari-robust-templates.apply_warp
       display_name: Apply Warp
@@ -69,10 +84,13 @@ contributions:
     napari/layers/register:
       - command: napari-robust-templates.match_points
       - command: napari-robust-templates.match_gels
+    napari/layers/track:
+      - command: napari-robust-templates.track_tags
     napari/layers/transform:
       - command: napari-robust-templates.apply_warp
     napari/layers/measure:
       - command: napari-robust-templates.posterior
+      - command: napari-robust-templates.strain_plots
   readers:
     - command: napari-robust-templates.read_images
       filename_patterns: ["*.nii", "*.nii.gz", "*.dcm", "*.dicom", "*.ima", "*.tif", "*.tiff", "*.btf", "*.tf8"]
@@ -82,7 +100,7 @@ contributions:
   writers:
     - command: napari-robust-templates.write_result
       display_name: Robust Templates result
-      layer_types: ["vectors*", "surface*", "image*", "labels*", "points*"]
+      layer_types: ["vectors*", "surface*", "image*", "labels*", "points*", "tracks*"]
       filename_extensions: [".npz"]
   sample_data:
     - command: napari-robust-templates.sample_cell
@@ -106,3 +124,6 @@ contributions:
     - command: napari-robust-templates.sample_gels
       key: gels
       display_name: Gels (six, simulated)
+    - command: napari-robust-templates.sample_tagged_cine
+      key: tagged_cine
+      display_name: Tagged cardiac cine (simulated)

@@ -1,11 +1,11 @@
 """Regenerate images/matching.png. With no display, run it under xvfb-run -s "-screen 0 1600x1000x24"."""
 
 import napari
-from screenshots import PLUGIN, beside_posterior, save, wait_for
+from screenshots import PLUGIN, save, side_by_side, wait_for
 
 viewer = napari.Viewer()
 viewer.open_sample(PLUGIN, "points_2d")
-matcher, sampler = beside_posterior(viewer, "Match Points")
+matcher, sampler = side_by_side(viewer, "Match Points")
 for step in (matcher.match, matcher.sample):
     step()
     wait_for(matcher, sampler)

@@ -9,13 +9,12 @@ from qtpy.QtCore import QEventLoop, Qt, QTimer
 PLUGIN = "napari-robust-templates"
 
 
-def beside_posterior(viewer: Any, name: str) -> tuple[Any, Any]:
-    """Open this widget and the Posterior widget, side by side."""
+def side_by_side(viewer: Any, name: str, other: str = "Posterior") -> tuple[Any, Any]:
     viewer.window.resize(1560, 840)
     dock, widget = viewer.window.add_plugin_dock_widget(PLUGIN, name)
-    posterior_dock, sampler = viewer.window.add_plugin_dock_widget(PLUGIN, "Posterior", tabify=False)
-    dock.parent().splitDockWidget(dock, posterior_dock, Qt.Orientation.Horizontal)
-    return widget, sampler
+    other_dock, other_widget = viewer.window.add_plugin_dock_widget(PLUGIN, other, tabify=False)
+    dock.parent().splitDockWidget(dock, other_dock, Qt.Orientation.Horizontal)
+    return widget, other_widget
 
 
 def pause(milliseconds: int) -> None:

@@ -281,7 +281,8 @@ def test_the_layers_menus_offer_the_widgets():
         "napari/layers/register": [f"{PLUGIN}.match_points", f"{PLUGIN}.match_gels"],
         "napari/layers/transform": [f"{PLUGIN}.apply_warp"],
         "napari/layers/segment": [f"{PLUGIN}.fit_template"],
-        "napari/layers/measure": [f"{PLUGIN}.posterior"],
+        "napari/layers/track": [f"{PLUGIN}.track_tags"],
+        "napari/layers/measure": [f"{PLUGIN}.posterior", f"{PLUGIN}.strain_plots"],
     }
 
 

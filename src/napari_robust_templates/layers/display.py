@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..core.errors import credible_level
+from ..core.errors import Array, credible_level
 from ..core.options import Options, option
 
 LayerData = tuple[Any, dict[str, Any], str]
@@ -42,6 +42,9 @@ class Display(Options):
     gel: int | str | None = option(
         None, "The gel to show against the reference. By default, the first other one.", expert=True
     )
+    measure: str | None = option(
+        None, "What the map of a tagged cine shows. By default, the strain along the wall.", expert=True
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -57,6 +60,15 @@ class Sections:
     along: int = 0
 
 
+@dataclass(frozen=True, eq=False)
+class PerSlice:
+    """A Tracks layer's rows in each slice of a stack. napari would draw every slice's at once."""
+
+    axis: int  # the slices', counted from the end
+    rows: dict[int, Array]
+    shown: int | None = None
+
+
 @dataclass(frozen=True)
 class Tag:
     """Marks a layer as this plugin's. It is never saved."""
@@ -70,11 +82,23 @@ class Tag:
     script: str = ""  # Python that repeats the result
     sources: tuple[Any, ...] = ()  # the ids of the layers that the result came from
     sections: Sections | None = None
+    slices: PerSlice | None = None
+    follows: tuple[str, ...] = ()  # settings that change with the result, beyond those usual for its type
 
 
 def tag_of(layer: Any) -> Tag | None:
     tag = layer.metadata.get(TAG)
     return tag if isinstance(tag, Tag) else None
+
+
+def sibling(viewer: Any, layer: Any, role: str | None = None) -> Any:
+    """The layer with that role, or else the main one, of the result that `layer` shows; or None."""
+    group, result = layer.metadata[TAG].group, layer.metadata.get(RESULT)
+    for other in viewer.layers:
+        same = (tag := tag_of(other)) and tag.group == group and other.metadata.get(RESULT) is result
+        if tag and same and (tag.main if role is None else tag.role == role):
+            return other
+    return None
 
 
 def tagged(data: Any, kind: str, tag: Tag, **settings: Any) -> LayerData:

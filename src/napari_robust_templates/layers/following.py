@@ -9,7 +9,7 @@ from weakref import WeakSet, ref
 import numpy as np
 
 from ..core.images import unit_ratios
-from .display import TAG, LayerData, tag_of
+from .display import TAG, LayerData, sibling, tag_of
 
 # What follows the result. The rest, such as opacity and visibility, is the user's to change.
 _FOLLOWING = {
@@ -43,6 +43,10 @@ def follow_view(viewer: Any) -> None:
             for layer in viewer.layers:
                 _cut_again(viewer, layer)
 
+    def moved() -> None:
+        if (viewer := weak()) is not None:
+            show_slice(viewer)
+
     def inserted(event: Any) -> None:
         viewer, layer = weak(), event.value
         if viewer is not None and (tag := tag_of(layer)) and tag.owner is None:  # opened from a file
@@ -50,22 +54,49 @@ def follow_view(viewer: Any) -> None:
             _cut_again(viewer, layer)
             if tag.main:
                 go_to(viewer, layer)
+                show_slice(viewer)
 
     viewer.dims.events.ndisplay.connect(switched)
     viewer.dims.events.order.connect(turned)
+    viewer.dims.events.point.connect(moved)
     viewer.layers.events.inserted.connect(inserted)
+
+
+def index_on_view(viewer: Any, layer: Any) -> Any:
+    """Where the sliders are, in a layer's data."""
+    dims = viewer.dims
+    ratios = unit_ratios(dims.units[-layer.ndim :], layer.units) if dims.units else 1
+    return np.array(layer.world_to_data(np.array(dims.point)[-layer.ndim :] * ratios))
+
+
+def move_sliders(viewer: Any, layer: Any, indices: dict[int, float]) -> None:
+    """To these indices along some of a layer's axes, which are counted from the end."""
+    dims, index, axes = viewer.dims, index_on_view(viewer, layer), list(indices)
+    ratios = unit_ratios(dims.units[-layer.ndim :], layer.units) if dims.units else 1
+    index[axes] = list(indices.values())
+    point = np.array(layer.data_to_world(index)) / ratios
+    dims.set_point([dims.ndim + axis for axis in axes], point[axes].tolist())
+
+
+def show_slice(viewer: Any) -> None:
+    """Give each Tracks layer of a stack the rows of the slice on view."""
+    for layer in viewer.layers:
+        if (tag := tag_of(layer)) and tag.slices and (main := sibling(viewer, layer)) is not None:
+            if main.ndim > viewer.dims.ndim:  # it is still being added
+                continue
+            number, rows = round(index_on_view(viewer, main)[tag.slices.axis]), tag.slices.rows
+            if number != tag.slices.shown:
+                layer.metadata[TAG] = replace(tag, slices=replace(tag.slices, shown=number))
+                layer.data = rows.get(number, next(iter(rows.values()))[:1])  # one row draws nothing
 
 
 def go_to(viewer: Any, layer: Any) -> None:
     """Move those sliders that miss `layer` to its middle."""
     dims, (low, high) = viewer.dims, layer.extent.data
-    ratios = unit_ratios(dims.units[-layer.ndim :], layer.units) if dims.units else 1
-    index = np.array(layer.world_to_data(np.array(dims.point)[-layer.ndim :] * ratios))
+    index = index_on_view(viewer, layer)
     sliced = (axis - dims.ndim for axis in dims.not_displayed if axis >= dims.ndim - layer.ndim)
     if missed := [axis for axis in sliced if index[axis] < low[axis] - 0.5 or index[axis] > high[axis] + 0.5]:
-        index[missed] = np.rint((low + high) / 2)[missed]
-        point = np.array(layer.data_to_world(index)) / ratios
-        dims.set_point([dims.ndim + axis for axis in missed], point[missed].tolist())
+        move_sliders(viewer, layer, {axis: np.rint((low + high) / 2)[axis] for axis in missed})
 
 
 def centre_on(viewer: Any, layer: Any, place: Any, span: float) -> None:
@@ -97,7 +128,7 @@ def cut_for(viewer: Any, layer: LayerData) -> LayerData:
 def fill(layer: Any, data: Any, settings: dict[str, Any], kind: str) -> None:
     """Replace a layer's data, and the settings that go with it."""
     layer.data = data
-    for name in _FOLLOWING.get(kind, ()):
+    for name in (*_FOLLOWING.get(kind, ()), *settings["metadata"][TAG].follows):
         if name == "edge_width" and settings.get(name) == layer.edge_width:
             continue  # setting it would build the mesh again
         if name in settings and (kind == "surface" or len(data)):

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .display import CURRENT, RESULT, TAG, LayerData, named, tag_of
-from .following import cut_for, fill, follow_view
+from .following import cut_for, fill, follow_view, show_slice
 
 _TRANSFORM = ("scale", "translate", "rotate", "shear", "affine")
 
@@ -50,6 +50,7 @@ def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool =
     if selected and set(selected) != set(viewer.layers.selection):
         viewer.layers.selection = selected
     follow_view(viewer)
+    show_slice(viewer)
     return shown
 
 

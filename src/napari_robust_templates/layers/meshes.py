@@ -33,7 +33,7 @@ def lines(
         cuts = [segments(grid.to_index(outline), cells, grid.shape[axis], axis) for outline in outlines]
         ends = np.concatenate([overlay.points(part, draw) for draw, part in enumerate(cuts)])
         thickness = width * line_width(overlay, outlines[0])
-        return _vectors(overlay, ends, tag, thickness, edge_color=colour, **settings)
+        return vectors(overlay, ends, tag, thickness, edge_color=colour, **settings)
 
     tag = _with_sections(tag, overlay, cut)
     return cut(0)
@@ -58,7 +58,7 @@ def coloured_line(
                 "edge_contrast_limits": colour_limits(colour, values[colour]),
             }
         ends = overlay.points(cuts[..., : grid.ndim])
-        return _vectors(overlay, ends, tag, line_width(overlay, outline), opacity=1.0, **settings)
+        return vectors(overlay, ends, tag, line_width(overlay, outline), opacity=1.0, **settings)
 
     tag = _with_sections(tag, overlay, cut)
     return cut(0)
@@ -68,10 +68,11 @@ def _with_sections(tag: Tag, overlay: Overlay, cut: Callable[[int], LayerData]) 
     return replace(tag, sections=Sections(overlay.spatial_axes, cut)) if overlay.grid.ndim == 3 else tag
 
 
-def _vectors(overlay: Overlay, ends: Array, tag: Tag, width: float, **settings: Any) -> LayerData:
-    vectors = np.stack([ends[:, 0], ends[:, 1] - ends[:, 0]], 1)
+def vectors(overlay: Overlay, ends: Array, tag: Tag, width: float, **settings: Any) -> LayerData:
+    """From (k, 2, ndim) ends in the layer's coordinates."""
+    data = np.stack([ends[:, 0], ends[:, 1] - ends[:, 0]], 1)
     style = {"vector_style": "line", "edge_width": width, "ndim": ends.shape[-1]}
-    return tagged(vectors, "vectors", tag, **style, **settings, **overlay.placement())
+    return tagged(data, "vectors", tag, **style, **settings, **overlay.placement())
 
 
 def surfaces(

@@ -103,8 +103,9 @@ class Overlay:
 
 
 def place_of(result: Any, channel_axis: int | None = None) -> dict[str, int]:
-    """Where in its image a result lies; see `Overlay.place`."""
-    return Overlay(result.grid, channel_axis).place if hasattr(result, "grid") else {}
+    """Where in its image a result lies; see `Overlay.place`. Tracks lie in every frame."""
+    in_one_plane = hasattr(result, "grid") and not hasattr(result, "tracks")
+    return Overlay(result.grid, channel_axis).place if in_one_plane else {}
 
 
 def _with_slider(placement: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,8 @@ _HOMES = {
     "PointMatch": "matches",
     "MatchPosterior": "matches",
     "GelMatch": "gels",
+    "SliceResult": "tags",
+    "TagStack": "tags",
 }
 
 

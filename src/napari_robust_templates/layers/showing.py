@@ -19,7 +19,7 @@ def show(result: Any, viewer: Any = None, *, name: str = CURRENT, **display: Any
 
     display: `level`, `region` ("whole" or "pointwise"), `draws` ("overlaid" or "slider"), `colour`
         ("uncertainty" or "weight") and `channel_axis`; for a match, `lines` ("auto", "original" or
-        "warped") and `gel`. See `Display`.
+        "warped") and `gel`; for tags, `measure`. See `Display`.
     """
     layers = layer_data(result, name, Display(**display))
     viewer = (open_viewer() or _new_viewer()) if viewer is None else unwrap(viewer)

@@ -11,7 +11,13 @@ if TYPE_CHECKING:
 
 # The module here that defines `overview` for each kind of result whose table is not a list of measures.
 # By name, so that one kind does not load the others.
-_HOMES = {"PointMatch": "matches", "MatchPosterior": "matches", "GelMatch": "gels"}
+_HOMES = {
+    "PointMatch": "matches",
+    "MatchPosterior": "matches",
+    "GelMatch": "gels",
+    "SliceResult": "tags",
+    "TagStack": "tags",
+}
 
 
 @singledispatch

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-_SYMBOLS = {"micrometer": "µm", "nanometer": "nm", "millimeter": "mm", "meter": "m", "pixel": "px"}
+_SYMBOLS = {"micrometer": "µm", "nanometer": "nm", "millimeter": "mm", "meter": "m", "pixel": "px", "1": ""}
 _POWERS = {"2": "²", "3": "³"}
 
 
@@ -34,6 +34,8 @@ def headline(table: Any, place: dict[str, int] | None = None) -> str:
     row = table.iloc[0]
     estimate, low, high = rounded(row)
     name = str(row.name).replace("_", " ").capitalize()
+    if not row.get("supported", True):
+        return f"{name} is unsupported: the tags are lost there."
     where = f"\nFitted at {place_name(place)}." if place else ""
     interval = "" if math.isnan(row["level"]) else f" ({100 * row['level']:g}%: {low} to {high})"
     return f"{name} {estimate} {unit_symbol(row['unit'])}".rstrip() + interval + where

@@ -6,7 +6,7 @@
 from .photographs import cell, coins
 from .simulations import crawling_cell, nuclei_3d
 from .tagged import TaggedHeart as TaggedHeart
-from .tagged import tagged_cine as tagged_cine
+from .tagged import tagged_cine
 from .tagged import tagged_heart as tagged_heart
 
-__all__ = ["cell", "coins", "crawling_cell", "nuclei_3d"]
+__all__ = ["cell", "coins", "crawling_cell", "nuclei_3d", "tagged_cine"]

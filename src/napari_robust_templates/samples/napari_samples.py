@@ -2,7 +2,7 @@
 
 from ..io.napari_readers import LayerData, layer_data
 from ..layers.matches import SOURCE_COLOUR, TARGET_COLOUR
-from . import photographs, simulations
+from . import photographs, simulations, tagged
 from .gels import gel_experiment
 from .point_sets import point_sets
 
@@ -21,6 +21,10 @@ def nuclei_3d() -> list[LayerData]:
 
 def crawling_cell() -> list[LayerData]:
     return [layer_data(simulations.crawling_cell())]
+
+
+def tagged_cine() -> list[LayerData]:
+    return [layer_data(tagged.tagged_cine())]
 
 
 def points_2d() -> list[LayerData]:

@@ -23,13 +23,15 @@ class ColourKey(QWidget):
         """Show the key of a result's main layer; False if it has none."""
         if not getattr(layer, "edge_contrast_limits", None):
             return False
+        is_length = layer.metadata[TAG].display.colour == "uncertainty" and "uncertainty" in layer.features
+        unit = layer.metadata[RESULT].grid.unit if is_length else ""
+        self.show_scale(layer.edge_colormap, layer.edge_contrast_limits, unit)
+        return True
+
+    def show_scale(self, colormap: Any, limits: tuple[float, float], unit: str) -> None:
         places = np.linspace(0, 1, 9)
-        colours = (255 * layer.edge_colormap.map(places)).astype(int).tolist()
+        colours = (255 * colormap.map(places)).astype(int).tolist()
         stops = ", ".join(f"stop:{at} rgb{tuple(rgba[:3])}" for at, rgba in zip(places, colours, strict=True))
         self._bar.setStyleSheet(f"background: qlineargradient(x1:0, y1:0, x2:1, y2:0, {stops});")
-        is_length = layer.metadata[TAG].display.colour == "uncertainty" and "uncertainty" in layer.features
-        unit = unit_symbol(layer.metadata[RESULT].grid.unit) if is_length else ""
-        low, high = layer.edge_contrast_limits
-        self._low.setText(f"{low:.2g}")
-        self._high.setText(f"{high:.2g} {unit}")
-        return True
+        self._low.setText(f"{limits[0]:.2g}")
+        self._high.setText(f"{limits[1]:.2g} {unit_symbol(unit)}")

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROW_HEIGHT = 19
+_LONGEST_NAME = 22
 
 
 class MeasurementTable(QTableWidget):
@@ -36,10 +37,16 @@ class MeasurementTable(QTableWidget):
         self.table = table
         rows = [] if table is None else list(table.iterrows())
         self.setRowCount(len(rows))
+        long = any(len(str(name)) > _LONGEST_NAME for name, _ in rows)  # cut short, they would all look alike
+        if (columns := self.horizontalHeader()) is not None:
+            modes = QHeaderView.ResizeMode
+            columns.setSectionResizeMode(0, modes.ResizeToContents if long else modes.Stretch)
         for number, (name, row) in enumerate(rows):
             estimate, low, high = rounded(row)
             interval = "" if low == "nan" else f"{low} – {high}"
+            if not row.get("supported", True):
+                estimate, interval = "", "unsupported"
             cells = (str(name).replace("_", " "), estimate, interval, unit_symbol(row["unit"]))
             for column, text in enumerate(cells):
                 self.setItem(number, column, QTableWidgetItem(text))
-        self.setFixedHeight(_ROW_HEIGHT * (min(len(rows), 12) + 1) + 8)
+        self.setFixedHeight(_ROW_HEIGHT * (min(len(rows), 12) + 1 + long) + 8)

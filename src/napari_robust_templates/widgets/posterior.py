@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QFileDialog
+from qtpy.QtWidgets import QComboBox
 from superqt import QLabeledDoubleSlider
 
 from ..core.errors import InputError
@@ -25,6 +25,7 @@ from ..plots.wording import headline
 from .base import JobWidget
 from .charts import TraceChart
 from .colour_key import ColourKey
+from .files import CSV, ask_for_file, ask_to_save, saving
 from .layer_picker import LayerPicker
 from .measurements import MeasurementTable
 from .options import OptionsEditor, spelled
@@ -36,7 +37,9 @@ from .script import IMPORT, call, changed_fields, shown_script, source
 if TYPE_CHECKING:
     import napari.viewer
 
-_NO_RESULT = "Fit something first, or match it, from Plugins > Robust Templates; or open a saved result."
+_NO_RESULT = (
+    "Fit something first, or match or track it, from Plugins > Robust Templates; or open a saved result."
+)
 _PAIR, _UNWARPED = "compared gels", "unwarped"  # the layers of two gels' own match, and of those gels
 _KEPT_PREVIEWS = 12
 _SETTLE_MILLISECONDS = 80
@@ -133,8 +136,7 @@ class PosteriorWidget(JobWidget):
             self.message.say(f"Wrote {write_csv(self._full_table(), path)}")
 
     def save(self, path: str) -> None:
-        steps = _saved(self.result, path)
-        self._saving.start(Job(steps, lambda written: self.message.say(f"Saved {written}")))
+        self._saving.start(saving(self.result, path, self.message))
 
     def shut_down(self) -> None:
         super().shut_down()
@@ -165,12 +167,10 @@ class PosteriorWidget(JobWidget):
         return pair
 
     def _ask_to_export(self) -> None:
-        if path := QFileDialog.getSaveFileName(self, "Export table", "measurements.csv", "CSV (*.csv)")[0]:
-            self.export_table(path)
+        ask_for_file(self, "Export table", "measurements.csv", CSV, self.export_table)
 
     def _ask_to_save(self) -> None:
-        if path := QFileDialog.getSaveFileName(self, "Save result", "result.npz", "Result (*.npz)")[0]:
-            self.save(path)
+        ask_to_save(self, self.save)
 
     def _channel_axis(self) -> int | None:
         return None if self.picker.layer is None else self._display().channel_axis
@@ -228,7 +228,7 @@ class PosteriorWidget(JobWidget):
         self._show_table(None)
         self.sample_button.setEnabled(result is not None)
         self.save_button.setEnabled(result is not None)
-        self.level.setEnabled(hasattr(result, "traces"))
+        self.level.setEnabled(bool(_chains_of(result)))
         for editor, name in (
             (self.display, "region"),
             (self.display, "colour"),
@@ -244,16 +244,16 @@ class PosteriorWidget(JobWidget):
     def _list_traces(self) -> None:
         self.trace.blockSignals(True)
         self.trace.clear()
-        for name in getattr(self.result, "traces", ()):
-            rhat, ess = self.result.diagnostics.rhat.get(name), self.result.diagnostics.ess.get(name)
+        for label, (posterior, name) in _chains_of(self.result).items():
+            rhat, ess = posterior.diagnostics.rhat.get(name), posterior.diagnostics.ess.get(name)
             checks = "" if rhat is None else f": R-hat {rhat:.2f}, ESS {ess:.0f}"
-            self.trace.addItem(spelled(name) + checks, name)
+            self.trace.addItem(label + checks, name)
         self.trace.blockSignals(False)
         self._show_trace()
 
     def _show_trace(self) -> None:
-        name = self.trace.currentData()
-        values = np.zeros((0, 0)) if name is None else self.result.traces[name]
+        traces = [posterior.traces[name] for posterior, name in _chains_of(self.result).values()]
+        values = traces[self.trace.currentIndex()] if traces else np.zeros((0, 0))
         if values.ndim > 2:  # of several series, the one on which the chains differ most
             series = values.reshape(*values.shape[:2], -1)
             values = series[..., series.mean(1).std(0).argmax()]
@@ -273,7 +273,7 @@ class PosteriorWidget(JobWidget):
         if diagnostics := getattr(self.result, "diagnostics", None):
             accepted = f", {diagnostics.acceptance:.0%} accepted" if self._is_outline else ""  # else Gibbs
             facts = f"R-hat {diagnostics.max_rhat:.3f}, {diagnostics.min_ess:.0f} effective draws{accepted}."
-        elif not self._is_outline:
+        elif not self._is_outline and "supported" not in table:  # a match
             facts = "Press Sample for intervals, sampled warps and uncertainty ellipses."
         else:
             facts = "These intervals are approximate. Press Sample for better ones."
@@ -290,7 +290,9 @@ class PosteriorWidget(JobWidget):
         tag = layer.metadata[TAG]
         draws = arriving_layer(self.result, list(previews), tag.display)
         (self._arriving,) = update_group(self.viewer, tag.group, [draws], prune=False)
-        self.chart.show_chains(preview.sizes)
+        self.chart.show_chains(
+            (preview[1] if type(preview) is tuple else preview).sizes
+        )  # a stack's is numbered
 
     def _remove_arriving(self) -> None:
         if self._arriving in self.viewer.layers:
@@ -355,6 +357,11 @@ def _summarised(layer: Any, choices: dict[str, Any]) -> Steps[tuple[list[LayerDa
     return layers, (yield from _tabulated(result, choices["level"]))
 
 
-def _saved(result: Any, path: str) -> Steps[Any]:
-    yield Progress("Saving", 0.0)
-    return result.save(path)
+def _chains_of(result: Any) -> dict[str, tuple[Any, str]]:
+    """By its label, each trace's posterior and its name there. A stack has a posterior for each slice."""
+    parts = {f"Slice {k}, ": part for k, part in getattr(result, "tracked", {}).items()} or {"": result}
+    return {
+        where + (name if where else spelled(name)): (part, name)
+        for where, part in parts.items()
+        for name in getattr(part, "traces", ())
+    }

@@ -1,8 +1,11 @@
 """Compile the kernels, or load them from their cache, while the user is still choosing."""
 
+from contextlib import suppress
+
 import numpy as np
 from napari.utils import DirectLabelColormap
 
+from ..core.errors import InputError
 from ..core.running import Steps
 from ..layers.results import layer_data
 from ..outlines.fitting import fit_steps
@@ -10,7 +13,7 @@ from ..outlines.options import FitOptions
 from ..samples.simulations import ball
 from ..shapes.template import Template
 
-_warm: set[int] = set()
+_warm: set[int | str] = set()
 
 
 def warm_up(ndim: int) -> Steps[None]:
@@ -20,6 +23,25 @@ def warm_up(ndim: int) -> Steps[None]:
         fit = yield from fit_steps(ball(ndim), template, FitOptions())
         _ = fit.table
         layer_data((yield from fit.sample_steps(20, chains=2, temperatures=1)))
-        # napari compiles a kernel for the first Labels layer with set colours, on the UI thread.
-        DirectLabelColormap(color_dict={None: "transparent", 1: "white"}).map(np.zeros((2, 2), np.uint8))
+        _warm_labels()
         _warm.add(ndim)
+
+
+def warm_up_tags() -> Steps[None]:
+    """The same, for a tiny tagged cine."""
+    if "tags" not in _warm:
+        from ..samples.tagged import tagged_heart
+        from ..tagging.tracks import track_steps
+
+        _warm_labels()
+        heart = tagged_heart(frames=6, side=72, radius=18, period=6, cycle=0.4)
+        with suppress(InputError):  # whether it finds so small a wall does not matter
+            yield from track_steps(heart.cine)
+        tracks = yield from track_steps(heart.cine, heart.myocardium)
+        yield from tracks.sample_steps(20, chains=2)
+        _warm.add("tags")
+
+
+def _warm_labels() -> None:
+    """napari compiles a kernel for the first Labels layer with set colours, on the UI thread."""
+    DirectLabelColormap(color_dict={None: "transparent", 1: "white"}).map(np.zeros((2, 2), np.uint8))

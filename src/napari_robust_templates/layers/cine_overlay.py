@@ -1,0 +1,55 @@
+"""Lay layers over a cine, in all of its frames and slices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import Array
+from ..core.grid import Grid
+from .overlay import TIME_LABELS, Overlay
+
+
+@dataclass(frozen=True)
+class CineOverlay:
+    """Data coordinates are the cine's indices. Arrays here come as (slices, frames, rows, columns)."""
+
+    plane: Overlay  # of the first frame of the first slice
+    time_axis: int
+
+    @classmethod
+    def of(cls, grids: Sequence[Grid], time_axis: int | None = None) -> "CineOverlay":
+        """From some slices' grids, each of which lies in the first frame."""
+        grid, leading = grids[0], len(grids[0].position) - 2
+        if time_axis is None:
+            labels = (grid.placement or {}).get("axis_labels", ("",) * leading)
+            free = [axis for axis in range(leading) if not any(other.position[axis] for other in grids)]
+            time_axis = next((axis for axis in free if labels[axis].lower() in TIME_LABELS), free[-1])
+        return cls(Overlay(replace(grid, position=(0,) * leading + (None, None))), time_axis)
+
+    @property
+    def stacked(self) -> bool:
+        return len(self.plane.grid.position) == 4
+
+    def slice_of(self, grid: Grid) -> int:
+        return grid.position[1 - self.time_axis] or 0 if self.stacked else 0
+
+    def points(self, grid: Grid, places: Array) -> Array:
+        """(..., frames, n, 2) world positions in one slice, as the layer's coordinates."""
+        points = Overlay(grid).points(grid.to_index(places))
+        points[..., self.time_axis] = np.arange(places.shape[-3])[:, None]
+        return points
+
+    def raster(self, values: Array, corner: Array) -> tuple[Array, dict[str, Any]]:
+        """The data and the placement of an image whose first pixel has the index `corner`."""
+        data = np.moveaxis(values, 1, self.time_axis) if self.stacked else values[0]
+        return data, self.plane.raster(values[0, 0], corner)[1]
+
+    def tracks_placement(self) -> dict[str, Any]:
+        """A Tracks layer's first axis must be time, so it leaves out a slice axis that comes before."""
+        placement = self.plane.placement()
+        if self.time_axis and placement["shear"].ndim == 1:
+            placement["shear"] = placement["shear"][2:]  # the first row's three entries go
+        square = slice(self.time_axis, None)
+        return {k: v[square, square] if np.ndim(v) == 2 else v[square] for k, v in placement.items()}

@@ -1,0 +1,127 @@
+"""A widget that has one of the viewer's results on view."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+from ..core.errors import InputError
+from ..io.tables import with_context, write_csv
+from ..layers.display import RESULT, TAG, Display, LayerData, tag_of
+from ..layers.groups import update_group
+from .base import JobWidget
+from .files import CSV, ask_for_file
+from .layer_picker import LayerPicker
+from .parts import button
+from .restyling import redraw, restyled
+from .runner import Job, one_shot
+from .script import shown_script
+
+
+class ResultWidget(JobWidget):
+    """`result` follows the chosen layers, so it may be sampled elsewhere, or come from a file."""
+
+    group: ClassVar[str]  # the name of the layers that a new result replaces
+    kinds: ClassVar[tuple[type, ...]]
+    noun: ClassVar[str] = "result"
+    advice: ClassVar[str]
+
+    def __init__(self, viewer: Any) -> None:
+        super().__init__(viewer)
+        self.result: Any = None
+        self.result_buttons: list[Any] = []
+        self._shown = Display()
+        self._drawing = self.new_runner()
+        self._sync = one_shot(self, 0, self._follow_result)
+        self.picker = LayerPicker(self, self._stands_for_result)
+        self.picker.changed.connect(self._sync.start)
+        self.listen(self.viewer.layers.events, self._layers_changed)
+
+    def describe(self, layer: Any) -> None:
+        """Fill the widget in for `result`, whose main layer this is. Both may be None."""
+        raise NotImplementedError
+
+    def show_result(self) -> None:
+        layer = self.picker.layer
+        self.result = None if layer is None else layer.metadata[RESULT]
+        self._shown = Display() if layer is None else layer.metadata[TAG].display
+        for action in self.result_buttons:
+            action.setEnabled(layer is not None)
+        self.script.set("" if layer is None else shown_script(layer.metadata[TAG]))
+        self.describe(layer)
+        self.say_state()
+
+    def show_layers(self, group: str, layers: list[LayerData]) -> None:
+        main = update_group(self.viewer, group, layers)[-1]
+        self.picker.refresh()
+        self.picker.layer = main
+        self.show_result()
+
+    def facts(self) -> list[str]:
+        """What to say under the result's verdict."""
+        raise NotImplementedError
+
+    def say_state(self) -> None:
+        if self.result is None:
+            self.message.say(self.advice)
+        else:
+            self.message.judge(self.result.verdict, *self.facts())
+
+    def sample(self) -> None:
+        if self.picker.layer is not None:
+            self.cancel()
+            posterior = self.bring_up("Posterior")
+            posterior.picker.layer = self.picker.layer
+            posterior.sample()
+
+    def export_table(self, path: str) -> None:
+        with self.reporting():
+            result = self.needed_result()
+            table = with_context(result.table, result)
+            if table.index.name is None:  # rows with no number of their own
+                table = table.set_index(table.columns[0])
+            self.message.say(f"Wrote {write_csv(table, path)}")
+
+    def ask_for_csv(self, name: str, write: Callable[[str], None]) -> None:
+        ask_for_file(self, "Export table", name, CSV, write)
+
+    def needed_result(self) -> Any:
+        if self.result is None:
+            raise InputError(f"There is no {self.noun} yet. {self.advice}")
+        return self.result
+
+    def result_button(self, text: str, help: str, action: Callable[[], object]) -> Any:
+        """A button that is of use only while there is a result."""
+        self.result_buttons.append(made := button(text, help, action))
+        return made
+
+    def restyle(self, **changes: Any) -> None:
+        if (layer := self.picker.layer) is not None:
+            done = partial(redraw, self.viewer, layer)
+            self._drawing.start(Job(restyled(layer, **changes), done, needs=(layer.unique_id,)))
+
+    @property
+    def guides(self) -> str:
+        """The group of layers that belong to the widget, not to a result."""
+        return f"{self.group} guide"
+
+    def shut_down(self) -> None:
+        self._sync.stop()
+        super().shut_down()
+
+    def _stands_for_result(self, layer: Any) -> bool:
+        return bool(
+            (tag := tag_of(layer)) and tag.main and isinstance(layer.metadata.get(RESULT), self.kinds)
+        )
+
+    def _layers_changed(self, event: Any) -> None:
+        if event.type == "inserted" and self._stands_for_result(event.value) and not self.busy:
+            self.picker.refresh()
+            self.picker.layer = event.value
+        elif event.type == "metadata":
+            self._sync.start()
+
+    def _follow_result(self) -> None:
+        metadata = getattr(self.picker.layer, "metadata", {})
+        restyled = TAG in metadata and metadata[TAG].display != self._shown
+        if restyled or metadata.get(RESULT) is not self.result:
+            self.show_result()

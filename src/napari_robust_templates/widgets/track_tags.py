@@ -1,0 +1,228 @@
+"""The Track Tags widget."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtWidgets import QComboBox
+
+from ..core.blas import on_one_blas_thread
+from ..core.errors import Array
+from ..core.running import Progress, Steps
+from ..layers.cine_overlay import CineOverlay
+from ..layers.display import RESULT, TAG, Display, LayerData, sibling
+from ..layers.groups import claim, remove_roles, update_group
+from ..layers.results import layer_data
+from ..layers.tag_maps import measures_of, unit_of
+from ..layers.tag_pins import dragged, pins_of, still_valid, wanted_pins
+from ..layers.tags import MAP, linking_layer, map_measures, slices_of
+from ..plots.overviews import overview
+from ..plots.tags import tag_facts, tag_residuals
+from ..plots.wording import headline
+from ..tagging.inputs import Cine
+from ..tagging.options import TagOptions
+from ..tagging.result import SliceResult
+from ..tagging.stack import TagStack
+from ..tagging.tracks import track_steps
+from .charts import RhoChart
+from .colour_key import ColourKey
+from .files import ask_to_save, saving
+from .options import OptionsEditor, spelled
+from .parts import Form, button, folded, row
+from .result_base import ResultWidget
+from .runner import Job, one_shot
+from .script import IMPORT, Code, call, changed_fields, source
+from .tag_inputs import TagInputs, TagRequest
+from .tag_tools import DragTool, InsertionTool
+from .warm_up import warm_up_tags
+
+if TYPE_CHECKING:
+    import napari.viewer
+
+_NO_PINS = np.zeros((0, 5))
+
+
+class TrackTagsWidget(ResultWidget):
+    group, kinds = "tags", (SliceResult, TagStack)
+    advice = "Choose a tagged cine, and press Track."
+
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(napari_viewer)
+        self._headline, self._dropped = "", 0  # the latter counts pins that the last run could not keep
+        self._warming, self._measuring, self._saving = (self.new_runner() for _ in range(3))
+        self._tidy = one_shot(self, 0, self._remove_preview)
+        self.clicking, self.dragging = InsertionTool(self), DragTool(self)
+        self._build()
+        self.options.changed.connect(self._show_rho)
+        self.measure.activated.connect(lambda: self.restyle(measure=self.measure.currentData()))
+        self.clicking.used.connect(self._insertion_clicked)
+        self.dragging.used.connect(self.track)
+        self.runner.ended.connect(self._tidy.start)
+        self.listen(self.viewer.layers.events, self._colours_changed)
+        self._show_rho()
+        self.show_result()
+        self._warming.start(Job(warm_up_tags(), lambda _: None))
+
+    def _build(self) -> None:
+        inputs, self._view, expert = Form(), Form(), Form()
+        self.inputs = TagInputs(self, inputs, expert, self.clicking.button)
+        self.options, self.chart = OptionsEditor(TagOptions, inputs, expert), RhoChart(self)
+        self.measure, self._key = QComboBox(), ColourKey()
+        self._view.add("Result", self.picker, "Tracks in the viewer, also ones opened from a file.")
+        self._view.add("Map", self.measure, "What the map over the wall shows.")
+        self._view.add("", self._key, "The map's colours. Magenta chequers mark motion that is unsupported.")
+        self.result_buttons.append(self.dragging.button)
+        self.clear_button = self.result_button("Clear pins", "Track again with no pins.", self.clear_pins)
+        tools = row(self.dragging.button, self.clear_button)
+        for part in (inputs, self.chart, self._view, tools, folded("Expert options", expert), self.script):
+            self.body.addWidget(part)
+        self.body.addStretch()
+        self.track_button = button("Track", "Track with these settings, keeping any pins.", self.track)
+        export = partial(self.ask_for_csv, "peaks.csv", self.export_table)
+        for action in (
+            self.track_button,
+            self.result_button("Sample", "Draw positions, labels and lives by MCMC.", self.sample),
+            self.result_button("Plots", "Show the segments' curves and the bullseye.", self.plot),
+            self.result_button("CSV…", "Write every segment's peaks to a file.", export),
+            self.result_button(
+                "Save…", "Save the result to a file that napari opens.", partial(ask_to_save, self, self.save)
+            ),
+        ):
+            self.buttons.addWidget(action)
+
+    def track(self) -> None:
+        """Pins last for as long as their slice's wall and tags stay the same."""
+        self._track_with(_NO_PINS if self.picker.layer is None else wanted_pins(self.picker.layer))
+
+    def clear_pins(self) -> None:
+        self._track_with(_NO_PINS)
+
+    def plot(self) -> None:
+        self.bring_up("Strain Plots").picker.layer = self.picker.layer
+
+    def save(self, path: str) -> None:
+        self._saving.start(saving(self.result, path, self.message))
+
+    def facts(self) -> list[str]:
+        facts = [self._headline or "Measuring…", tag_facts(self.result)]
+        if len(pins := pins_of(self.result)):
+            frames = ", ".join(f"{frame:g}" for frame in np.unique(pins[:, 2]))
+            facts.append(f"{len(pins)} pinned, in frame {frames}.")
+        if self._dropped:
+            facts.append(f"{self._dropped} of the pins belonged to another wall or cine, and went unused.")
+        return facts
+
+    def describe(self, layer: Any) -> None:
+        self._headline, self._dropped = "", 0
+        self._measuring.cancel()
+        self.measure.clear()
+        self._view.show_row(self.measure, layer is not None)
+        self.chart.show_residuals(np.zeros(0) if layer is None else tag_residuals(self.result))
+        if layer is not None:
+            if not layer.metadata[TAG].sources:  # made elsewhere; a drag should keep its view and its model
+                self.options.value = self._first_slice().tracks.options
+                self._show_rho()
+            for name in map_measures(self.result):
+                self.measure.addItem(spelled(name), name)
+            self.measure.setCurrentIndex(max(self.measure.findData(self._shown.measure), 0))
+            steps = on_one_blas_thread(_measured(self.result, self._shown.level))
+            self._measuring.start(Job(steps, self._show_headline))
+        self._show_key()
+
+    def put_down_tools(self) -> None:
+        self.clicking.put_down()
+        self.dragging.put_down()
+
+    def shut_down(self) -> None:
+        super().shut_down()
+        self._tidy.stop()
+        self._remove_preview()
+
+    def _track_with(self, pins: Array) -> None:
+        with self.reporting():
+            request, options, layer = self.inputs.read(), self.options.value, self.picker.layer
+            shown = (
+                self._shown.measure
+                if self._shown.measure in measures_of(options.view == "short_axis")
+                else None
+            )
+            display = Display(level=self._shown.level, measure=shown)
+            earlier = layer.metadata[RESULT] if len(pins) else None
+            steps = _tracked(request, Code(source(request.cine.image)), options, pins, earlier, display)
+            needs = tuple(needed.unique_id for needed in request.layers)
+            for runner in (self._drawing, self._measuring, self._warming):
+                runner.cancel()
+            done = partial(self._finished, layer if len(pins) and len(dragged(layer)) else None)
+            preview = partial(self._preview, request.cine)
+            self.run(Job(on_one_blas_thread(steps), done, preview, needs), "Tracking")
+
+    def _finished(self, corrected: Any, outcome: tuple[list[LayerData], int]) -> None:
+        layers, dropped = outcome
+        # A drag corrects the result that it was made on, whatever its name.
+        in_place = corrected is not None and corrected in self.viewer.layers and not dropped
+        self.show_layers(claim(self.viewer, corrected) if in_place else self.group, layers)
+        self._dropped = dropped
+        self.say_state()
+
+    def _preview(self, cine: Cine, preview: Any) -> None:
+        number, positions = preview if cine.stacked else (0, preview)
+        grid = cine.grid(number)
+        layer = linking_layer(CineOverlay.of([grid], cine.time_axis), grid, positions)
+        update_group(self.viewer, self.guides, [layer], prune=False)
+
+    def _remove_preview(self) -> None:
+        remove_roles(self.viewer, self.guides, "linking")
+
+    def _insertion_clicked(self) -> None:
+        if self.result is None:
+            self.say_state()
+        else:
+            self.track()
+
+    def _show_headline(self, text: str) -> None:
+        self._headline = text
+        if not self.busy and self.message.text.startswith("Verdict"):  # any other news stays
+            self.say_state()
+
+    def _first_slice(self) -> SliceResult:
+        return next(iter(slices_of(self.result)[1].values()))
+
+    def _show_rho(self) -> None:
+        with self.reporting():
+            self.chart.show_rho(self.options.editors["rho"].value)
+
+    def _show_key(self) -> None:
+        layer = None if self.picker.layer is None else sibling(self.viewer, self.picker.layer, MAP)
+        self._view.show_row(self._key, layer is not None)
+        if layer is not None and self.result is not None and self.measure.count():
+            unit = unit_of(self._first_slice(), self.measure.currentData())
+            self._key.show_scale(layer.colormap, layer.contrast_limits, unit)
+
+    def _colours_changed(self, event: Any) -> None:
+        if event.type in ("contrast_limits", "colormap"):
+            self._show_key()
+
+
+def _tracked(
+    request: TagRequest, cine: Code, options: TagOptions, pins: Array, earlier: Any, display: Display
+) -> Steps[tuple[list[LayerData], int]]:
+    """The result's layers, and how many pins were dropped."""
+    settings = changed_fields(options)
+    track = partial(track_steps, request.cine.image, **request.arguments)
+    result = yield from track(**settings)
+    # Only a run without the pins can tell whether their numbers still name the same quads.
+    kept = still_valid(pins, earlier, result) if len(pins) else pins
+    if len(kept):
+        rows = kept[:, 0 if request.cine.stacked else 1 :].tolist()
+        settings["pinned"] = [[*map(int, pin[:-2]), *pin[-2:]] for pin in rows]
+        result = yield from track(**settings)
+    yield Progress("Drawing", 0.98)
+    script = f"{IMPORT}\nfit = {call('rt.track_tags', cine, **request.written, **settings)}"
+    sources = tuple(layer.unique_id for layer in request.layers)
+    return layer_data(result, display=display, script=script, sources=sources), len(pins) - len(kept)
+
+
+def _measured(result: Any, level: float) -> Steps[str]:
+    yield Progress("Measuring", 0.0)
+    _ = result.table  # cached, so that the UI thread need not compute it
+    return headline(overview(result, level))
