@@ -18,8 +18,11 @@ _PIN_REACH = 2.0  # cells, over which a pin's correction is first spread
 class Cycle:
     """`places` are (frames, n, 2) in cells, and `linked` the probability that each rests on a candidate."""
 
-    def __init__(self, harmonics: Harmonics, cells: Array, shares: Array, pins: Array) -> None:
-        """`shares` says how far each quad lies in the wall. `pins` is like `places`, and NaN where free."""
+    def __init__(self, harmonics: Harmonics, cells: Array, shares: Array, pins: Array, speed: float) -> None:
+        """`shares` says how far each quad lies in the wall. `pins` is like `places`, and NaN where free.
+
+        `speed` is how far a quad may well move between frames.
+        """
         self.cells, self.pins, self.neighbours = cells, pins, _neighbours(cells)
         self.table, self.corner = find_candidates(harmonics)
         strengths = harmonics.strengths(cells)
@@ -28,7 +31,7 @@ class Cycle:
         self.expected = np.maximum(expected, 3 * harmonics.clutter[:, None]) / shares
         self.places, self.linked = np.zeros(pins.shape), np.zeros(pins.shape[:2])
         self.places[0], self.linked[0] = self._settle(0, cells)
-        self.shifts = 0
+        self.speed, self.shifts = speed, 0
 
     def _settle(self, frame: int, predicted: Array) -> tuple[Array, Array]:
         return settle(
@@ -36,16 +39,27 @@ class Cycle:
         )
 
     def _advance(self, frame: int, before: Array, patterns: Array) -> tuple[Array, Array]:
-        predicted = predict(self.table[frame], self.corner, self.expected[frame], before, _unit(patterns))
+        predicted = predict(
+            self.table[frame], self.corner, self.expected[frame], before, _unit(patterns), self.speed
+        )
         for quad in np.flatnonzero(np.isfinite(self.pins[frame, :, 0])):
             nearness = np.exp(-(((self.cells - self.cells[quad]) ** 2).sum(1) ** 2) / (2 * _PIN_REACH) ** 4)
             predicted += nearness[:, None] * (self.pins[frame, quad] - predicted[quad])
         return self._settle(frame, predicted)
 
     def forwards(self, one_wall: bool = True) -> Iterator[None]:
-        """Motion mostly carries on, or retraces, what has been. `one_wall` may also shrink, turn and drift."""
+        """Motion mostly carries on or retraces what has been. `one_wall` may also shrink, turn or drift."""
         arms, places = self.cells - self.cells.mean(0), self.places
-        patterns = np.array([arms, arms, arms, arms[:, ::-1] * [1, -1], 0 * arms + [1, 0], 0 * arms + [0, 1]])
+        squares = np.vecdot(arms, arms)[:, None]
+        shrinking = arms / np.maximum(squares, 0.5 * squares.mean())  # and thickening
+        linear = [
+            arms[:, ::-1] * [1, -1],
+            0 * arms + [1, 0],
+            0 * arms + [0, 1],
+            arms * [1, -1],
+            arms[:, ::-1],
+        ]
+        patterns = np.array([arms, arms, shrinking, *linear])
         patterns = patterns if one_wall else patterns[:2]
         for frame in range(1, len(places)):
             patterns[0], patterns[1] = (
@@ -73,14 +87,25 @@ class Cycle:
         while self.shifts < _MOST_SHIFTS:
             tracks = np.array([self.places, *shifted(self.places, self.neighbours), *others])
             block, path, gain = best_shift(
-                self.table, self.corner, self.expected, self.cells, self.neighbours, tracks, self.pins, blocks
+                self.table,
+                self.corner,
+                self.expected,
+                self.cells,
+                self.neighbours,
+                tracks,
+                self.pins,
+                blocks,
+                self.speed,
             )
             if gain < _LEAST_GAIN:
                 return
-            for frame in np.flatnonzero(path):
+            for frame in np.flatnonzero(path).tolist():
                 moved = np.where(block[:, None], tracks[path[frame], frame], self.places[frame])
                 self.places[frame], self.linked[frame] = self._settle(frame, moved)
             self.shifts += 1
+            blocks = blocks[(blocks != block).any(1)]  # EM may undo a shift, and must not be asked for ever
+            if not len(blocks):
+                return
             yield
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..core.errors import Array
 from ..core.storage import Stored
 
-FLAT = 5  # features that are not waves
+FLAT = 12  # features that are not waves
 _PADDING = 0.15  # of the wall's extent: cosines end flat, and displacements do not
 _FINEST = 0.5  # cycles for each cell, beyond which tags say nothing
 
@@ -53,8 +53,12 @@ class FieldBasis(Stored):
 
     def flat(self, cells: Array) -> Array:
         arms = (cells - self.centre) / self.radius
-        squares = np.vecdot(arms, arms)[..., None]
-        return np.concatenate([np.ones(squares.shape), arms, self.hollow * arms / (squares + 0.02)], -1)
+        y, x = arms.T
+        near = 1 / np.sqrt(np.maximum(y * y + x * x, 0.16))
+        turn = (x + 1j * y) * near
+        ring = [y * near**2, x * near**2, y * near**4, x * near**4, near - 1]
+        ring += [(near - 1) * part for wave in (turn**2, turn**3) for part in (wave.real, wave.imag)]
+        return np.column_stack([np.ones(len(y)), y, x, *(self.hollow * np.array(ring))])
 
     def features(self, cells: Array) -> Array:
         return self._joined(self.flat(cells), self.cosines(0, cells[:, 0]), self.cosines(1, cells[:, 1]))

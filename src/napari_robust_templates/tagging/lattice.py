@@ -84,7 +84,7 @@ def _peaks(image: Array) -> Array:
     y, x = np.unravel_index(strongest, image.shape)
     sides = np.array([-1, 0, 1])[:, None]
     down, along = heights[(y + sides) % len(rows), x], heights[y, (x + sides) % len(columns)]
-    found = []
+    found: list[tuple[float, Array]] = []
     for k in np.flatnonzero((down.argmax(0) == 1) & (along.argmax(0) == 1))[:_TRIED]:
         if found and down[1, k] < 0.25 * found[0][0]:
             break

@@ -14,7 +14,7 @@ from ..matching.labels import propagate
 from .candidates import SLOTS
 
 _NEAREST = 3  # candidates for each quad
-_STRAY, _UNLIKE, SPEED = 0.35, 0.13, 0.7  # from the prediction, from a neighbour, and from the last frame
+_STRAY, _UNLIKE = 0.35, 0.13  # from the prediction, and from a neighbour
 _WIDE, _NARROW = 0.22, 0.11  # of a candidate about its quad, at the first and the last round
 _ROUNDS = 4
 
@@ -128,7 +128,7 @@ def settle(
 
 @kernel
 def _appeal(
-    table: Array, corner: Array, expected: Array, before: Array, patterns: Array, amounts: Array
+    table: Array, corner: Array, expected: Array, before: Array, patterns: Array, amounts: Array, speed: float
 ) -> float:
     """Of the places that these amounts of each pattern of motion predict."""
     total = 0.0
@@ -137,30 +137,33 @@ def _appeal(
         for k in range(len(amounts)):
             y, x = y + amounts[k] * patterns[k, i, 0], x + amounts[k] * patterns[k, i, 1]
         total += nearest(table, corner, before[i, 0] + y, before[i, 1] + x, expected[i])[0]
-        total -= (y * y + x * x) / (2 * SPEED**2)
+        total -= (y * y + x * x) / (2 * speed**2)
     return total
 
 
 @kernel
-def predict(table: Array, corner: Array, expected: Array, before: Array, patterns: Array) -> Array:
+def predict(
+    table: Array, corner: Array, expected: Array, before: Array, patterns: Array, speed: float
+) -> Array:
     """One frame on from `before`, by the blend of some patterns of motion that finds most candidates.
 
     Each pattern is (n, 2), and moves its fastest quads by about one cell. The first two are tried in full,
     so a heart may move by more than half a tag between frames.
     """
     amounts, trial, best = np.zeros(len(patterns)), np.zeros(len(patterns)), -np.inf
+    reach = round(1.3 * speed / 0.15)
     for lead in range(min(2, len(patterns))):
         trial[0] = 0
-        for notch in range(-6, 7):
+        for notch in range(-reach, reach + 1):
             trial[lead] = 0.15 * notch
-            appeal = _appeal(table, corner, expected, before, patterns, trial)
+            appeal = _appeal(table, corner, expected, before, patterns, trial, speed)
             if appeal > best:
                 amounts, best = trial.copy(), appeal
     for step in (0.2, 0.1):
         for k in range(len(patterns)):
             for sign in (1, -1):
                 amounts[k] += sign * step
-                appeal = _appeal(table, corner, expected, before, patterns, amounts)
+                appeal = _appeal(table, corner, expected, before, patterns, amounts, speed)
                 if appeal > best:
                     best = appeal
                     break

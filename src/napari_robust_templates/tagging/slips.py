@@ -12,11 +12,12 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.running import kernel
-from .linking import SPEED, nearest
+from .linking import nearest
 
-_STRETCH, _TORN = 0.3, 2.0  # between neighbours' displacements; and the most that their difference can cost
-_HOME, _AWAY = 0.35, 0.8  # the same for the last frame's displacement, since a cine may stop short
-_REACHES = (2.3, 4.5)  # of the blocks
+_KINK, _TORN = 0.25, 4.0  # of the step to a neighbour, from the steps nearby; and the most that it can cost
+_PRICE = 0.5  # for each quad that is shifted: linking is more often right than wrong
+_HOME, _AWAY = 0.35, 0.8  # the same for the last frame's displacement
+_REACHES = (2.3, 4.5, 8.0)  # of the blocks
 
 
 class Shift(NamedTuple):
@@ -36,7 +37,7 @@ def blocks_of(cells: Array) -> Array:
 
 
 def shifted(places: Array, neighbours: Array) -> Array:
-    """(4, frames, n, 2): each quad moved to where the next one along each lattice direction is, or would be."""
+    """(4, frames, n, 2): each quad put where the next in each lattice direction is, or would be."""
     own, moved = np.arange(len(neighbours)), []
     for k, step in enumerate(np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])):
         ahead, behind = neighbours[:, k], neighbours[:, (k + 2) % 4]
@@ -46,11 +47,33 @@ def shifted(places: Array, neighbours: Array) -> Array:
 
 
 @kernel
+def _usual_steps(places: Array, neighbours: Array) -> Array:
+    """(frames, n, 4, 2) the mean step in each lattice direction round each quad, which strain changes."""
+    steps = np.zeros((*places.shape[:2], 4, 2))
+    for t in range(len(places)):
+        for i in range(len(neighbours)):
+            for k in range(4):
+                total, y, x = 1.0, 1.0 * (k == 1) - (k == 3), 1.0 * (k == 0) - (k == 2)
+                for near in neighbours[i]:
+                    j = neighbours[near, k]
+                    if near != i and j != near:
+                        y, x = (
+                            y + places[t, j, 0] - places[t, near, 0],
+                            x + places[t, j, 1] - places[t, near, 1],
+                        )
+                        total += 1
+                steps[t, i, k, 0], steps[t, i, k, 1] = y / total, x / total
+    return steps
+
+
+@kernel
 def _costs(
-    table: Array, corner: Array, expected: Array, cells: Array, neighbours: Array, tracks: Array, pins: Array
+    table: Array, corner: Array, expected: Array, steps: Array, neighbours: Array, tracks: Array, pins: Array
 ) -> tuple[Array, Array, Array]:
-    """For each quad and frame: each track's own cost; each of its ties' when the neighbour stays and when
-    it comes along; and the cost of each change of track."""
+    """For each quad, frame and track: its own cost, its ties', and that of changing from each other track.
+
+    A tie has one cost if the neighbour stays, and another if it comes along.
+    """
     count, frames, quads, _ = tracks.shape
     own, ties = np.zeros((quads, frames, count)), np.zeros((quads, 4, 2, frames, count))
     changes = np.zeros((quads, frames, count, count))
@@ -58,23 +81,20 @@ def _costs(
         for t in range(1, frames):
             for s in range(count):
                 y, x = tracks[s, t, i, 0], tracks[s, t, i, 1]
-                u, v = y - cells[i, 0], x - cells[i, 1]
                 own[i, t, s] = -nearest(table[t], corner, y, x, expected[t, i])[0]
-                if t == frames - 1:
-                    own[i, t, s] += min((u * u + v * v) / (2 * _HOME**2), _AWAY)
                 if pins[t, i, 0] == pins[t, i, 0]:
                     own[i, t, s] += 1e3 * ((y - pins[t, i, 0]) ** 2 + (x - pins[t, i, 1]) ** 2)
                 for k in range(4):
                     j = neighbours[i, k]
                     for along in range(2 * (j != i)):
-                        du = tracks[s * along, t, j, 0] - cells[j, 0] - u
-                        dv = tracks[s * along, t, j, 1] - cells[j, 1] - v
-                        ties[i, k, along, t, s] = min((du * du + dv * dv) / (2 * _STRETCH**2), _TORN) / (
+                        du = tracks[s * along, t, j, 0] - y - steps[t, i, k, 0]
+                        dv = tracks[s * along, t, j, 1] - x - steps[t, i, k, 1]
+                        ties[i, k, along, t, s] = min((du * du + dv * dv) / (2 * _KINK**2), _TORN) / (
                             1 + along
                         )
                 for r in range(count):
                     squared = (y - tracks[r, t - 1, i, 0]) ** 2 + (x - tracks[r, t - 1, i, 1]) ** 2
-                    changes[i, t, r, s] = squared / SPEED**2
+                    changes[i, t, r, s] = squared
     return own, ties, changes
 
 
@@ -110,12 +130,21 @@ def best_shift(
     tracks: Array,
     pins: Array,
     blocks: Array,
+    speed: float,
 ) -> Shift:
     """`tracks` is (alternatives, frames, n, 2), with the present one first."""
-    own, ties, changes = _costs(table, corner, expected, cells, neighbours, tracks, pins)
+    own, ties, changes = _costs(
+        table, corner, expected, _usual_steps(tracks[0], neighbours), neighbours, tracks, pins
+    )
+    moves = tracks[0] - cells
+    sizes = np.sort(np.vecdot(moves, moves))[:, len(cells) // 2]
+    if sizes[-1] < 0.25 * sizes.max():  # most of the wall has come home, so the cine holds a whole cycle
+        away = tracks[:, -1] - cells
+        own[:, -1] += np.minimum(np.vecdot(away, away).T / (2 * _HOME**2), _AWAY)
     along = blocks[:, neighbours[:, :4]]
     tied = (blocks[..., None, None] & np.stack([~along, along], -1)).reshape(len(blocks), -1).astype(float)
     frame_costs = np.tensordot(1.0 * blocks, own, 1) + np.tensordot(tied, ties.reshape(-1, *own.shape[1:]), 1)
-    paths, gains = _best_paths(frame_costs, np.tensordot(1.0 * blocks, changes, 1))
+    paths, gains = _best_paths(frame_costs, np.tensordot(blocks / speed**2, changes, 1))
+    gains -= _PRICE * blocks.sum(1)
     best = int(gains.argmax())
     return Shift(blocks[best], paths[best], float(gains[best]))

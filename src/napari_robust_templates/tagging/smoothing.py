@@ -1,9 +1,10 @@
 """The prior on the motion, and the posterior given what the quads say of it.
 
-The covariance is one in space times one in time. In space it is a spectrum over the waves. In time it is a
-blend: the wall's own main courses, free smooth wandering, and a distortion that never changes. Both are
-chosen by marginal likelihood. Their eigenvectors nearly diagonalise the posterior, which makes the choice
-cheap and preconditions the solve. Arrays are (2, quads, frames).
+The covariance is one in space times one in time. In space it is a spectrum over the waves, plus a bias of
+each quad's own: anatomy misleads a quad in much the same way from frame to frame, and that is not motion.
+In time it is a blend: the wall's own main courses, free smooth wandering, and a distortion that never
+changes. Both are chosen by marginal likelihood. Their eigenvectors nearly diagonalise the posterior, which
+makes the choice cheap and preconditions the solve. Arrays are (2, quads, frames).
 """
 
 from dataclasses import dataclass
@@ -15,11 +16,19 @@ from ..core.errors import Array
 from ..core.storage import Stored
 from ..robust.smoothness import score_spectra
 from ..shapes.priors import Prior
-from .field import FLAT, FieldBasis
+from .field import FLAT
+from .gauge import Gauge
 
-_FLAT_SPREADS = np.array([1, 0.2, 0.2, 0.2, 0.2])  # in radii
-_AMPLITUDES = np.geomspace(0.002, 0.3, 9)  # in radii
-_WANDERING, _STILL = np.geomspace(1e-4, 1, 6), np.geomspace(1e-4, 0.1, 4)  # over the main courses' variance
+# In radii: a shift, a linear map, a ring's thickening, its curvature, and its variation round the ring.
+_FLAT_SPREADS = np.array([0.3, 0.15, 0.15, 0.6, 0.6, 0.03, 0.03, *[0.06] * 5])
+_AMPLITUDES = np.geomspace(0.005, 0.2, 6)  # in radii
+_ROUGHEST = 3.5  # radians for each radius; finer detail is more often a quad's bias than motion
+_WIDENING = 2.0  # of the amplitude: a heart is rougher in places than the stationary prior that fits it best
+_BIASES, _EDGE_BIAS = np.geomspace(0.005, 0.16, 6), 0.11  # in cells
+_WANDERING, _STILL = (
+    np.geomspace(0.008, 0.2, 3),
+    np.geomspace(1e-4, 0.1, 4),
+)  # over the main courses' variance
 _PACES = (0.05, 0.25)  # the wandering's range, over the length of the cine
 
 
@@ -36,88 +45,134 @@ class Sites(Stored):
 
 @dataclass(frozen=True, eq=False)
 class Modes(Stored):
-    """Displacements at the quads are space @ white @ time.T, where `white` is standard normal a priori."""
+    """What the quads show is space @ white @ time.T, where `white` is standard normal a priori."""
 
     space: Array  # (quads, modes)
     time: Array  # (frames, frames)
-    features: Array  # (features, modes) as `space`, for the coefficients
+    features: Array  # (features, modes) as `space`, for the motion's coefficients
     spreads: Array  # (features,) their prior standard deviations
     information: Array  # (modes, frames) that the data hold on `white`, roughly
 
+    def completed(self, white: Array, rng: np.random.Generator) -> Array:
+        """Coefficients for (draws, 2, modes, frames). What the quads cannot see is drawn from the prior."""
+        seen = (self.features / self.spreads[:, None]).astype(np.float32)
+        shares, axes = np.linalg.eigh(np.eye(seen.shape[1]) - seen.T @ seen)  # the biases' part of each mode
+        unseen = rng.standard_normal((*white.shape[:2], len(seen), white.shape[-1]), np.float32)
+        biases = (axes * np.sqrt(shares.clip(0))).astype(np.float32) @ rng.standard_normal(
+            white.shape, np.float32
+        )
+        whole = unseen + seen @ (white.astype(np.float32) - seen.T @ unseen - biases)
+        return np.asarray(self.spreads[:, None] * whole @ self.time.T, np.float32)
+
 
 class Smoother:
-    def __init__(self, basis: FieldBasis, design: Array, times: Array, prior: Prior) -> None:
-        self.design, self.flat = design, (_FLAT_SPREADS * basis.radius) ** 2
+    def __init__(self, gauge: Gauge, times: Array, prior: Prior) -> None:
+        basis, squares = gauge.basis, gauge.separations
+        self.design, self.flat, self._exposure = (
+            gauge.design,
+            (_FLAT_SPREADS * basis.radius) ** 2,
+            1 / gauge.cover,
+        )
+        # An edge of the wall misleads the quads along it alike, which looks just like thickening.
+        nearness = gauge.cover * np.exp(-squares)
+        inwards = nearness @ gauge.middles / nearness.sum(1)[:, None] - gauge.middles
+        self._edges = _EDGE_BIAS**2 * (inwards @ inwards.T) * np.exp(-squares / (2 * basis.radius**2))
         profiles = prior.profiles(basis.eigenvalues, 3)
-        self.profiles = profiles / profiles.sum(1)[:, None] * basis.radius**2
+        profiles = profiles / profiles.sum(1)[:, None]
+        roughness = np.sqrt(profiles @ basis.eigenvalues)
+        self.profiles = profiles[roughness <= max(_ROUGHEST, roughness.min())] * basis.radius**2
         self.amplitudes = _AMPLITUDES if prior.amplitude is None else np.array([prior.amplitude])
-        # Begin with waves about one radius long.
-        middling = abs(np.log(self.profiles @ basis.eigenvalues / basis.radius**2 / 8)).argmin()
-        self.spectrum = (prior.amplitude or 0.06) ** 2 * self.profiles[middling]
+        self._widening = _WIDENING if prior.amplitude is None else 1
+        # Begin with waves about two radii long.
+        self.spectrum = (
+            (prior.amplitude or 0.06) ** 2 * basis.radius**2 * profiles[abs(np.log(roughness / 2.8)).argmin()]
+        )
         lags = abs(times - times[:, None]) / (times[-1] - times[0])
         kernels = [(1 + lags / pace) * np.exp(-lags / pace) for pace in _PACES]
         self._fixed_parts = [k - np.outer(k[0], k[0]) for k in kernels] + [np.ones(lags.shape)]
         self._blends = np.array(
             [(1, w * (1 - slow), w * slow, s) for w, slow, s in product(_WANDERING, (0, 1), _STILL)]
         )
-        self.blend = np.array([1, 0.02, 0, 0.003])
+        self.blend, self.bias = np.array([1, 0.02, 0, 0.003]), 0.03
 
-    def solve(self, sites: Sites, present: Array, learn: bool) -> Array:
-        """The posterior mean's coefficients, (2, features, frames). `present` is the motion so far."""
-        weights = (sites.curvature[0] + sites.curvature[1]) / 2
-        weights = weights + 1e-3 * weights.mean() + 1e-9
-        rows, columns = np.sqrt(weights.mean(1))[:, None], np.sqrt(weights.mean(0) / weights.mean())[:, None]
+    def prepare(self, sites: Sites, present: Array) -> None:
+        """Find the modes for data about as precise as `sites`. `present` is the motion so far."""
+        weights = _mean_precision(sites)
+        self._rows = rows = np.sqrt(weights.mean(1))[:, None]
+        self._columns = columns = np.sqrt(weights.mean(0) / weights.mean())[:, None]
         moves = ((present - present[..., :1]) * rows).reshape(-1, present.shape[2])
         courses = moves.T @ moves
-        parts = (
+        self._parts = (
             np.array([courses / (courses.diagonal().max() + 1e-30), *self._fixed_parts]) * columns * columns.T
         )
-        spreads, scaled = np.sqrt(np.append(self.flat, self.spectrum)), rows * self.design
-        across, space = np.linalg.eigh((scaled * spreads) @ (scaled * spreads).T)
-        along, time = np.linalg.eigh(np.tensordot(self.blend, parts, 1))
-        kept, along = across > 1e-11 * across[-1], np.maximum(along, 1e-14 * along[-1])
-        across, space = across[kept], space[:, kept]
-        loads, roots = scaled.T @ space, np.sqrt(across)
-        self.modes = modes = Modes(
+        spreads, scaled, own = (
+            np.sqrt(np.append(self.flat, self.spectrum)),
+            rows * self.design,
+            rows[:, 0] * self._exposure,
+        )
+        root, edges = scaled * spreads, self._edges * rows * rows.T
+        across, space = np.linalg.eigh(root @ root.T + edges + np.diag((self.bias * own) ** 2))
+        along, time = np.linalg.eigh(np.tensordot(self.blend, self._parts, 1))
+        across, along = (np.maximum(x, 1e-14 * x[-1]) for x in (across, along))
+        self._space, self._time, self._loads, self._own_loads = (
+            space,
+            time,
+            scaled.T @ space,
+            own[:, None] * space,
+        )
+        roots, self._edge_loads = np.sqrt(across), (edges @ space * space).sum(0)
+        self.modes = Modes(
             space * roots / rows,
             time * np.sqrt(along) / columns,
-            spreads[:, None] ** 2 * loads / roots,
+            spreads[:, None] ** 2 * self._loads / roots,
             spreads,
             np.outer(across, along),
         )
-        self.white = white = conjugate_gradients(modes, sites, modes.space.T @ sites.pulls @ modes.time)
-        if learn:
-            fitted = modes.space @ white @ modes.time.T
-            # What data with just the separable precision would have had to be, to give this fit.
-            data = fitted * rows * columns.T + (sites.pulls - sites.times(fitted)) / np.sqrt(weights)
-            sizes = np.sqrt(((space.T @ data @ time) ** 2).mean(0))
-            self._learn(sizes, loads**2, np.vecdot(time, parts @ time, axis=-2).clip(0))
-        return np.asarray(modes.features @ white @ modes.time.T)
+
+    def solve(self, sites: Sites) -> Array:
+        """The posterior mean's coefficients, (2, features, frames). `shown` adds the quads' biases."""
+        modes = self.modes
+        self.white = conjugate_gradients(modes, sites, modes.space.T @ sites.pulls @ modes.time)
+        courses = self.white @ modes.time.T
+        self.shown = modes.space @ courses
+        return np.asarray(modes.features @ courses)
 
     @property
     def freedom(self) -> float:
         """How many numbers the fit has taken from the data."""
         return float(2 * (self.modes.information / (1 + self.modes.information)).sum())
 
-    def _learn(self, sizes: Array, space_loads: Array, time_loads: Array) -> None:
-        """Choose the spectrum and then the blend, as if each were diagonal in the present modes."""
+    def learn(self, sites: Sites) -> None:
+        """Choose each part of the prior in turn, as if it were diagonal in the present modes."""
+        # What data with just the separable precision would have had to be, to give this fit.
+        data = self.shown * self._rows * self._columns.T + (sites.pulls - sites.times(self.shown)) / np.sqrt(
+            _mean_precision(sites)
+        )
+        sizes, ones = (
+            np.sqrt(((self._space.T @ data @ self._time) ** 2).mean(0)).ravel(),
+            np.ones(data[0].size),
+        )
 
-        def best(across: Array, along: Array, log_prior: Array) -> int:
-            spectra, ones = (
-                (across[..., None] * along[..., None, :]).reshape(len(log_prior), -1),
-                np.ones(sizes.size),
-            )
-            return int(score_spectra(sizes.ravel(), ones, 0 * ones, spectra, log_prior / 2).argmax())
+        def best(across: Array, along: Array) -> int:
+            spectra = (across[..., None] * along[..., None, :]).reshape(-1, len(ones))
+            return int(score_spectra(sizes, ones, 0 * ones, spectra, np.zeros(len(spectra))).argmax())
 
-        flat, waves = self.flat @ space_loads[:FLAT], space_loads[FLAT:]
-        spectra = (self.amplitudes[:, None, None] ** 2 * self.profiles).reshape(-1, len(waves))
-        across = flat + (self.amplitudes[:, None, None] ** 2 * (self.profiles @ waves)).reshape(-1, len(flat))
-        belief = np.repeat(-0.5 * (np.log(self.amplitudes / 0.05) / 1.2) ** 2, len(self.profiles))
-        chosen = best(across, self.blend @ time_loads, belief)
-        self.spectrum = spectra[chosen]
-        self.blend = self._blends[
-            best(across[chosen], self._blends @ time_loads, np.zeros(len(self._blends)))
-        ]
+        flat, waves = self.flat @ self._loads[:FLAT] ** 2 + self._edge_loads, self._loads[FLAT:] ** 2
+        own, time_loads = (
+            (self._own_loads**2).sum(0),
+            ((self._parts @ self._time) * self._time).sum(1).clip(0),
+        )
+        along, squares = self.blend @ time_loads, self.amplitudes[:, None, None] ** 2
+        self.bias = _BIASES[best(flat + self.spectrum @ waves + _BIASES[:, None] ** 2 * own, along)]
+        across = flat + self.bias**2 * own + (squares * (self.profiles @ waves)).reshape(-1, len(flat))
+        chosen = best(across, along)
+        self.spectrum = self._widening**2 * (squares * self.profiles).reshape(-1, len(waves))[chosen]
+        self.blend = self._blends[best(across[chosen], self._blends @ time_loads)]
+
+
+def _mean_precision(sites: Sites) -> Array:
+    weights = (sites.curvature[0] + sites.curvature[1]) / 2
+    return np.asarray(weights + 1e-3 * weights.mean() + 1e-9)
 
 
 def conjugate_gradients(modes: Modes, sites: Sites, pulls: Array) -> Array:

@@ -18,6 +18,7 @@ from .wall import find_wall
 
 LEAST_QUADS, MOST_QUADS = 4, 2000
 _MARGIN = 2.5  # tags round the wall, for its motion
+_SPEED, _LEAST_SPEED = 2.5, 0.7  # at its fastest, in radii for each cycle; and in cells for each frame
 _LEAST_CROP = 72  # pixels, in which to find the lattice
 
 
@@ -26,6 +27,7 @@ class Solved(NamedTuple):
     wall: Array
     cycle: Cycle
     refinement: Refinement
+    doubts: tuple[str, ...]
 
 
 def solve(
@@ -33,6 +35,8 @@ def solve(
 ) -> Steps[Solved]:
     """`series` are float32 (frames, rows, columns). Pins and previews are in pixels."""
     yield Progress("Finding the tags", 0.0)
+    rough = wall is None and options.view != "short_axis"
+    doubts = ("In a long-axis view the wall is found only roughly; outline it for strain.",) * rough
     if wall is None:
         lattice = find_lattice([images[0] for images in series])
         wall = yield from reported(
@@ -45,12 +49,13 @@ def solve(
             )
     window = _window(wall, 8, _LEAST_CROP)
     lattice = find_lattice([images[0][window] for images in series]).cropped(-_corner(window))
-    gauge = Gauge(series, lattice, wall)
+    gauge = Gauge(lattice, wall)
     if not LEAST_QUADS <= len(gauge.cells) <= MOST_QUADS:
         raise InputError(
-            f"myocardium must cover {LEAST_QUADS} to {MOST_QUADS} quads, which are {lattice.period:.1f} pixels "
-            f"wide here; it covers {len(gauge.cells)}."
+            f"myocardium must cover {LEAST_QUADS} to {MOST_QUADS} quads, which are {lattice.period:.1f} "
+            f"pixels wide here; it covers {len(gauge.cells)}."
         )
+    gauge.lay()
     window = _window(wall, round(_MARGIN * lattice.period), 0)
     harmonics = harmonics_of([images[:, *window] for images in series], lattice.cropped(_corner(window)))
     if (pinned[:, 0] >= len(gauge.cells)).any():
@@ -59,17 +64,18 @@ def solve(
         )
     pins = np.full((len(times), len(gauge.cells), 2), np.nan)
     pins[pinned[:, 1].astype(int), pinned[:, 0].astype(int)] = lattice.to_cells(pinned[:, 2:])
-    cycle = Cycle(harmonics, gauge.cells, gauge.cover, pins)
+    speed = max(_SPEED * gauge.basis.radius / len(times), _LEAST_SPEED)
+    cycle = Cycle(harmonics, gauge.cells, gauge.cover, pins, speed)
     for _ in cycle.forwards():
         pass
     yield Progress("Linking the quads", 0.4, lattice.to_index(cycle.places))
     for _ in cycle.unslip():
         yield Progress("Putting slips right", 0.5, lattice.to_index(cycle.places))
-    refinement = Refinement(gauge, times, options.prior, options.rho, (pins - gauge.cells).T)
-    refinement.start((cycle.places - gauge.cells).T, cycle.linked.T)
+    refinement = Refinement(gauge, times, options, (pins - gauge.cells).T)
+    refinement.start(series, (cycle.places - gauge.cells).T, cycle.linked.T)
     for turn, _ in enumerate(refinement.rounds()):
         yield Progress("Refining", 1 - 0.4 * 0.7**turn)
-    return Solved(lattice, wall, cycle, refinement)
+    return Solved(lattice, wall, cycle, refinement, doubts)
 
 
 def _window(wall: Array, margin: int, least: int) -> tuple[slice, ...]:

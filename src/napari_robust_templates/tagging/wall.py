@@ -1,7 +1,7 @@
 """Find the moving wall, when no outline is given, from a first look at the early frames.
 
 Blood loses its tags at once and other tissue hardly moves, so a short-axis ventricle is the ring of live
-quads that shrinks.
+quads that shrinks. In a long-axis view it is the tissue round the widest pool of blood.
 """
 
 import math
@@ -13,11 +13,11 @@ from scipy import ndimage
 from ..core.errors import Array
 from ..core.running import kernel
 from .cycle import Cycle
-from .harmonics import harmonics_of
+from .harmonics import Harmonics, harmonics_of
 from .lattice import TagLattice
 
-_EARLY = 0.35  # of the cine
-_TAGGED = 2.0  # a quad's strength in the first frame, over the clutter
+_EARLY = 0.22  # of the cine
+_TAGGED = 1.5  # a quad's strength in the first frame, over the clutter
 _LEAST_MOVE = 0.08  # cells
 _RADII = np.arange(2, 14.1, 0.5)  # cells
 
@@ -28,30 +28,34 @@ def find_wall(series: Sequence[Array], lattice: TagLattice, ring: bool) -> Gener
     early = min(max(round(_EARLY * frames) + 1, 3), frames)
     harmonics = harmonics_of([images[:early] for images in series], lattice)
     everywhere = lattice.to_cells(np.moveaxis(np.indices(shape), 0, -1))
+    if not ring:
+        frame = max(early // 2, 1)
+        return _round_the_cavity(harmonics, series[0][frame], frame, everywhere, lattice.period)
     low = np.floor(everywhere.min((0, 1)))
     cells = np.argwhere(np.ones((np.ceil(everywhere.max((0, 1))) - low + 1).astype(int))) + low
     index = lattice.to_index(cells)
     cells = cells[((index > 0) & (index < np.subtract(shape, 1))).all(1)]
     strengths = harmonics.strengths(cells)[0]
+    centres = cells
     cells = cells[strengths > max(_TAGGED * harmonics.clutter[0], 0.1 * np.quantile(strengths, 0.9))]
     if len(cells) < 4:
         return np.zeros(shape, bool)
-    cycle = Cycle(harmonics, cells, np.ones(len(cells)), np.full((early, len(cells), 2), np.nan))
+    cycle = Cycle(harmonics, cells, np.ones(len(cells)), np.full((early, len(cells), 2), np.nan), 0.7)
     yield from cycle.forwards(one_wall=False)
     live = cycle.linked[1:].mean(0) ** 2
     moves = (cycle.places[early // 2 :] - cycle.places[0]).mean(0)
-    return _ring(cells, moves, live, everywhere) if ring else _movers(cells, moves, live, everywhere)
+    return _ring(centres, cells, moves, live, everywhere)
 
 
 @kernel
-def _shrinking(cells: Array, moves: Array, live: Array) -> tuple[Array, Array]:
+def _shrinking(centres: Array, cells: Array, moves: Array, live: Array) -> tuple[Array, Array]:
     """(n, radii): how far the ring round each quad moves inwards, and how well that singles it out."""
-    inwards, scores = np.zeros((len(cells), len(_RADII))), np.zeros((len(cells), len(_RADII)))
+    inwards, scores = np.zeros((len(centres), len(_RADII))), np.zeros((len(centres), len(_RADII)))
     sums = np.zeros((2 * int(_RADII[-1]) + 4, 6))
-    for i in range(len(cells)):
+    for i in range(len(centres)):
         sums[:] = 0
         for j in range(len(cells)):
-            y, x = cells[j, 0] - cells[i, 0], cells[j, 1] - cells[i, 1]
+            y, x = cells[j, 0] - centres[i, 0], cells[j, 1] - centres[i, 1]
             if not 0 < y * y + x * x < (_RADII[-1] + 1) ** 2:
                 continue
             r = math.sqrt(y * y + x * x)
@@ -67,18 +71,25 @@ def _shrinking(cells: Array, moves: Array, live: Array) -> tuple[Array, Array]:
                 ((ring[1] * ring[3] + ring[2] * ring[4]) / count - ring[5]) / count / (1.01 - lopsided)
             )
             filled = min(count / (4 * math.pi * _RADII[k]), 0.7)
-            scores[i, k] = inwards[i, k] / _RADII[k] * filled * (1 - math.sqrt(lopsided)) ** 2
+            hollow = 1 - min(sums[:first, 0].sum() / (math.pi * (_RADII[k] - 1) ** 2), 0.7)
+            scores[i, k] = (
+                (inwards[i, k] + _LEAST_MOVE)
+                / math.sqrt(_RADII[k])
+                * filled
+                * hollow
+                * (1 - math.sqrt(lopsided)) ** 2
+            )
     return inwards, scores
 
 
-def _ring(cells: Array, moves: Array, live: Array, everywhere: Array) -> Array:
-    inwards, scores = _shrinking(cells, moves, live)
+def _ring(centres: Array, cells: Array, moves: Array, live: Array, everywhere: Array) -> Array:
+    inwards, scores = _shrinking(centres, cells, moves, live)
     quad, k = np.unravel_index(scores.argmax(), scores.shape)
-    if inwards[quad, k] < _LEAST_MOVE / 2:
+    if inwards[quad, k] < _LEAST_MOVE / 4:
         return np.zeros(everywhere.shape[:2], bool)
 
     def polar(places: Array) -> tuple[Array, Array]:
-        y, x = np.moveaxis(places - cells[quad], -1, 0)
+        y, x = np.moveaxis(places - centres[quad], -1, 0)
         radii = np.hypot(y, x) + 1e-9
         y, x = y / radii, x / radii
         return radii, np.stack([1 + 0 * y, y, x, y * x * 2, y * y - x * x], -1)
@@ -97,15 +108,25 @@ def _ring(cells: Array, moves: Array, live: Array, everywhere: Array) -> Array:
     return np.asarray(abs(radii - terms @ shape) < half)
 
 
-def _movers(cells: Array, moves: Array, live: Array, everywhere: Array) -> Array:
-    """The largest patch of live quads that move."""
-    sizes, low = np.linalg.norm(moves, axis=1) * (live > 0.4), cells.min(0) - 1
-    moving = np.zeros((np.ptp(cells, axis=0) + 3).astype(int), bool)
-    moving[tuple((cells - low).astype(int).T)] = sizes > max(_LEAST_MOVE, 0.2 * np.sort(sizes)[-4])
-    parts, count = ndimage.label(ndimage.binary_closing(moving), np.ones((3, 3)))
-    if not count:
-        return np.zeros(everywhere.shape[:2], bool)
-    largest = parts == 1 + np.bincount(parts.ravel())[1:].argmax()
+def _round_the_cavity(
+    harmonics: Harmonics, image: Array, frame: int, everywhere: Array, period: float
+) -> Array:
+    """The tagged tissue next to the widest pool of blood, which is bright and untagged by `frame`."""
+    strengths = harmonics.strengths(everywhere.reshape(-1, 2))[frame].reshape(image.shape)
+    brightness = ndimage.uniform_filter(image, round(period))
+    contrast = strengths / (brightness + 1e-6)
+    strong = strengths > np.quantile(strengths, 0.85)
+    bright, tagged = (
+        brightness > 0.4 * np.median(brightness[strong]),
+        contrast > 0.4 * np.median(contrast[strong]),
+    )
+    depth = ndimage.distance_transform_edt(np.pad(bright & ~tagged, 1))[1:-1, 1:-1]
+    if depth.max() < period:
+        return np.zeros(image.shape, bool)
+    cores = ndimage.label(depth > 0.6 * depth.max())[0]
+    pool = ndimage.distance_transform_edt(cores != cores.flat[depth.argmax()]) < 0.9 * depth.max()
+    cavity = ndimage.label(pool & (depth > 0))[0]
+    away = ndimage.distance_transform_edt(cavity != cavity.flat[depth.argmax()])
     return np.asarray(
-        ndimage.map_coordinates(1.0 * largest, np.moveaxis(everywhere - low, -1, 0), order=1) > 0.5
+        ndimage.binary_opening(bright & tagged & (away < max(0.35 * depth.max(), 1.2 * period)))
     )
