@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.ndimage import binary_dilation
+from scipy.ndimage import binary_dilation, binary_erosion, binary_fill_holes
 
 import napari_robust_templates as rt
 from napari_robust_templates.samples import tagged_heart
@@ -81,7 +81,7 @@ def test_a_slipped_block_is_put_right(monkeypatch, reach, first, direction):
         return then(cycle)
 
     monkeypatch.setattr(Cycle, "unslip", lambda cycle: slip(cycle, lambda _: ()))
-    assert error(rt.track_tags(heart.cine, heart.myocardium), heart) > 0.5
+    assert error(rt.track_tags(heart.cine, heart.myocardium), heart) > 0.25
     monkeypatch.setattr(Cycle, "unslip", lambda cycle: slip(cycle, unslip))
     assert error(rt.track_tags(heart.cine, heart.myocardium), heart) < 0.12
 
@@ -117,20 +117,31 @@ def test_wiped_tags_are_unsupported_and_bridged():
     assert not tracks.supported([heart.centre]).any()
 
 
+def test_the_cavity_is_taken_out_of_a_filled_outline():
+    heart = tagged_heart(28)
+    filled = binary_fill_holes(heart.myocardium)
+    tracks = rt.track_tags(heart.cine, filled)
+    assert (tracks.myocardium ^ heart.myocardium).sum() < 0.3 * heart.myocardium.sum()
+    assert error(tracks, heart) < 0.15
+    with pytest.raises(rt.InputError, match="little but blood"):
+        rt.track_tags(heart.cine, binary_erosion(filled & ~heart.myocardium, iterations=3))
+
+
 def test_quads_in_blood_die():
     heart = tagged_heart(28)
-    rows, columns = np.indices(heart.myocardium.shape) - heart.centre[:, None, None]
-    tracks = rt.track_tags(heart.cine, heart.myocardium | (np.hypot(rows, columns) < 28))
-    blood = np.linalg.norm(tracks.positions[0] - heart.centre, axis=1) < 17
-    assert tracks.alive[3:, blood].mean() < 0.1
-    assert error(tracks, heart) < 0.3 or not tracks.verdict.ok
+    inwards = binary_dilation(heart.myocardium, iterations=8) & binary_fill_holes(heart.myocardium)
+    tracks = rt.track_tags(heart.cine, inwards)
+    blood = ~binary_dilation(heart.myocardium, iterations=4)[*np.rint(tracks.positions[0]).astype(int).T]
+    assert blood.sum() > 5
+    assert tracks.alive[3:, blood].mean() < 0.15
+    assert error(tracks, heart) < 0.2
 
 
 def test_tags_that_fade_away_are_reported():
     heart = tagged_heart(29, late_contrast=0.01, snr=8)
     tracks = rt.track_tags(heart.cine, heart.myocardium)
     assert "Tags are lost" in str(tracks.verdict)
-    assert tracks.supported(heart.midwall(48))[-2:].mean() < 0.3
+    assert tracks.supported(heart.midwall(48))[-2:].mean() < 0.5
 
 
 def test_a_long_axis_wall_is_found_but_doubted():

@@ -66,6 +66,9 @@ class Reader:
         pooled = misfits.sum(0) / (freedom.sum(0) + 1e-9) + 1e-10
         noise = (misfits + _POOLED * pooled) / (freedom + _POOLED)
         crests = fits[1:3] + self.gains[:, None] * self.pattern.T[1:3, None]
+        # A few samples fit by chance even in blood, and would only echo the pattern that chose them.
+        native = np.add.reduceat(self.belonging, gauge.ends[:-1]) / np.diff(gauge.ends)
+        noise /= ((native[:, None] - 0.2) / 0.25).clip(0.01, 1) ** 2
         return Reading(crests, fits[3:], noise * shares, fits[[0, 0]])
 
     @property
@@ -186,10 +189,10 @@ def _quad_fits(sums: Array, noisiness: Array) -> tuple[Array, Array, Array]:
                 for a in range(6):
                     swept[a, k] = swept[k, a] = swept[a, k] * pivot
                 swept[k, k] = -pivot
-            for k in range(5):
-                fits[k, quad, t] = swept[k, 5]
-            for k in range(3, 5):  # undo the ridge's pull on a flank
-                kept = max(1 + swept[k, k] * (noisiness[quad, t] / _SPREADS[k]) ** 2, 1e-3)
-                fits[k, quad, t], shares[k - 3, quad, t] = swept[k, 5] / kept, -swept[k, k] / kept
+            fits[0, quad, t] = swept[0, 5]
+            for k in range(1, 5):  # undo the ridge's pull, or lost tags would seem to keep some contrast
+                kept = 1 + swept[k, k] * (noisiness[quad, t] / _SPREADS[k]) ** 2
+                fits[k, quad, t] = swept[k, 5] / max(kept, 0.3 if k < 3 else 1e-3)
+                shares[(k + 1) % 2, quad, t] = -swept[k, k] / max(kept, 1e-3)  # the flank's is written last
             misfits[quad, t] = max(swept[5, 5], 0.0)
     return fits, shares, misfits

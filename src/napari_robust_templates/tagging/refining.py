@@ -41,7 +41,12 @@ class Refinement:
             self._solve(Sites(held * moves, np.array([held, held, 0 * held])), None if turn else moves)
             strayed = (((self.moves - moves) ** 2).sum(0) * weights).sum(1) / weights.sum(1)
             belonging = 1 / (1 + (strayed / _STRAYED**2) ** 2)
-        self.readers = [Reader(self.gauge, images, self.rho, belonging) for images in series]
+        early = linked[:, 1 : linked.shape[1] // 3 + 2].mean(1)  # blood finds few candidates
+        belonging *= (early / (np.quantile(early, 0.8) + 1e-9)).clip(0.01, 1) ** 2
+        self._belonging, self.readers = (
+            belonging,
+            [Reader(self.gauge, images, self.rho, belonging) for images in series],
+        )
 
     def _solve(self, sites: Sites, present: Array | None) -> None:
         """Given the `present` motion, the prior's modes are found afresh."""
@@ -91,7 +96,7 @@ class Refinement:
         contrast = np.maximum(
             (padded[..., 2:] + crests + padded[..., :-2]) / 3, _LIVE_SCORE * np.sqrt(variances)
         )
-        cover = self.gauge.cover
+        cover = self.gauge.cover * self._belonging + 1e-9
         contrast = np.maximum(contrast, _LIVE_SHARE * (cover @ crests / cover.sum())[:, None])
         misses = -np.arctan2(flanks, crests) / TURN
         sharpness = contrast * np.hypot(crests, flanks) / variances

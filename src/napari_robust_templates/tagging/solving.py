@@ -14,7 +14,7 @@ from .harmonics import harmonics_of
 from .lattice import TagLattice, find_lattice
 from .options import TagOptions
 from .refining import Refinement
-from .wall import find_wall
+from .wall import find_wall, without_blood
 
 LEAST_QUADS, MOST_QUADS = 4, 2000
 _MARGIN = 2.5  # tags round the wall, for its motion
@@ -49,6 +49,7 @@ def solve(
             )
     window = _window(wall, 8, _LEAST_CROP)
     lattice = find_lattice([images[0][window] for images in series]).cropped(-_corner(window))
+    wall = without_blood(series, lattice, wall)
     gauge = Gauge(lattice, wall)
     if not LEAST_QUADS <= len(gauge.cells) <= MOST_QUADS:
         raise InputError(

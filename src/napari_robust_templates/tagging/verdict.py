@@ -28,7 +28,9 @@ def judge(solved: Solved) -> Verdict:
         reasons.append(f"About {foreign:.0%} of the outline is not tagged wall; draw it more closely.")
     (a, c), (b, d) = refinement.jacobians
     strained = shares @ ((a * d - b * c < _AREAS[0]) | (a * d - b * c > _AREAS[1]))
-    fast = shares @ (np.linalg.norm(np.diff(moves, axis=2), axis=0) > _FAST) > _MOST_FAST
+    # With so few frames that the wall could move two tags in one, a whole tag may be missing from a step.
+    limit = _FAST if solved.cycle.speed < 2 else _FAST / 2
+    fast = shares @ (np.linalg.norm(np.diff(moves, axis=2), axis=0) > limit) > _MOST_FAST
     if strained.max() > _MOST_STRAINED:
         reasons.append(
             f"In frame {strained.argmax()}, {strained.max():.0%} of the wall folds or tears, so tags may "

@@ -10,10 +10,10 @@ from collections.abc import Generator, Sequence
 import numpy as np
 from scipy import ndimage
 
-from ..core.errors import Array
+from ..core.errors import Array, InputError
 from ..core.running import kernel
 from .cycle import Cycle
-from .harmonics import Harmonics, harmonics_of
+from .harmonics import harmonics_of
 from .lattice import TagLattice
 
 _EARLY = 0.22  # of the cine
@@ -24,13 +24,12 @@ _RADII = np.arange(2, 14.1, 0.5)  # cells
 
 def find_wall(series: Sequence[Array], lattice: TagLattice, ring: bool) -> Generator[None, None, Array]:
     """A mask of the first frame, which is empty if nothing moves."""
+    if not ring:
+        return _round_the_cavity(series, lattice)
     frames, *shape = series[0].shape
     early = min(max(round(_EARLY * frames) + 1, 3), frames)
     harmonics = harmonics_of([images[:early] for images in series], lattice)
     everywhere = lattice.to_cells(np.moveaxis(np.indices(shape), 0, -1))
-    if not ring:
-        frame = max(early // 2, 1)
-        return _round_the_cavity(harmonics, series[0][frame], frame, everywhere, lattice.period)
     low = np.floor(everywhere.min((0, 1)))
     cells = np.argwhere(np.ones((np.ceil(everywhere.max((0, 1))) - low + 1).astype(int))) + low
     index = lattice.to_index(cells)
@@ -108,21 +107,36 @@ def _ring(centres: Array, cells: Array, moves: Array, live: Array, everywhere: A
     return np.asarray(abs(radii - terms @ shape) < half)
 
 
-def _round_the_cavity(
-    harmonics: Harmonics, image: Array, frame: int, everywhere: Array, period: float
-) -> Array:
-    """The tagged tissue next to the widest pool of blood, which is bright and untagged by `frame`."""
-    strengths = harmonics.strengths(everywhere.reshape(-1, 2))[frame].reshape(image.shape)
-    brightness = ndimage.uniform_filter(image, round(period))
-    contrast = strengths / (brightness + 1e-6)
-    strong = strengths > np.quantile(strengths, 0.85)
-    bright, tagged = (
-        brightness > 0.4 * np.median(brightness[strong]),
-        contrast > 0.4 * np.median(contrast[strong]),
-    )
+def without_blood(series: Sequence[Array], lattice: TagLattice, wall: Array) -> Array:
+    """An outline of the epicardium alone holds the cavity too; take that out."""
+    if not wall[tuple(np.rint(np.argwhere(wall).mean(0)).astype(int))]:
+        return wall
+    bright, tagged = _bright_and_tagged(series, lattice)
+    pools, count = ndimage.label(wall & bright & ~tagged)
+    if not count:
+        return wall
+    cavity = ndimage.binary_fill_holes(pools == 1 + np.bincount(pools.ravel())[1:].argmax())
+    if (wall & ~cavity).sum() < 0.2 * wall.sum():
+        raise InputError("myocardium holds little but blood; outline the wall, or its outer side.")
+    return np.asarray(wall & ~cavity) if cavity.sum() > 2 * lattice.period**2 else wall
+
+
+def _bright_and_tagged(series: Sequence[Array], lattice: TagLattice) -> tuple[Array, Array]:
+    """Two masks, of a frame in which blood has lost its tags and the wall has hardly moved."""
+    frame = max(round(0.1 * len(series[0])), 1)
+    image, harmonics = series[0][frame], harmonics_of([images[frame, None] for images in series], lattice)
+    strengths = harmonics.strengths(lattice.to_cells(np.argwhere(np.ones(image.shape)))).reshape(image.shape)
+    brightness = ndimage.uniform_filter(image, round(lattice.period))
+    contrast, strong = strengths / (abs(brightness) + 1e-6), strengths >= np.quantile(strengths, 0.85)
+    return brightness > 0.4 * np.median(brightness[strong]), contrast > 0.4 * np.median(contrast[strong])
+
+
+def _round_the_cavity(series: Sequence[Array], lattice: TagLattice) -> Array:
+    """The tagged tissue next to the widest pool of blood."""
+    (bright, tagged), period = _bright_and_tagged(series, lattice), lattice.period
     depth = ndimage.distance_transform_edt(np.pad(bright & ~tagged, 1))[1:-1, 1:-1]
     if depth.max() < period:
-        return np.zeros(image.shape, bool)
+        return np.zeros(bright.shape, bool)
     cores = ndimage.label(depth > 0.6 * depth.max())[0]
     pool = ndimage.distance_transform_edt(cores != cores.flat[depth.argmax()]) < 0.9 * depth.max()
     cavity = ndimage.label(pool & (depth > 0))[0]
