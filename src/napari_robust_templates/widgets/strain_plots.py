@@ -7,7 +7,6 @@ from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
 from qtpy.QtWidgets import QComboBox
 
-from ..core.blas import on_one_blas_thread
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
 from ..io.tables import with_context, write_csv
@@ -85,7 +84,7 @@ class StrainPlotsWidget(ResultWidget):
         self.runner.cancel()
         if (layer := self.picker.layer) is not None:
             steps = _numbered(self.result, self._settings("curves"), self._settings("bullseye"))
-            self.run(Job(on_one_blas_thread(steps), self._draw), "Measuring")
+            self.run(Job(steps, self._draw), "Measuring")
             fit = Code(f"{source(layer)}.metadata[{RESULT!r}]")
             lines = [f"{n} = {call(f.__name__, fit, **self._settings(n))}" for n, (_, f) in _PLOTS.items()]
             lines = lines[: 1 if self.measure.currentData() == "twist" else 2]

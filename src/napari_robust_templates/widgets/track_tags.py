@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from qtpy.QtWidgets import QComboBox
 
-from ..core.blas import on_one_blas_thread
 from ..core.errors import Array
 from ..core.running import Progress, Steps
 from ..layers.cine_overlay import CineOverlay
@@ -125,7 +124,7 @@ class TrackTagsWidget(ResultWidget):
             for name in map_measures(self.result):
                 self.measure.addItem(spelled(name), name)
             self.measure.setCurrentIndex(max(self.measure.findData(self._shown.measure), 0))
-            steps = on_one_blas_thread(_measured(self.result, self._shown.level))
+            steps = _measured(self.result, self._shown.level)
             self._measuring.start(Job(steps, self._show_headline))
         self._show_key()
 
@@ -154,7 +153,7 @@ class TrackTagsWidget(ResultWidget):
                 runner.cancel()
             done = partial(self._finished, layer if len(pins) and len(dragged(layer)) else None)
             preview = partial(self._preview, request.cine)
-            self.run(Job(on_one_blas_thread(steps), done, preview, needs), "Tracking")
+            self.run(Job(steps, done, preview, needs), "Tracking")
 
     def _finished(self, corrected: Any, outcome: tuple[list[LayerData], int]) -> None:
         layers, dropped = outcome
