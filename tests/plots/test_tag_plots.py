@@ -68,3 +68,11 @@ def test_a_plot_that_cannot_be_made_says_why(heart, stack):
         curves_figure(stack.slices[0], "twist")
     with pytest.raises(rt.InputError, match="slice must be"):
         curves_figure(stack, slice=3)
+
+
+def test_a_long_axis_leads_with_longitudinal_strain_and_reaches_the_apex():
+    heart = rt.samples.tagged_heart(frames=6, cycle=0.4, view="long_axis")
+    tracks = rt.track_tags(heart.cine, heart.myocardium, view="four_chamber", rv_insertion=heart.rv_insertion)
+    assert headline(overview(tracks, 0.95)).startswith("Peak longitudinal -0.")
+    table = bullseye_numbers(tracks)
+    assert set(table.measure) == {"longitudinal"} and set(table.segment) == {3, 6, 9, 12, 14, 16, 17}

@@ -4,6 +4,7 @@ import pytest
 
 import napari_robust_templates as rt
 from napari_robust_templates.layers.groups import members
+from napari_robust_templates.tagging.tracks import track_steps
 
 SMALL = {"frames": 6, "side": 80, "radius": 20, "period": 6, "cycle": 0.4}
 
@@ -93,6 +94,12 @@ def test_a_dragged_quad_is_pinned_until_the_wall_changes(user):
 def test_a_stack_is_tracked_sampled_and_saved(user, tmp_path):
     heart = rt.samples.tagged_heart(slices=2, **SMALL)
     widget = opened(user, heart)
+    # A small job ends before its first preview is due, so one is shown here.
+    cine = widget.inputs.open_cine()
+    steps = track_steps(cine.image, heart.myocardium, time_axis=0)
+    widget._preview(cine, [step.preview for step in steps if step.preview][-1])
+    linking = members(user.viewer, widget.guides)["linking"].data
+    assert set(linking[:, 0]) == set(range(6)) and set(linking[:, 1]) == {1}
     widget.track()
     sampler = user.open("Posterior")
     user.wait()
@@ -102,12 +109,14 @@ def test_a_stack_is_tracked_sampled_and_saved(user, tmp_path):
     assert len(members(user.viewer, "tags")["arriving draws"].data) == preview[1].positions[..., 0].size
     widget.sample()
     user.wait()
-    roles = members(user.viewer, "tags")
-    assert "sampled tracks" in roles and "arriving draws" not in roles
+    roles = members(user.viewer, "tags") | members(user.viewer, widget.guides)
+    assert "sampled tracks" in roles and not {"arriving draws", "linking"} & set(roles)
     assert "R-hat" in sampler.message.text and sampler.trace.itemText(sampler.trace.count() - 1).startswith(
         "Slice 1"
     )
     assert sampler.table.table.loc["peak twist", "estimate"] == pytest.approx(12.6, abs=2)
+    sampler.message.judge(rt.Verdict(tuple(f"Slice {number}." for number in range(12))))
+    assert sampler.message.text.endswith("Slice 3.\nPoint here for 8 more.")
     widget.save(str(tmp_path / "stack.npz"))
     user.wait()
     assert isinstance(rt.load(tmp_path / "stack.npz").slices[1], rt.TagPosterior)

@@ -153,7 +153,7 @@ def _tracks(
     rows = {}
     for number, (places, alive) in paths.items():
         shown = np.broadcast_to(alive.T, (len(places), *alive.T.shape)).copy()
-        shown[0, 0, 0] = True  # napari cannot draw a layer with no rows
+        shown[0, 0, 0] |= not shown.any()  # napari cannot draw a layer with no rows
         births = np.diff(shown.astype(int), prepend=0) > 0
         ids = births.cumsum().reshape(shown.shape)[shown] - 1
         rows[number] = np.column_stack([ids, places.swapaxes(1, 2)[shown][:, overlay.time_axis :]])

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Tracked = SliceResult | TagStack
 
+_ALONG = ("circumferential", "longitudinal")  # a view shows one of them
 NO_SEGMENTS = (
     "Segments are named from the RV insertion. Click it in Track Tags, or give rv_insertion, and track again."
 )
@@ -26,8 +27,8 @@ def overview(result: Tracked, level: float) -> "pd.DataFrame":
     import pandas as pd
 
     peaks = result.peaks(level)
-    along = peaks[(peaks.measure == peaks.measure.iloc[0]) & (peaks.segment > 0)]
-    rows = pd.concat([peaks[peaks.segment == 0], along])
+    along, whole = peaks.measure.isin(_ALONG), peaks.segment == 0
+    rows = pd.concat([peaks[whole & along], peaks[whole & ~along], peaks[along & ~whole]])
     names = ("peak " + rows.measure).where(rows.segment == 0, rows.name + " " + rows.measure)
     if "slice" in rows:
         names = ("slice " + rows["slice"].astype("string") + " ").fillna("") + names
@@ -58,7 +59,8 @@ def time_unit_of(result: Tracked) -> str:
 
 
 def plotted_measures(result: Tracked) -> list[str]:
-    names = list(_parts(result)[0].segment_curves.values)
+    """The strain along the wall comes first."""
+    names = sorted(_parts(result)[0].segment_curves.values, key=lambda name: name not in _ALONG)
     return [*names, "twist"] if "rotation" in names and len(_parts(result)) > 1 else names
 
 

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROW_HEIGHT = 19
-_LONGEST_NAME = 22
+_LONGEST_NAME, _NAME_WIDTH = 22, 115
 
 
 class MeasurementTable(QTableWidget):
@@ -22,7 +22,6 @@ class MeasurementTable(QTableWidget):
         self.table: pd.DataFrame | None = None
         self.setHorizontalHeaderLabels(["measure", "estimate", "interval", "unit"])
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
-        self.setWordWrap(False)
         self.setStyleSheet("QTableWidget::item, QHeaderView::section { padding: 0px 1px; }")
         self.setToolTip(tooltip("Measurements with their credible intervals, at the level above."))
         if (rows := self.verticalHeader()) is not None and (columns := self.horizontalHeader()) is not None:
@@ -37,10 +36,14 @@ class MeasurementTable(QTableWidget):
         self.table = table
         rows = [] if table is None else list(table.iterrows())
         self.setRowCount(len(rows))
-        long = any(len(str(name)) > _LONGEST_NAME for name, _ in rows)  # cut short, they would all look alike
-        if (columns := self.horizontalHeader()) is not None:
+        # Long names take two lines; cut short, they would all look alike.
+        long = any(len(str(name)) > _LONGEST_NAME for name, _ in rows)
+        self.setWordWrap(long)
+        if (lines := self.verticalHeader()) is not None and (columns := self.horizontalHeader()) is not None:
+            lines.setDefaultSectionSize(2 * _ROW_HEIGHT - 2 if long else _ROW_HEIGHT)
             modes = QHeaderView.ResizeMode
-            columns.setSectionResizeMode(0, modes.ResizeToContents if long else modes.Stretch)
+            columns.setSectionResizeMode(0, modes.Interactive if long else modes.Stretch)
+            columns.resizeSection(0, _NAME_WIDTH)
         for number, (name, row) in enumerate(rows):
             estimate, low, high = rounded(row)
             interval = "" if low == "nan" else f"{low} – {high}"
@@ -49,4 +52,4 @@ class MeasurementTable(QTableWidget):
             cells = (str(name).replace("_", " "), estimate, interval, unit_symbol(row["unit"]))
             for column, text in enumerate(cells):
                 self.setItem(number, column, QTableWidgetItem(text))
-        self.setFixedHeight(_ROW_HEIGHT * (min(len(rows), 12) + 1 + long) + 8)
+        self.setFixedHeight(_ROW_HEIGHT * (min(len(rows) * (1 + long), 12) + 1 + long) + 8)

@@ -21,6 +21,7 @@ from superqt import QCollapsible
 from ..core.results import Verdict
 
 _LABEL_WIDTH = 96
+_MOST_REASONS = 5
 
 
 def tooltip(text: str) -> str:
@@ -115,6 +116,7 @@ class Message(QWidget):
 
     def say(self, text: str, colour: str = "#808890") -> None:
         self._label.setText(text)
+        self._label.setToolTip("")
         self._label.setStyleSheet(f"border-left: 4px solid {colour}; padding: 2px 2px 2px 4px;")
 
     def warn(self, text: str) -> None:
@@ -124,7 +126,11 @@ class Message(QWidget):
         if verdict.ok:
             self.say("\n".join(["Verdict: ok", *facts]), "#2ea44f")
         else:
-            self.warn("\n".join(["Verdict: not ok", *verdict.reasons, *facts]))
+            reasons = list(verdict.reasons)
+            if len(reasons) > _MOST_REASONS:  # a stack's would push the controls out of the window
+                reasons[_MOST_REASONS - 1 :] = [f"Point here for {len(reasons) - _MOST_REASONS + 1} more."]
+            self.warn("\n".join(["Verdict: not ok", *reasons, *facts]))
+            self._label.setToolTip("".join(map(tooltip, verdict.reasons)))
 
 
 class ScriptBox(QWidget):
