@@ -5,7 +5,7 @@ from importlib import import_module
 
 NAMES = (
     *("fitting", "sampling", "calibration", "scaling", "starting", "widgets"),
-    *("matching", "match_calibration", "gels"),
+    *("matching", "match_calibration", "gels", "tagging", "tag_calibration"),
 )
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -22,6 +22,9 @@ _LONG_AXES = {
     "three_chamber": (2, 8, 14, 17, 16, 11, 5),
     "four_chamber": (3, 9, 14, 17, 16, 12, 6),
 }
+_WEDGES, _LAYERS = 90, 4  # of the points over which segments are averaged
+_LEAST_SINE = 0.17  # 10°
+_LEAST_OPENING = np.radians(15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,15 @@ class Anatomy(Stored):
     def __post_init__(self) -> None:
         if (np.linalg.norm(self.insertions - self.centre, axis=1) < 0.25 * self.radius).any():
             raise InputError("rv_insertion lies near the ventricle's centre; it belongs on the wall.")
+        if self.short_axis and len(self.insertions) == 2 and abs(self._insertions_sine) < _LEAST_SINE:
+            raise InputError(
+                "rv_insertion: two points must be the anterior insertion and then the inferior one, about "
+                "120° apart round the wall; these are in line with the centre."
+            )
+
+    @property
+    def _insertions_sine(self) -> float:
+        return float(np.sin(np.radians(np.diff(_angles(self.insertions - self.centre))[0])))
 
     @cached_property
     def radius(self) -> float:
@@ -47,9 +59,16 @@ class Anatomy(Stored):
     @cached_property
     def handedness(self) -> int:
         """1 if the slice is seen from the apex, as usual; -1 if two insertions show its mirror image."""
-        if len(self.insertions) < 2:
-            return 1
-        return 1 if np.linalg.det(self.insertions - self.centre) >= 0 else -1
+        return -1 if self.short_axis and len(self.insertions) == 2 and self._insertions_sine < 0 else 1
+
+    @cached_property
+    def centre_weights(self) -> Array:
+        """(n,) the centre moves by this sum of the points' moves: as the best affine map takes it.
+
+        Their plain mean would swing round with a wall that is uneven, or outlined only in part.
+        """
+        arms = (self.points - self.centre) / self.radius
+        return np.asarray(np.linalg.pinv(np.column_stack([np.ones(len(arms)), arms]))[0])
 
     def across(self, points: Array) -> Array:
         """(n, 2) unit vectors through the wall."""
@@ -77,12 +96,19 @@ class Anatomy(Stored):
             return np.asarray(13 + (np.floor((turn - 15) / 90).astype(int) + 1) % 4)
         return np.asarray(1 + 6 * LEVELS.index(self.level) + (np.floor(turn / 60).astype(int) + 1) % 6)
 
-    def _long_axis_segments(self, points: Array) -> Array:
-        # The base is the widest gap in the wall, seen from its centre.
-        angles = np.sort(np.radians(_angles(self.points - self.centre)))
+    def _towards_apex(self) -> Array:
+        """Away from the widest gap in the wall; or, in a closed outline, along it and away from the landmark."""
+        arms = self.points - self.centre
+        angles = np.sort(np.radians(_angles(arms)))
         gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
+        if gaps.max() < _LEAST_OPENING:
+            axis = np.linalg.eigh(arms.T @ arms)[1][:, 1]
+            return np.asarray(-axis if axis @ (self.insertions[0] - self.centre) > 0 else axis)
         base = angles[gaps.argmax()] + gaps.max() / 2
-        axis = -np.array([np.cos(base), np.sin(base)])
+        return -np.array([np.cos(base), np.sin(base)])
+
+    def _long_axis_segments(self, points: Array) -> Array:
+        axis = self._towards_apex()
         heights, sideways = self.points @ axis, axis[::-1] * [1, -1]
         depth = (points @ axis - heights.min()) / np.ptp(heights)
         # The cap is the part beyond the cavity, and the rest is cut in thirds.
@@ -100,6 +126,26 @@ def centre_of(points: Array, short_axis: bool) -> Array:
     if not short_axis:
         return np.asarray(mean)
     return np.asarray(mean + np.linalg.lstsq(2 * arms, np.vecdot(arms, arms), rcond=None)[0])
+
+
+def spread_through(pixels: Array, centre: Array) -> Array:
+    """The middles of equal parts of a wall, in wedges and layers, from its pixels' positions.
+
+    Strain changes steeply across the wall, so a mean over scattered pixels would be off by more than the noise.
+    """
+    arms, parts = pixels - centre, _WEDGES * _LAYERS
+    if len(pixels) <= parts:
+        return pixels
+    count = parts * -(-2 * len(pixels) // parts)
+    picks = (np.arange(count) + 0.5) * (len(pixels) / count)
+    wedges = np.argsort(_angles(arms), kind="stable")[picks.astype(int)].reshape(_WEDGES, -1)
+    outwards = np.argsort(np.vecdot(arms, arms)[wedges], kind="stable")
+    groups = pixels[np.take_along_axis(wedges, outwards, 1).reshape(parts, -1)]
+    middles = groups.mean(1)
+    # A part that spans a gap in the wall has its middle in the gap.
+    distances = np.linalg.norm(groups - middles[:, None], axis=2)
+    astray = distances.min(1) > 3 * distances.mean()
+    return np.where(astray[:, None], groups[np.arange(parts), distances.argmin(1)], middles)
 
 
 def _angles(arms: Array) -> Array:

@@ -18,14 +18,6 @@ class TagModel(Stored):
     pins: Sites
     evidence: Evidence
 
-    def coefficients(self, white: Array, rng: np.random.Generator) -> Array:
-        """For (draws, 2, modes, frames); what the quads cannot see is drawn from the prior."""
-        modes = self.modes
-        seen = modes.features / modes.spreads[:, None]
-        unseen = rng.standard_normal((*white.shape[:2], len(seen), white.shape[-1]))
-        whole = unseen + seen @ (white - seen.T @ unseen)
-        return np.asarray(modes.spreads[:, None] * whole @ modes.time.T, np.float32)
-
     def gaussian_draws(self, count: int, rng: np.random.Generator) -> Array:
         """Coefficients from Laplace's approximation: each solves the fit again, with fresh noise."""
         first, second, between = self.sites.curvature
@@ -39,4 +31,4 @@ class TagModel(Stored):
             draw += self.white + conjugate_gradients(
                 self.modes, self.sites, pulls + rng.standard_normal(draw.shape)
             )
-        return self.coefficients(white, rng)
+        return self.modes.completed(white, rng)

@@ -63,8 +63,8 @@ class TagPosterior(SliceResult):
                 [measure(replace(self.fit.motion, coefficients=x)) for x in self.coefficients], float
             )
             low, high = summaries.interval(values, level)
-        elif measure in MEASURES:
-            places = checked_points(points)
+        elif isinstance(measure, str) and measure in MEASURES:
+            places = checked_points(points, self.grid)
             parts = np.array_split(places, len(places) // 256 + 1)
             low, high = np.concatenate([summaries.interval(self._drawn(measure, x), level) for x in parts], 2)
         else:

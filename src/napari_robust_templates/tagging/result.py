@@ -12,9 +12,9 @@ from ..core.blas import on_one_blas_thread
 from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.results import Result, Verdict
-from ..core.running import Steps, finish
+from ..core.running import Progress, Steps, finish
 from ..posterior.options import ChainOptions
-from .inputs import plane_points
+from .landmarks import plane_points
 from .model import TagModel
 from .motion import Motion, Strain
 from .options import TagOptions
@@ -64,17 +64,19 @@ class SliceResult(Result):
 
     def displace(self, points: Any) -> Array:
         """(frames, n, 2) where the points go. Always finite; see `supported`."""
-        return self.estimate.displace(checked_points(points))
+        return self.estimate.displace(checked_points(points, self.grid))
 
     def supported(self, points: Any) -> Array:
-        """(frames, n) whether a live quad lies within about a tag of the point. Elsewhere, motion is a guess."""
-        distances, quads = cKDTree(self.tracks.middles).query(
-            self.estimate.cells_of(checked_points(points)), 4
+        """(frames, n) whether the quads within about a tag are mostly alive. Elsewhere motion is a guess."""
+        cells = self.estimate.cells_of(checked_points(points, self.grid))
+        distances, quads = cKDTree(self.tracks.middles).query(cells, 4)
+        weights = np.exp(-(np.minimum(distances, 3) ** 2) / 0.5)
+        return np.asarray(((self.alive_probability[:, quads] - 0.5) * weights).sum(2) > 0) & (
+            distances[:, 0] < _REACH
         )
-        return np.asarray((self.alive[:, quads] & (distances < _REACH)).any(2))
 
     def strain(self, points: Any) -> Strain:
-        return self.estimate.strain(checked_points(points))
+        return self.estimate.strain(checked_points(points, self.grid))
 
     def strain_rate(self, points: Any) -> Strain:
         """For each `time_unit`."""
@@ -82,18 +84,20 @@ class SliceResult(Result):
 
     def rotation(self, points: Any) -> Array:
         """(frames, n) degrees about the ventricle's moving centre; anticlockwise, seen from the apex."""
-        return self.estimate.rotation(checked_points(points))
+        return self.estimate.rotation(checked_points(points, self.grid))
 
     def segments(self, points: Any) -> Array:
         """(n,) AHA numbers; 0 if no `rv_insertion` was given."""
-        return self.estimate.anatomy.segments(checked_points(points) @ self.grid.metric)
+        return self.estimate.anatomy.segments(checked_points(points, self.grid) @ self.grid.metric)
 
     @cached_property
     def segment_curves(self) -> Curves:
-        points = self.estimate.anatomy.points @ np.linalg.inv(self.grid.metric)
-        return curves_of(
-            self.estimate, self.draws, self.supported(points), self.tracks.times, self.tracks.time_unit
-        )
+        return finish(on_one_blas_thread(self._curve_steps()))
+
+    def _curve_steps(self) -> Steps[Curves]:
+        yield Progress("Measuring", 0.0)
+        supported = self.supported(self.estimate.wall_points)
+        return curves_of(self.estimate, self.draws, supported, self.tracks.times, self.tracks.time_unit)
 
     def curves(self, level: float = 0.95) -> "pd.DataFrame":
         """Every measure's mean over each segment, in each frame, with its interval."""
@@ -169,8 +173,8 @@ class TagTracks(SliceResult):
         return np.asarray(self.motion.lattice.waves @ np.linalg.inv(self.grid.basis @ self.grid.metric).T)
 
 
-def checked_points(points: Any) -> Array:
-    found = plane_points(points, "points")
+def checked_points(points: Any, grid: Grid | None = None) -> Array:
+    found = plane_points(points, "points", grid)
     if found.ndim > 2 or not 0 < found.size <= 2 * MOST_POINTS:
         raise InputError(f"points must be (n, 2), with n from 1 to {MOST_POINTS:,}; got shape {found.shape}.")
     return found.reshape(-1, 2)

@@ -51,7 +51,7 @@ def sample_steps(tracks: TagTracks, options: ChainOptions) -> Steps[TagPosterior
         lives, total, shares[:, step] = lives + alive.sum(0), total + white.sum(0), alive.mean((1, 2))
         moved[:, step] = model.modes.space[watched] @ white @ model.modes.time[peak]
         if step % stride == 0:
-            kept.append(model.coefficients(white, rng))
+            kept.append(model.modes.completed(white, rng))
             errors.append(state.notes[:, 1:].astype(np.float32))
             latest = replace(tracks.motion, coefficients=kept[-1][0]).places(tracks.cells)
         yield Progress(

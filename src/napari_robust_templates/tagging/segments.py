@@ -29,14 +29,14 @@ class Curves(NamedTuple):
 
 def segment_means(motion: Motion, members: Array) -> dict[str, Array]:
     """Each measure's (frames, segments) means, given (n, segments) shares of the anatomy's points."""
-    points = motion.anatomy.points @ np.linalg.inv(motion.grid.metric)
-    strain = motion.strain(points)
+    strain = motion.strain(motion.wall_points)
     unseen = "longitudinal" if motion.anatomy.short_axis else "circumferential"
     values = {f.name: getattr(strain, f.name) for f in fields(strain) if f.name != unseen}
+    rotation, distance = motion.wall_travel()
     if motion.anatomy.short_axis:
-        values["rotation"] = motion.rotation(points)
-    values["displacement"] = np.linalg.norm((motion.displace(points) - points) @ motion.grid.metric, axis=-1)
-    return {name: value @ members for name, value in values.items()}
+        values["rotation"] = rotation
+    values["displacement"] = distance
+    return {name: value @ members.astype(value.dtype) for name, value in values.items()}
 
 
 def curves_of(motion: Motion, draws: Array, supported: Array, times: Array, time_unit: str) -> Curves:

@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ..core.errors import InputError, whole_index
 from ..core.results import Result, Verdict
 from ..core.running import Progress, Steps, finish, reported
 from ..posterior.diagnostics import Diagnostics
 from ..posterior.options import ChainOptions
+from .anatomy import LEVELS
 from .result import SliceResult
 from .segments import Curves, curve_table, peak_table
 
@@ -50,14 +49,19 @@ class TagStack(Result):
         anatomies = {number: part.estimate.anatomy for number, part in self.tracked.items()}
         if len(anatomies) < 2 or not all(anatomy.short_axis for anatomy in anatomies.values()):
             raise InputError("Twist needs two short-axis slices that could be tracked.")
-        ends = [min(anatomies), max(anatomies)]
-        ends.sort(key=lambda number: ("basal", "mid", "apical").index(anatomies[number].level))
+        # Within one level, the wider end is the base.
+        order = list(anatomies)[
+            :: 1 if anatomies[min(anatomies)].radius >= anatomies[max(anatomies)].radius else -1
+        ]
+        order.sort(key=lambda number: LEVELS.index(anatomies[number].level))
         numbers = [
             end if given is None else whole_index(given, len(self.slices), name)
-            for end, given, name in zip(ends, (base, apex), ("base", "apex"), strict=True)
+            for end, given, name in ((order[0], base, "base"), (order[-1], apex, "apex"))
         ]
-        if not set(numbers) <= set(anatomies):
-            raise InputError(f"base and apex must be among the slices that were tracked, {list(anatomies)}.")
+        if len(set(numbers) & set(anatomies)) < 2:
+            raise InputError(
+                f"base and apex must be two of the slices that were tracked, {list(anatomies)}; got {numbers}."
+            )
         low, high = (self.tracked[number].segment_curves for number in numbers)
         values = high.values["rotation"][..., :1].copy()
         values[0] -= low.values["rotation"][0, :, :1]

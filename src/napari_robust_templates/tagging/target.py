@@ -15,6 +15,7 @@ from .model import TagModel
 
 _MOST_COUPLED = 600  # modes on each axis that are whitened together
 _LEAST_INFORMATION = 0.05
+_AT_ONCE = 4096  # quads × frames
 
 
 class TagTarget:
@@ -25,8 +26,12 @@ class TagTarget:
             : np.clip(np.count_nonzero(information > _LEAST_INFORMATION), 1, _MOST_COUPLED)
         ]
         across, along = np.unravel_index(best, modes.information.shape)
-        design = (modes.space[:, None, across] * modes.time[:, along]).reshape(-1, len(best))
-        first, second, between = (design.T * part.ravel() @ design for part in curvature)
+        blocks, time = np.zeros((3, len(best), len(best))), modes.time[:, along]
+        # A few quads at a time, or a long cine's design matrix would take gigabytes.
+        for quads in np.array_split(np.arange(len(modes.space)), curvature[0].size // _AT_ONCE + 1):
+            design = (modes.space[quads][:, None, across] * time).reshape(-1, len(best))
+            blocks += [design.T * part[quads].ravel() @ design for part in curvature]
+        first, second, between = blocks
         hessian = np.block([[first, between], [between, second]]) + np.eye(2 * len(best))
         self._coupled = np.concatenate([best, best + len(information)])
         self._root = solve_triangular(cholesky(hessian, lower=True), np.eye(len(hessian)), lower=True).astype(

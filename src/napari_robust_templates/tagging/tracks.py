@@ -14,17 +14,17 @@ from ..core.running import Steps, finish, reported
 from ..core.version import __version__
 from ..robust.rho import Rho
 from ..shapes.priors import Prior
-from .anatomy import LEVELS, Anatomy, centre_of
-from .inputs import Cine, checked_pins
+from .anatomy import LEVELS, Anatomy, centre_of, spread_through
+from .inputs import Cine
+from .landmarks import checked_pins, landmarks_of
 from .model import TagModel
 from .motion import Motion
 from .options import TagOptions
+from .outlining import walls_of
 from .result import TagTracks
 from .solving import solve
 from .stack import TagStack, slice_progress
 from .verdict import judge
-
-_WALL_POINTS = 400  # over which segments are averaged
 
 
 class _Known(NamedTuple):
@@ -102,14 +102,10 @@ def _steps(
     time_axis: int | None = None,
 ) -> Steps[Any]:
     cine = Cine(image, spacing, time_axis, "cine")
-    series = [cine] if second is None else [cine, Cine(second, spacing, time_axis, "second")]
-    if tuple(series[-1].data.shape) != tuple(cine.data.shape):
-        raise InputError(
-            f"second must have cine's shape, {tuple(cine.data.shape)}; got {tuple(series[-1].data.shape)}."
-        )
+    series = [cine] if second is None else [cine, cine.paired(second)]
     times, levels = cine.times(frame_times), _checked_levels(level, cine.slices)
-    marks = cine.landmarks(centre, "centre", 1), cine.landmarks(rv_insertion, "rv_insertion", 2)
-    known = list(map(_Known, cine.walls(myocardium), *marks, checked_pins(pinned, cine)))
+    marks = landmarks_of(centre, cine, "centre", 1), landmarks_of(rv_insertion, cine, "rv_insertion", 2)
+    known = list(map(_Known, walls_of(myocardium, cine), *marks, checked_pins(pinned, cine)))
 
     def track(number: int) -> Steps[TagTracks]:
         images = [part.read(number) for part in series]
@@ -129,6 +125,8 @@ def _steps(
         try:
             slices.append((yield from reported(track(number), partial(slice_progress, number, cine.slices))))
         except InputError as error:  # slices beyond the apex or the valves have no wall
+            if len(known[number].pins):  # but this one was tracked before
+                raise InputError(f"Slice {number}: {error}") from error
             slices.append(None)
             failures.append(f"Slice {number}: {error}")
     if len(failures) == cine.slices:
@@ -140,24 +138,19 @@ def _slice_steps(
     images: list[Array], grid: Grid, times: tuple[Array, str], known: _Known, level: str, options: TagOptions
 ) -> Steps[TagTracks]:
     pins = np.column_stack([known.pins[:, :2], grid.to_index(known.pins[:, 2:])])
-    if ((pins[:, 2:] < -0.5) | (pins[:, 2:] > np.subtract(grid.shape, 0.5))).any():
-        raise InputError("pinned: a position lies outside the image.")
     solved = yield from reported(
         solve(images, known.wall, times[0], pins, options),
         lambda step: step if step.preview is None else replace(step, preview=grid.to_world(step.preview)),
     )
     refinement, gauge = solved.refinement, solved.refinement.gauge
-    pixels = np.argwhere(solved.wall)
-    # A golden-ratio stride falls into step with no row of pixels.
-    picks = np.unique((np.arange(_WALL_POINTS) * 0.6180339887 % 1 * len(pixels)).astype(int))
-    points = grid.to_world(pixels) @ grid.metric
+    points = grid.to_world(np.argwhere(solved.wall)) @ grid.metric
     centre = (
         centre_of(points, options.view == "short_axis")
         if known.centre is None
         else known.centre[0] @ grid.metric
     )
     insertions = np.zeros((0, 2)) if known.insertions is None else known.insertions @ grid.metric
-    anatomy = Anatomy(points[picks], centre, insertions, options.view, level)
+    anatomy = Anatomy(spread_through(points, centre), centre, insertions, options.view, level)
     smoother = refinement.smoother
     return TagTracks(
         motion=Motion(grid, solved.lattice, gauge.basis, refinement.coefficients, anatomy),
