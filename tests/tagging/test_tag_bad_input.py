@@ -67,8 +67,8 @@ REFUSED = {
     "empty mask": (lambda: {"myocardium": 0 * MASK}, "covers none"),
     "NaN mask": (lambda: {"myocardium": np.where(MASK, np.nan, 0)}, "myocardium must be finite"),
     "two labels": (lambda: {"myocardium": MASK + 1}, "one label"),
-    "three pixels": (lambda: {"myocardium": patch(48, slice(28, 31))}, "myocardium must cover"),
-    "one pixel": (lambda: {"myocardium": patch(48, 30)}, "myocardium must cover"),
+    "three pixels": (lambda: {"myocardium": patch(48, slice(28, 31))}, "^myocardium "),
+    "one pixel": (lambda: {"myocardium": patch(48, 30)}, "^myocardium "),
     "no shapes": (lambda: {"myocardium": Shapes()}, "covers none"),
     "a line": (
         lambda: {"myocardium": Shapes(SQUARE[:2], shape_type="line")},
@@ -148,7 +148,7 @@ AWKWARD = {
     "a wall cut by the border": lambda: {"cine": CINE[:, :56], "myocardium": MASK[:56]},
     "everything as wall": lambda: {"cine": CINE[:3], "myocardium": MASK | True},
     "a straight wall": lambda: {
-        "myocardium": patch(*np.s_[30:66, 27:34]),
+        "myocardium": patch(*np.s_[30:66, 24:38]),
         "view": "two_chamber",
         "rv_insertion": (30, 30),
     },

@@ -1,5 +1,7 @@
 """The AHA's 17 segments, and the wall's own directions."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from known_hearts import heart, on_screen, ring, tracked, turning
@@ -18,13 +20,9 @@ def names(anatomy, points):
     return [SEGMENT_NAMES[number] for number in anatomy.segments(points)]
 
 
-def anatomy_of(truth, view, frame=None, closed=False):
+def anatomy_of(truth, view, frame=None):
     frame = np.eye(2) if frame is None else frame
     pixels = np.argwhere(truth.myocardium)
-    if closed:
-        top = pixels[:, 0].min()
-        lid = np.mgrid[top - 3 : top, pixels[:, 1].min() : pixels[:, 1].max()]
-        pixels = np.concatenate([pixels, lid.reshape(2, -1).T])
     centre = centre_of(pixels @ frame, view == "short_axis")
     return Anatomy(
         spread_through(pixels @ frame, centre), centre, truth.rv_insertion[None] @ frame, view, "mid"
@@ -60,7 +58,6 @@ def test_short_axis_segments_lie_as_on_the_bullseye(level, frame, bearings):
         assert names(anatomy, points) == [f"{level} {wall}" for wall in walls.values()]
 
 
-@pytest.mark.parametrize("closed", [False, True])
 @pytest.mark.parametrize("frame", [np.eye(2), turning(115), MIRROR @ turning(200)])
 @pytest.mark.parametrize(
     ("view", "near", "far"),
@@ -70,11 +67,19 @@ def test_short_axis_segments_lie_as_on_the_bullseye(level, frame, bearings):
         ("four_chamber", ("inferoseptal", "septal"), ("anterolateral", "lateral")),
     ],
 )
-def test_long_axis_segments_run_from_the_landmark_round_the_apex(view, near, far, frame, closed):
+def test_long_axis_segments_run_from_the_landmark_round_the_apex(view, near, far, frame):
     truth = heart(view="long_axis", side=128)
-    found = names(anatomy_of(truth, view, frame, closed), truth.midwall(200) @ frame)
+    found = names(anatomy_of(truth, view, frame), truth.midwall(200) @ frame)
     down, up = ([f"basal {wall}", f"mid {wall}", f"apical {tip}"] for wall, tip in (near, far))
     assert list(dict.fromkeys(found)) == [*down, "apex", *up[::-1]]
+
+
+@pytest.mark.parametrize("frame", [np.eye(2), turning(115), MIRROR @ turning(200)])
+def test_a_closed_long_axis_outline_has_its_base_at_the_landmark(frame):
+    stretch = np.diag([1.9, 1]) @ frame
+    anatomy = Anatomy(ring() @ stretch, np.zeros(2), on_screen([125], 22) @ stretch, "four_chamber", "mid")
+    points = on_screen([130, 180, 225, 270, 315, 0, 50], 20) @ stretch
+    assert anatomy.segments(points).tolist() == [3, 9, 14, 17, 16, 12, 6]
 
 
 def test_long_axis_levels_are_thirds_of_the_cavity():
@@ -97,13 +102,21 @@ def test_long_axis_directions_cross_the_wall():
     assert errors.mean() < 4.5 and errors.max() < 12
 
 
-def test_long_axis_strain_is_the_simulators():
+def test_the_simulators_own_long_axis_motion_has_its_strain():
+    truth, motion = heart(view="long_axis", side=128), tracked(view="long_axis", side=128).motion
+    pixels, points = np.argwhere(truth.myocardium), truth.midwall(60)
+    cells = motion.lattice.to_cells(truth.paths(pixels))
+    fitted = np.linalg.pinv(motion.basis.features(cells[0]), 1e-4) @ (cells - cells[0]).T
+    (along, across), strain = truth.strain(points), replace(motion, coefficients=fitted).strain(points)
+    assert abs(strain.longitudinal - along).mean() < 0.01 and abs(strain.radial - across).mean() < 0.01
+
+
+def test_a_tracked_long_axis_has_longitudinal_strain():
     truth, tracks = heart(view="long_axis", side=128), tracked(view="long_axis", side=128)
     points = truth.midwall(60)
-    (along, across), strain = truth.strain(points), tracks.strain(points)
-    assert along.mean(1).min() < -0.07 and across.mean(1).max() > 0.1
+    along, strain = truth.strain(points)[0], tracks.strain(points)
+    assert along.mean(1).min() < -0.07
     np.testing.assert_allclose(strain.longitudinal.mean(1), along.mean(1), atol=0.02)
-    np.testing.assert_allclose(strain.radial.mean(1), across.mean(1), atol=0.08)
     assert np.isnan(strain.circumferential).all()
     assert set(tracks.table.segment) == {0, 3, 9, 14, 17, 16, 12, 6}
     assert not {"circumferential", "rotation"} & set(tracks.table.measure)

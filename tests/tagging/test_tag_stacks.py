@@ -74,7 +74,7 @@ def test_a_slice_with_no_wall_is_left_out_and_reported():
     assert any(reason.startswith("Slice 2: ") for reason in stack.verdict.reasons)
     assert set(stack.table.slice.dropna()) == {0, 1}
     for ends in ({"apex": 2}, {"base": 1, "apex": 1}):
-        with pytest.raises(rt.InputError, match="two of the slices that were tracked"):
+        with pytest.raises(rt.InputError, match="two of the tracked slices"):
             stack.twist(**ends)
     assert stack.sample(20).slices[2] is None
 

@@ -97,7 +97,7 @@ class Anatomy(Stored):
         return np.asarray(1 + 6 * LEVELS.index(self.level) + (np.floor(turn / 60).astype(int) + 1) % 6)
 
     def _towards_apex(self) -> Array:
-        """Away from the widest gap in the wall; or, in a closed outline, along it and away from the landmark."""
+        """Away from the widest gap in the wall; or along a closed outline, away from the landmark."""
         arms = self.points - self.centre
         angles = np.sort(np.radians(_angles(arms)))
         gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
@@ -112,7 +112,8 @@ class Anatomy(Stored):
         heights, sideways = self.points @ axis, axis[::-1] * [1, -1]
         depth = (points @ axis - heights.min()) / np.ptp(heights)
         # The cap is the part beyond the cavity, and the rest is cut in thirds.
-        on_axis = heights[abs((self.points - self.centre) @ sideways) < 0.15 * self.radius]
+        arms = self.points - self.centre
+        on_axis = heights[(abs(arms @ sideways) < 0.15 * self.radius) & (arms @ axis > 0)]
         cap = np.clip((on_axis.min(initial=heights.max()) - heights.min()) / np.ptp(heights), 0.75, 0.95)
         ring = np.floor(3 * depth / cap).astype(int).clip(0, 3)
         same_side = ((points - self.centre) @ sideways) * ((self.insertions[0] - self.centre) @ sideways) > 0
@@ -131,7 +132,7 @@ def centre_of(points: Array, short_axis: bool) -> Array:
 def spread_through(pixels: Array, centre: Array) -> Array:
     """The middles of equal parts of a wall, in wedges and layers, from its pixels' positions.
 
-    Strain changes steeply across the wall, so a mean over scattered pixels would be off by more than the noise.
+    Strain changes steeply across the wall, so a mean over scattered pixels would err by more than noise.
     """
     arms, parts = pixels - centre, _WEDGES * _LAYERS
     if len(pixels) <= parts:

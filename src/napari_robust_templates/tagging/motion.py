@@ -63,7 +63,7 @@ class Motion(Stored):
         return np.asarray(values.reshape(*courses.shape[:-1], -1))
 
     def cells_of(self, points: Array) -> Array:
-        """The material coordinates of first-frame points. The first frame's lattice is only nearly regular."""
+        """The material coordinates of first-frame points. That frame's lattice is only nearly regular."""
         cells = seen = self.lattice.to_cells(self.grid.to_index(points))
         first = self.coefficients[..., 0].reshape(-1, *self.coefficients.shape[-3:-1]).mean(0)
         for _ in range(3):
@@ -123,7 +123,7 @@ class Motion(Stored):
         return self._turns(points, self._shifts(points), self._shifts(self.wall_points))
 
     def wall_travel(self) -> tuple[Array, Array]:
-        """The rotation of the `wall_points` and their true distance from where they began, each (frames, n)."""
+        """The rotation of the `wall_points` and their true distance from the start, each (frames, n)."""
         down, along = shifts = self._shifts(self.wall_points)
         distances = np.sqrt(down * down + along * along) * np.float64(self.anatomy.radius)
         return self._turns(self.wall_points, shifts, shifts), distances

@@ -71,9 +71,8 @@ def _masks(myocardium: Any, cine: Cine) -> list[Array]:
     elif leading == wanted and len(data.shape) >= 2:
         masks = list(np.asarray(data)) if cine.stacked else [np.asarray(data)]
     else:
-        raise InputError(
-            f"myocardium must have the first frame's shape, {(*wanted, *cine.shape)}; got {tuple(data.shape)}."
-        )
+        shape = (*wanted, *cine.shape)
+        raise InputError(f"myocardium must have the first frame's shape, {shape}; got {tuple(data.shape)}.")
     if is_layer(myocardium) and is_layer(cine.image):
         return [_as_shown(mask, myocardium, cine.grid(number)) for number, mask in enumerate(masks)]
     return masks

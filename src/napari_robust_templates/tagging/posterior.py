@@ -35,7 +35,8 @@ class TagPosterior(SliceResult):
     version: str
 
     def __repr__(self) -> str:
-        return f"<TagPosterior: {len(self.fit.cells)} quads, R-hat {self.diagnostics.max_rhat:.3f}; {self.verdict}>"
+        rhat = self.diagnostics.max_rhat
+        return f"<TagPosterior: {len(self.fit.cells)} quads, R-hat {rhat:.3f}; {self.verdict}>"
 
     @property
     def tracks(self) -> TagTracks:

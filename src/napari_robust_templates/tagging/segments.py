@@ -81,7 +81,7 @@ def curve_table(curves: Curves, level: float) -> "pd.DataFrame":
 
 
 def peak_table(curves: Curves, level: float, time_unit: str) -> "pd.DataFrame":
-    """A row for each measure and segment. The peak is the value farthest from zero; for a rate, in systole."""
+    """A row for each measure and segment. A peak is the value farthest from zero; for a rate, in systole."""
     import pandas as pd
 
     tables, columns = [], np.arange(len(curves.segments))

@@ -60,7 +60,7 @@ class TagStack(Result):
         ]
         if len(set(numbers) & set(anatomies)) < 2:
             raise InputError(
-                f"base and apex must be two of the slices that were tracked, {list(anatomies)}; got {numbers}."
+                f"base and apex must be two of the tracked slices, {list(anatomies)}; got {numbers}."
             )
         low, high = (self.tracked[number].segment_curves for number in numbers)
         values = high.values["rotation"][..., :1].copy()

@@ -55,7 +55,7 @@ def track_tags(
     """Track a tagged cine. Returns `TagTracks`, or a `TagStack` if it has slices.
 
     cine: (frames, rows, columns), or with slices in front; an array or an Image layer.
-    myocardium: the wall in the first frame, as a mask, a Labels or Shapes layer, or outlines. Else it is found.
+    myocardium: the wall in the first frame, as a mask, Labels or Shapes layer, or outlines. Else found.
     spacing: an array's pixel size.
     prior, rho, view: see `TagOptions`.
     second: for line tags, the series that is tagged across `cine`'s.
