@@ -42,11 +42,8 @@ class Refinement:
             strayed = (((self.moves - moves) ** 2).sum(0) * weights).sum(1) / weights.sum(1)
             belonging = 1 / (1 + (strayed / _STRAYED**2) ** 2)
         early = linked[:, 1 : linked.shape[1] // 3 + 2].mean(1)  # blood finds few candidates
-        belonging *= (early / (np.quantile(early, 0.8) + 1e-9)).clip(0.01, 1) ** 2
-        self._belonging, self.readers = (
-            belonging,
-            [Reader(self.gauge, images, self.rho, belonging) for images in series],
-        )
+        self._belonging = belonging * (early / (np.quantile(early, 0.8) + 1e-9)).clip(0.01, 1) ** 2
+        self.readers = [Reader(self.gauge, images, self.rho, self._belonging) for images in series]
 
     def _solve(self, sites: Sites, present: Array | None) -> None:
         """Given the `present` motion, the prior's modes are found afresh."""
@@ -63,15 +60,7 @@ class Refinement:
 
     def rounds(self) -> Iterator[None]:
         for turn in range(_MOST_ROUNDS):
-            first, *other = (
-                reader.read(self.coefficients, max(0.4 * 0.5**turn, 0.1)) for reader in self.readers
-            )
-            reading = (
-                Reading(*(np.array([a[0], b[1]]) for a, b in zip(first, *other, strict=True)))
-                if other
-                else first
-            )
-            self.evidence = evidence = self._weigh(reading, turn)
+            self.evidence = evidence = self._weigh(self._read(max(0.4 * 0.5**turn, 0.1)), turn)
             before = evidence.errors(self.smoother.shown)
             self.alive = alive_probability(evidence.log_odds(before))
             precision = self.alive * TURN**2 * evidence.sharpness * np.sinc(2 * before).clip(0)
@@ -86,6 +75,11 @@ class Refinement:
             yield
             if turn >= _LEARNING_ROUNDS and change < 0.5 * self.smoother.freedom:
                 break
+
+    def _read(self, leeway: float) -> Reading:
+        """The first family of tags from the first series, and the second from the last."""
+        readings = [reader.read(self.coefficients, leeway) for reader in self.readers]
+        return Reading(*(np.array([a[0], b[1]]) for a, b in zip(readings[0], readings[-1], strict=True)))
 
     def _weigh(self, reading: Reading, turn: int) -> Evidence:
         crests, flanks = reading.crests, reading.flanks

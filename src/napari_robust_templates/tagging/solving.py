@@ -50,6 +50,8 @@ def solve(
     window = _window(wall, 8, _LEAST_CROP)
     lattice = find_lattice([images[0][window] for images in series]).cropped(-_corner(window))
     wall = without_blood(series, lattice, wall)
+    if wall.sum() > 2 * MOST_QUADS * lattice.period**2:
+        raise InputError(f"myocardium may cover {MOST_QUADS} quads at most; outline only the heart's wall.")
     gauge = Gauge(lattice, wall)
     if not LEAST_QUADS <= len(gauge.cells) <= MOST_QUADS:
         raise InputError(
@@ -67,8 +69,9 @@ def solve(
     pins[pinned[:, 1].astype(int), pinned[:, 0].astype(int)] = lattice.to_cells(pinned[:, 2:])
     speed = max(_SPEED * gauge.basis.radius / len(times), _LEAST_SPEED)
     cycle = Cycle(harmonics, gauge.cells, gauge.cover, pins, speed)
-    for _ in cycle.forwards():
-        pass
+    for frame, _ in enumerate(cycle.forwards()):
+        if frame % 8 == 7:
+            yield Progress("Linking the quads", 0.15 + 0.25 * frame / len(times))
     yield Progress("Linking the quads", 0.4, lattice.to_index(cycle.places))
     for _ in cycle.unslip():
         yield Progress("Putting slips right", 0.5, lattice.to_index(cycle.places))

@@ -19,6 +19,7 @@ from .lattice import TagLattice
 _EARLY = 0.22  # of the cine
 _TAGGED = 1.5  # a quad's strength in the first frame, over the clutter
 _LEAST_MOVE = 0.08  # cells
+_MOST_SEARCHED = 40_000  # quads
 _RADII = np.arange(2, 14.1, 0.5)  # cells
 
 
@@ -33,10 +34,11 @@ def find_wall(series: Sequence[Array], lattice: TagLattice, ring: bool) -> Gener
     low = np.floor(everywhere.min((0, 1)))
     cells = np.argwhere(np.ones((np.ceil(everywhere.max((0, 1))) - low + 1).astype(int))) + low
     index = lattice.to_index(cells)
-    cells = cells[((index > 0) & (index < np.subtract(shape, 1))).all(1)]
-    strengths = harmonics.strengths(cells)[0]
-    centres = cells
-    cells = cells[strengths > max(_TAGGED * harmonics.clutter[0], 0.1 * np.quantile(strengths, 0.9))]
+    centres = cells[((index > 0) & (index < np.subtract(shape, 1))).all(1)]
+    if len(centres) > _MOST_SEARCHED:
+        raise InputError(f"cine has over {_MOST_SEARCHED:,} quads, too many to search; outline the myocardium.")
+    strengths = harmonics.strengths(centres)[0]
+    cells = centres[strengths > max(_TAGGED * harmonics.clutter[0], 0.1 * np.quantile(strengths, 0.9))]
     if len(cells) < 4:
         return np.zeros(shape, bool)
     cycle = Cycle(harmonics, cells, np.ones(len(cells)), np.full((early, len(cells), 2), np.nan), 0.7)
@@ -48,7 +50,7 @@ def find_wall(series: Sequence[Array], lattice: TagLattice, ring: bool) -> Gener
 
 @kernel
 def _shrinking(centres: Array, cells: Array, moves: Array, live: Array) -> tuple[Array, Array]:
-    """(n, radii): how far the ring round each quad moves inwards, and how well that singles it out."""
+    """(n, radii): how far the ring round each centre moves inwards, and how like a ventricle it is."""
     inwards, scores = np.zeros((len(centres), len(_RADII))), np.zeros((len(centres), len(_RADII)))
     sums = np.zeros((2 * int(_RADII[-1]) + 4, 6))
     for i in range(len(centres)):
@@ -66,18 +68,12 @@ def _shrinking(centres: Array, cells: Array, moves: Array, live: Array) -> tuple
             ring = sums[first] + sums[first + 1] + sums[first + 2] + sums[first + 3]
             count = ring[0] + 1e-9
             lopsided = (ring[1] ** 2 + ring[2] ** 2) / count**2
-            inwards[i, k] = (
-                ((ring[1] * ring[3] + ring[2] * ring[4]) / count - ring[5]) / count / (1.01 - lopsided)
-            )
-            filled = min(count / (4 * math.pi * _RADII[k]), 0.7)
+            drift = (ring[1] * ring[3] + ring[2] * ring[4]) / count
+            inwards[i, k] = (drift - ring[5]) / count / (1.01 - lopsided)
+            closed = min(count / (4 * math.pi * _RADII[k]), 0.7) * (1 - math.sqrt(lopsided)) ** 2
             hollow = 1 - min(sums[:first, 0].sum() / (math.pi * (_RADII[k] - 1) ** 2), 0.7)
-            scores[i, k] = (
-                (inwards[i, k] + _LEAST_MOVE)
-                / math.sqrt(_RADII[k])
-                * filled
-                * hollow
-                * (1 - math.sqrt(lopsided)) ** 2
-            )
+            # Both ventricles together shrink too, so a smaller ring is preferred.
+            scores[i, k] = (inwards[i, k] + _LEAST_MOVE) * closed * hollow / math.sqrt(_RADII[k])
     return inwards, scores
 
 
