@@ -53,3 +53,20 @@ def test_a_gel_experiment_of_format_1_opens_whole(tmp_path):
     assert gels.fused.sum() == pytest.approx(217.391, abs=1e-2)
     assert gels.split_spot(1).spots.index[-2:].tolist() == [21, 22]
     assert len(gels.match_to(1).pairs) == len(gels.sample(40).pairs) == 13
+
+
+def test_a_sampled_tag_stack_of_format_1_opens_whole(tmp_path):
+    path = tmp_path / "tag_stack.npz"
+    path.write_bytes(lzma.decompress((FORMAT_1 / "tag_stack.npz.xz").read_bytes()))
+    stack = rt.load(path)
+    posterior = stack.slices[0]
+    tracks = posterior.fit
+    assert stack.slices[1] is None and stack.failures[0].startswith("Slice 1")
+    assert (tracks.time_unit, tracks.time_axis, tracks.options.view) == ("s", 1, "short_axis")
+    np.testing.assert_allclose(tracks.tag_spacing, 2 * 7, rtol=0.02)
+    np.testing.assert_allclose(tracks.positions[2, 3], tracks.pinned[0, 2:], atol=0.1)
+    assert set(stack.table.segment) == {0, 7, 8, 9, 10, 11, 12}
+    for result in (tracks, posterior, tracks.sample(20)):
+        peak = result.table.query("measure == 'circumferential' and segment == 0").iloc[0]
+        assert peak.low < peak.peak < peak.high
+        assert peak.peak == pytest.approx(-0.099, abs=0.004)

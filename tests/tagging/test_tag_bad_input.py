@@ -67,8 +67,8 @@ REFUSED = {
     "empty mask": (lambda: {"myocardium": 0 * MASK}, "covers none"),
     "NaN mask": (lambda: {"myocardium": np.where(MASK, np.nan, 0)}, "myocardium must be finite"),
     "two labels": (lambda: {"myocardium": MASK + 1}, "one label"),
-    "three pixels": (lambda: {"myocardium": patch(48, slice(28, 31))}, "^myocardium "),
-    "one pixel": (lambda: {"myocardium": patch(48, 30)}, "^myocardium "),
+    "three pixels": (lambda: {"myocardium": patch(48, slice(28, 31))}, "myocardium must cover"),
+    "one pixel": (lambda: {"myocardium": patch(48, 30)}, "myocardium must cover"),
     "no shapes": (lambda: {"myocardium": Shapes()}, "covers none"),
     "a line": (
         lambda: {"myocardium": Shapes(SQUARE[:2], shape_type="line")},

@@ -182,7 +182,7 @@ def test_the_second_series_has_the_firsts_axes():
     assert rms(stack.slices[1].displace(points) - truth.paths(points, 1)) < 0.3
 
 
-def test_a_pin_pulls_its_quad_in_the_fit_and_in_the_draws():
+def test_a_pin_holds_its_quad_in_the_fit_and_in_the_draws():
     truth = heart(blank=(3, 5), radius=30.0, side=112)
     free = rt.track_tags(truth.cine.data, truth.myocardium, 2)
     quad = np.linalg.norm(free.positions[0] / 2 - truth.centre - [0, 30], axis=1).argmin()
@@ -191,7 +191,7 @@ def test_a_pin_pulls_its_quad_in_the_fit_and_in_the_draws():
     np.testing.assert_array_equal(tracks.cells, free.cells)
     np.testing.assert_allclose(tracks.pinned, [[quad, 4, *place]])
     for result in (tracks, tracks.sample(20)):
-        assert np.linalg.norm(result.positions[4, quad] - place) < 0.9 * np.hypot(3, 2)
+        assert np.linalg.norm(result.positions[4, quad] - place) < 0.1 * np.hypot(3, 2)
 
 
 def test_a_stacks_pin_touches_only_its_slice():

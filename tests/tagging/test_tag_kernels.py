@@ -1,5 +1,6 @@
 """The pieces of tag tracking, against closed forms, enumeration and dense algebra."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -107,7 +108,7 @@ def test_the_smoother_is_the_dense_gaussian_process(gauge):
     curvature = np.concatenate([precision, 0.4 * np.sqrt(precision.prod(0))[None]])
     data = rng.normal(0, 0.3, (2, count, 4))
     sites = Sites(Sites(data, curvature).times(data), curvature)
-    smoother = Smoother(gauge, np.arange(4.0), Matern())
+    smoother = Smoother(gauge, np.arange(4.0), Matern(), np.zeros(count, bool))
     smoother.prepare(sites, data)
     smoother.solve(sites)
     modes = smoother.modes
@@ -119,7 +120,9 @@ def test_the_smoother_is_the_dense_gaussian_process(gauge):
     )
     assert misses @ hessian @ misses < 2  # of hundreds, for the posterior's own spread
     # Completed by the prior, standard normal modes give the coefficients their own prior variances.
-    draws = modes.completed(rng.standard_normal((1500, *smoother.white.shape)), rng)
+    draws = replace(modes, edges=0 * modes.edges).completed(
+        rng.standard_normal((1500, *smoother.white.shape)), rng
+    )
     assert_allclose(draws[..., -1].std((0, 1)), modes.spreads * np.linalg.norm(modes.time[-1]), rtol=0.07)
 
 

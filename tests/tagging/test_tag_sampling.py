@@ -43,7 +43,8 @@ def test_the_chains_coordinates_whiten_the_posterior(monkeypatch):
 
 def test_gaussian_draws_have_the_dense_posterior_covariance():
     model, count = tracked(**SMALL).model, 1500
-    modes = model.modes
+    modes = replace(model.modes, edges=0 * model.modes.edges)
+    model = replace(model, modes=modes)
     # The design on which the fit was made, and some features that it hardly sees.
     quads = modes.space @ np.linalg.pinv(modes.features / modes.spreads[:, None]) / modes.spreads
     probes = np.concatenate([quads[::3], np.eye(len(modes.spreads))[::9]])
@@ -56,6 +57,18 @@ def test_gaussian_draws_have_the_dense_posterior_covariance():
     scores = (draws - seen @ model.white.ravel()) / spreads
     assert abs(scores.mean(0)).max() < 5 / count**0.5
     assert abs(scores.T @ scores / count - covariance / np.outer(spreads, spreads)).max() < 0.16
+
+
+def test_the_edges_widen_radial_strain_far_more_than_circumferential():
+    tracks = tracked()
+    modes = replace(tracks.model.modes, edges=0 * tracks.model.modes.edges)
+    tables = [
+        x.table.set_index(["measure", "segment"])
+        for x in (tracks, replace(tracks, model=replace(tracks.model, modes=modes)))
+    ]
+    wide, narrow = (table.high - table.low for table in tables)
+    assert wide["radial", 0] > 2 * narrow["radial", 0]
+    assert wide["radial", 0] > 10 * wide["circumferential", 0]
 
 
 def test_mcmc_agrees_with_laplace_where_the_tags_are_clear():
@@ -109,8 +122,11 @@ def test_a_named_interval_is_that_of_the_same_function(measure):
 
     low, high = posterior.interval(measure, points, 0.8)
     assert low.shape[:2] == (8, 3) and np.isnan(low).all() == measure.startswith("longitudinal")
-    tolerance = 0.1 * np.nan_to_num(high - low).max()
-    np.testing.assert_allclose((low, high), posterior.interval(function, level=0.8), atol=tolerance)
+    plain = np.array(posterior.interval(function, level=0.8))
+    if measure not in ("position", "rotation"):  # strains are centred on the estimate
+        drawn = function(replace(posterior.estimate, coefficients=posterior.coefficients))
+        plain += function(posterior.estimate) - drawn.mean(0)
+    np.testing.assert_allclose((low, high), plain, atol=0.1 * np.nan_to_num(high - low).max())
 
 
 def test_intervals_at_many_points_keep_their_order():

@@ -117,6 +117,7 @@ def test_a_tracked_long_axis_has_longitudinal_strain():
     along, strain = truth.strain(points)[0], tracks.strain(points)
     assert along.mean(1).min() < -0.07
     np.testing.assert_allclose(strain.longitudinal.mean(1), along.mean(1), atol=0.02)
+    np.testing.assert_allclose(strain.radial.mean(1), truth.strain(points)[1].mean(1), atol=0.08)
     assert np.isnan(strain.circumferential).all()
     assert set(tracks.table.segment) == {0, 3, 9, 14, 17, 16, 12, 6}
     assert not {"circumferential", "rotation"} & set(tracks.table.measure)

@@ -1,6 +1,5 @@
 """Lay layers over a cine, in all of its frames and slices."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.grid import Grid
-from .overlay import TIME_LABELS, Overlay
+from .overlay import Overlay
 
 
 @dataclass(frozen=True)
@@ -19,13 +18,9 @@ class CineOverlay:
     time_axis: int
 
     @classmethod
-    def of(cls, grids: Sequence[Grid], time_axis: int | None = None) -> "CineOverlay":
-        """From some slices' grids, each of which lies in the first frame."""
-        grid, leading = grids[0], len(grids[0].position) - 2
-        if time_axis is None:
-            labels = (grid.placement or {}).get("axis_labels", ("",) * leading)
-            free = [axis for axis in range(leading) if not any(other.position[axis] for other in grids)]
-            time_axis = next((axis for axis in free if labels[axis].lower() in TIME_LABELS), free[-1])
+    def of(cls, grid: Grid, time_axis: int) -> "CineOverlay":
+        """From any slice's grid."""
+        leading = len(grid.position) - 2
         return cls(Overlay(replace(grid, position=(0,) * leading + (None, None))), time_axis)
 
     @property

@@ -30,7 +30,7 @@ _TAIL = 6  # frames
 def slices_of(result: Tracked) -> tuple[CineOverlay, dict[int, SliceResult]]:
     """The cine's overlay, and the slices that were tracked, by their index in it."""
     parts = list(result.tracked.values()) if isinstance(result, TagStack) else [result]
-    overlay = CineOverlay.of([part.grid for part in parts])
+    overlay = CineOverlay.of(parts[0].grid, parts[0].tracks.time_axis)
     return overlay, {overlay.slice_of(part.grid): part for part in parts}
 
 

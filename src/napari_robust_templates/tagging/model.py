@@ -29,6 +29,6 @@ class TagModel(Stored):
             a, b = rng.standard_normal((2, *root.shape))
             pulls = self.modes.space.T @ np.array([root * a, lower * a + last * b]) @ self.modes.time
             draw += self.white + conjugate_gradients(
-                self.modes, self.sites, pulls + rng.standard_normal(draw.shape)
+                self.modes, self.sites, pulls + rng.standard_normal(draw.shape), 0.01
             )
         return self.modes.completed(white, rng)

@@ -14,6 +14,7 @@ from ..posterior.diagnostics import Diagnostics
 from ..posterior.options import ChainOptions
 from .motion import Motion, Strain
 from .result import SliceResult, TagTracks, checked_points
+from .segments import centred
 
 _STRAINS = tuple(f.name for f in fields(Strain))
 MEASURES = ("position", "rotation", *_STRAINS, *(f"{name}_rate" for name in _STRAINS))
@@ -78,9 +79,9 @@ class TagPosterior(SliceResult):
         motion = replace(self.fit.motion, coefficients=self.coefficients)
         if measure in ("position", "rotation"):
             return motion.displace(points) if measure == "position" else motion.rotation(points)
-        strain = motion.strain(points)
         name = measure.removesuffix("_rate")
-        return np.asarray(getattr(strain if name == measure else strain.rate(self.fit.times), name))
+        strains = centred(*(getattr(part.strain(points), name) for part in (motion, self.estimate)))
+        return strains if name == measure else np.asarray(np.gradient(strains, self.fit.times, axis=1))
 
     def to_arviz(self) -> Any:
         """The traces as the `posterior` group of a DataTree, for ArviZ's functions."""

@@ -16,7 +16,7 @@ _MOST_ROUNDS, _LEARNING_ROUNDS = 10, 2
 _LINKED = 0.15  # cells: the error of a candidate's place
 _INDEPENDENT = 4  # frames' worth of a quad's candidates, whose errors persist
 _STRAYED = 0.1  # cells: a whole track's distance from the wall's motion, at which it half belongs
-_PINNED = 0.03  # cells
+_PINNED = 0.003  # cells
 _LEAST_INFLATION = 2.0  # of the variance that white noise would give: interpolation and reweighting hide some
 _LIVE_SHARE, _LIVE_SCORE = 0.7, 1.2  # a live quad's least contrast: over the wall's, and over its own error
 
@@ -25,7 +25,7 @@ class Refinement:
     def __init__(self, gauge: Gauge, times: Array, options: TagOptions, pins: Array) -> None:
         """`pins` are (2, quads, frames) displacements, NaN where there is none."""
         self.gauge, self.rho = gauge, options.rho
-        self.smoother = Smoother(gauge, times, options.prior)
+        self.smoother = Smoother(gauge, times, options.prior, np.isfinite(pins[0]).any(1))
         firmness = np.isfinite(pins) / _PINNED**2
         self.pins = Sites(firmness * np.nan_to_num(pins), np.concatenate([firmness, 0 * firmness[:1]]))
         self.inflation = _LEAST_INFLATION
@@ -51,7 +51,7 @@ class Refinement:
         if present is not None:
             self.smoother.prepare(self.sites, present)
         self.coefficients = self.smoother.solve(self.sites)
-        self.moves = self.gauge.design @ self.coefficients
+        self.moves = self.smoother.design @ self.coefficients
 
     @property
     def jacobians(self) -> Array:

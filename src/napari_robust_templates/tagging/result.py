@@ -133,6 +133,7 @@ class TagTracks(SliceResult):
     myocardium: Array  # the first frame's mask, given or found
     times: Array
     time_unit: str
+    time_axis: int  # of the cine
     pinned: Array  # (k, 4) quad, frame and position
     model: TagModel
     verdict: Verdict

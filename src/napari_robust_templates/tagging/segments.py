@@ -39,6 +39,11 @@ def segment_means(motion: Motion, members: Array) -> dict[str, Array]:
     return {name: value @ members.astype(value.dtype) for name, value in values.items()}
 
 
+def centred(strains: Array, estimate: Array) -> Array:
+    """Draws of a strain, about its estimate. Their wiggles between the tags would lengthen every line."""
+    return np.asarray(strains - strains.mean(0) + estimate)
+
+
 def curves_of(motion: Motion, draws: Array, supported: Array, times: Array, time_unit: str) -> Curves:
     """`supported` is (frames, n), at the anatomy's points."""
     numbers = motion.anatomy.segments(motion.anatomy.points)
@@ -50,6 +55,8 @@ def curves_of(motion: Motion, draws: Array, supported: Array, times: Array, time
     batches = [motion.coefficients[None], *np.array_split(draws, len(draws) // _AT_ONCE + 1)]
     parts = [segment_means(replace(motion, coefficients=batch), members) for batch in batches]
     values = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    for name in values.keys() - {"rotation", "displacement"}:
+        values[name][1:] = centred(values[name][1:], values[name][0])
     units = dict.fromkeys(values, "1") | {"rotation": "degree", "displacement": motion.grid.unit}
     for name in ("circumferential" if motion.anatomy.short_axis else "longitudinal", "radial"):
         values[f"{name}_rate"], units[f"{name}_rate"] = (

@@ -29,6 +29,7 @@ _WANDERING, _STILL = (
     np.geomspace(0.008, 0.2, 3),
     np.geomspace(1e-4, 0.1, 4),
 )  # over the main courses' variance
+_FADING_BIAS = 0.5  # the edges' bias in the last frame, over that at the peak of the motion
 _PACES = (0.05, 0.25)  # the wandering's range, over the length of the cine
 
 
@@ -52,31 +53,34 @@ class Modes(Stored):
     features: Array  # (features, modes) as `space`, for the motion's coefficients
     spreads: Array  # (features,) their prior standard deviations
     information: Array  # (modes, frames) that the data hold on `white`, roughly
+    edges: Array  # (features, k) the errors that the wall's edges could cause unnoticed
 
     def completed(self, white: Array, rng: np.random.Generator) -> Array:
         """Coefficients for (draws, 2, modes, frames). What the quads cannot see is drawn from the prior."""
-        seen = (self.features / self.spreads[:, None]).astype(np.float32)
+
+        def normal(rows: int) -> Array:
+            return rng.standard_normal((*white.shape[:2], rows, white.shape[-1]), np.float32)
+
+        seen = self.features / self.spreads[:, None]
         shares, axes = np.linalg.eigh(np.eye(seen.shape[1]) - seen.T @ seen)  # the biases' part of each mode
-        unseen = rng.standard_normal((*white.shape[:2], len(seen), white.shape[-1]), np.float32)
-        biases = (axes * np.sqrt(shares.clip(0))).astype(np.float32) @ rng.standard_normal(
-            white.shape, np.float32
+        seen, biases, edges, time = (
+            x.astype(np.float32) for x in (seen, axes * np.sqrt(shares.clip(0)), self.edges, self.time)
         )
-        whole = unseen + seen @ (white.astype(np.float32) - seen.T @ unseen - biases)
-        return np.asarray(self.spreads[:, None] * whole @ self.time.T, np.float32)
+        whole: Array = normal(len(seen))
+        whole += seen @ (white.astype(np.float32) - seen.T @ whole - biases @ normal(len(biases)))
+        whole *= self.spreads[:, None].astype(np.float32)
+        # An edge misleads as the wall moves, and also as the tags fade beside it.
+        fading = _FADING_BIAS * np.sqrt(np.linspace(0, 1, len(time), dtype=np.float32))
+        slips = normal(edges.shape[1]) @ time.T + normal(edges.shape[1])[..., :1] * fading
+        return np.asarray(whole @ time.T + edges @ slips)
 
 
 class Smoother:
-    def __init__(self, gauge: Gauge, times: Array, prior: Prior) -> None:
-        basis, squares = gauge.basis, gauge.separations
-        self.design, self.flat, self._exposure = (
-            gauge.design,
-            (_FLAT_SPREADS * basis.radius) ** 2,
-            1 / gauge.cover,
-        )
-        # An edge of the wall misleads the quads along it alike, which looks just like thickening.
-        nearness = gauge.cover * np.exp(-squares)
-        inwards = nearness @ gauge.middles / nearness.sum(1)[:, None] - gauge.middles
-        self._edges = _EDGE_BIAS**2 * (inwards @ inwards.T) * np.exp(-squares / (2 * basis.radius**2))
+    def __init__(self, gauge: Gauge, times: Array, prior: Prior, pinned: Array) -> None:
+        """The `pinned` quads are held by their centres, and have no bias."""
+        basis, self.design, self._exposure = gauge.basis, gauge.design.copy(), ~pinned / gauge.cover
+        self.design[pinned] = basis.features(gauge.cells[pinned])
+        self.flat, self._edges = (_FLAT_SPREADS * basis.radius) ** 2, _edge_biases(gauge) * ~pinned[:, None]
         profiles = prior.profiles(basis.eigenvalues, 3)
         profiles = profiles / profiles.sum(1)[:, None]
         roughness = np.sqrt(profiles @ basis.eigenvalues)
@@ -105,28 +109,18 @@ class Smoother:
         self._parts = (
             np.array([courses / (courses.diagonal().max() + 1e-30), *self._fixed_parts]) * columns * columns.T
         )
-        spreads, scaled, own = (
-            np.sqrt(np.append(self.flat, self.spectrum)),
-            rows * self.design,
-            rows[:, 0] * self._exposure,
-        )
-        root, edges = scaled * spreads, self._edges * rows * rows.T
-        across, space = np.linalg.eigh(root @ root.T + edges + np.diag((self.bias * own) ** 2))
+        spreads, own = np.sqrt(np.append(self.flat, self.spectrum)), rows[:, 0] * self._exposure
+        root = rows * self.design * spreads
+        across, space = np.linalg.eigh(root @ root.T + np.diag((self.bias * own) ** 2))
         along, time = np.linalg.eigh(np.tensordot(self.blend, self._parts, 1))
         across, along = (np.maximum(x, 1e-14 * x[-1]) for x in (across, along))
-        self._space, self._time, self._loads, self._own_loads = (
-            space,
-            time,
-            scaled.T @ space,
-            own[:, None] * space,
-        )
-        roots, self._edge_loads = np.sqrt(across), (edges @ space * space).sum(0)
+        self._space, self._time, self._own_loads = space, time, own[:, None] * space
+        self._loads, roots = (rows * self.design).T @ space, np.sqrt(across)
+        features, information = spreads[:, None] ** 2 * self._loads / roots, np.outer(across, along)
+        taken = information[:, -1] / (1 + information[:, -1]) / roots
+        edges = features @ (taken[:, None] * (space.T @ (rows * self._edges)))
         self.modes = Modes(
-            space * roots / rows,
-            time * np.sqrt(along) / columns,
-            spreads[:, None] ** 2 * self._loads / roots,
-            spreads,
-            np.outer(across, along),
+            space * roots / rows, time * np.sqrt(along) / columns, features, spreads, information, edges
         )
 
     def solve(self, sites: Sites) -> Array:
@@ -157,7 +151,7 @@ class Smoother:
             spectra = (across[..., None] * along[..., None, :]).reshape(-1, len(ones))
             return int(score_spectra(sizes, ones, 0 * ones, spectra, np.zeros(len(spectra))).argmax())
 
-        flat, waves = self.flat @ self._loads[:FLAT] ** 2 + self._edge_loads, self._loads[FLAT:] ** 2
+        flat, waves = self.flat @ self._loads[:FLAT] ** 2, self._loads[FLAT:] ** 2
         own, time_loads = (
             (self._own_loads**2).sum(0),
             ((self._parts @ self._time) * self._time).sum(1).clip(0),
@@ -170,19 +164,32 @@ class Smoother:
         self.blend = self._blends[best(across[chosen], self._blends @ time_loads)]
 
 
+def _edge_biases(gauge: Gauge) -> Array:
+    """(quads, k) independent ways in which an edge of the wall misleads the quads along it alike.
+
+    The data cannot tell those from thickening, so they are not estimated; they only widen the draws.
+    """
+    nearness = gauge.cover * np.exp(-gauge.separations)
+    inwards = nearness @ gauge.middles / nearness.sum(1)[:, None] - gauge.middles
+    y, x = ((gauge.middles - gauge.basis.centre) / gauge.basis.radius).T
+    waves = np.column_stack([np.ones(len(y)), y, x, y * x, (y * y - x * x) / 2])
+    waves /= np.linalg.norm(waves, axis=1, keepdims=True)
+    return np.asarray(_EDGE_BIAS * (inwards[:, :, None] * waves[:, None]).reshape(len(y), -1))
+
+
 def _mean_precision(sites: Sites) -> Array:
     weights = (sites.curvature[0] + sites.curvature[1]) / 2
     return np.asarray(weights + 1e-3 * weights.mean() + 1e-9)
 
 
-def conjugate_gradients(modes: Modes, sites: Sites, pulls: Array) -> Array:
+def conjugate_gradients(modes: Modes, sites: Sites, pulls: Array, enough: float = 0.5) -> Array:
     """Solve the posterior's normal equations for `white`."""
     space, time = modes.space, modes.time
     scale, left = 1 / (1 + modes.information), pulls.copy()
     white, direction = np.zeros(left.shape), scale * left
     size = np.vdot(left, direction)
     for _ in range(200):
-        if size < 0.5:  # what is left is small beside the posterior's spread
+        if size < enough:  # what is left is small beside the posterior's spread
             break
         curved = direction + space.T @ sites.times(space @ direction @ time.T) @ time
         step = size / np.vdot(direction, curved)

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..core.blas import on_one_blas_thread
 from ..core.errors import Array, InputError
-from ..core.grid import Grid
 from ..core.running import Steps, finish, reported
 from ..core.version import __version__
 from ..robust.rho import Rho
@@ -108,14 +107,8 @@ def _steps(
     known = list(map(_Known, walls_of(myocardium, cine), *marks, checked_pins(pinned, cine)))
 
     def track(number: int) -> Steps[TagTracks]:
-        images = [part.read(number) for part in series]
         return _slice_steps(
-            images,
-            cine.grid(number),
-            times,
-            known[number],
-            (levels or ["mid"] * cine.slices)[number],
-            options,
+            series, number, times, known[number], (levels or ["mid"] * cine.slices)[number], options
         )
 
     if not cine.stacked:
@@ -135,8 +128,9 @@ def _steps(
 
 
 def _slice_steps(
-    images: list[Array], grid: Grid, times: tuple[Array, str], known: _Known, level: str, options: TagOptions
+    series: list[Cine], number: int, times: tuple[Array, str], known: _Known, level: str, options: TagOptions
 ) -> Steps[TagTracks]:
+    images, grid = [part.read(number) for part in series], series[0].grid(number)
     pins = np.column_stack([known.pins[:, :2], grid.to_index(known.pins[:, 2:])])
     solved = yield from reported(
         solve(images, known.wall, times[0], pins, options),
@@ -160,6 +154,7 @@ def _slice_steps(
         myocardium=solved.wall,
         times=times[0],
         time_unit=times[1],
+        time_axis=series[0].time_axis,
         pinned=known.pins,
         model=TagModel(
             smoother.modes, smoother.white, refinement.sites, refinement.pins, refinement.evidence

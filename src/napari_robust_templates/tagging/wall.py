@@ -36,7 +36,9 @@ def find_wall(series: Sequence[Array], lattice: TagLattice, ring: bool) -> Gener
     index = lattice.to_index(cells)
     centres = cells[((index > 0) & (index < np.subtract(shape, 1))).all(1)]
     if len(centres) > _MOST_SEARCHED:
-        raise InputError(f"cine has over {_MOST_SEARCHED:,} quads, too many to search; outline the myocardium.")
+        raise InputError(
+            f"cine has over {_MOST_SEARCHED:,} quads, too many to search; outline the myocardium."
+        )
     strengths = harmonics.strengths(centres)[0]
     cells = centres[strengths > max(_TAGGED * harmonics.clutter[0], 0.1 * np.quantile(strengths, 0.9))]
     if len(cells) < 4:
@@ -112,9 +114,11 @@ def without_blood(series: Sequence[Array], lattice: TagLattice, wall: Array) -> 
     if not count:
         return wall
     cavity = ndimage.binary_fill_holes(pools == 1 + np.bincount(pools.ravel())[1:].argmax())
+    if cavity.sum() < 2 * lattice.period**2:
+        return wall
     if (wall & ~cavity).sum() < 0.2 * wall.sum():
         raise InputError("myocardium holds little but blood; outline the wall, or its outer side.")
-    return np.asarray(wall & ~cavity) if cavity.sum() > 2 * lattice.period**2 else wall
+    return np.asarray(wall & ~cavity)
 
 
 def _bright_and_tagged(series: Sequence[Array], lattice: TagLattice) -> tuple[Array, Array]:

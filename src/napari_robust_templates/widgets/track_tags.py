@@ -166,7 +166,7 @@ class TrackTagsWidget(ResultWidget):
     def _preview(self, cine: Cine, preview: Any) -> None:
         number, positions = preview if cine.stacked else (0, preview)
         grid = cine.grid(number)
-        layer = linking_layer(CineOverlay.of([grid], cine.time_axis), grid, positions)
+        layer = linking_layer(CineOverlay.of(grid, cine.time_axis), grid, positions)
         update_group(self.viewer, self.guides, [layer], prune=False)
 
     def _remove_preview(self) -> None:
