@@ -29,7 +29,9 @@ class Evidence(Stored):
         return np.asarray(self.misses + (self.inverses * (moves - self.about)[..., None, :, :, :]).sum(-3))
 
     def log_odds(self, errors: Array) -> Array:
-        return np.asarray((self.sharpness * np.cos(TURN * errors)).sum(-3) - self.price)
+        # The half angle keeps its digits in single precision, whose sine is several times faster.
+        halves = np.sin(np.pi * errors, dtype=np.float32)
+        return np.asarray(self.sharpness.sum(0) - self.price - 2 * (self.sharpness * halves**2).sum(-3))
 
     def sites(self, precision: Array) -> Sites:
         """For Gaussian errors of this precision."""

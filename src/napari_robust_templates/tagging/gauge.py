@@ -81,35 +81,35 @@ class Gauge:
 
 
 @kernel
-def _taps(place: float, size: int) -> tuple[int, float, float, float, float]:
-    """Catmull-Rom's first pixel and four weights. A place beyond the image, or NaN, takes its edge."""
-    place = place if place > 1 else 1.0
-    place = place if place < size - 2.001 else size - 2.001
-    cell = int(place)
-    t = place - cell
-    s = 1 - t
-    return (
-        cell - 1,
-        -0.5 * t * s * s,
-        1 + t * t * (1.5 * t - 2.5),
-        1 + s * s * (1.5 * s - 2.5),
-        -0.5 * s * t * t,
-    )
-
-
-@kernel
 def _interpolate(
     images: Array, bends: Array, shifts: Array, starts: Array, on_grid: Array, steps: Array, values: Array
 ) -> None:
+    """By Catmull-Rom. A place beyond the image, or NaN, takes its edge."""
+    count, (_, high, wide) = len(starts), images.shape
+    places, taps = np.zeros((2, count), np.float32), np.zeros((2, 4, count), np.float32)
+    firsts, half, one = np.zeros((2, count), np.int32), np.float32(0.5), np.float32(1)
     for t in range(len(values)):
-        image = images[t]
-        for n in range(len(starts)):
+        for n in range(count):
             u = starts[n, 0] + bends[t, 0, np.uintp(on_grid[n])] + shifts[t, 0, n]
             v = starts[n, 1] + bends[t, 1, np.uintp(on_grid[n])] + shifts[t, 1, n]
-            y, y0, y1, y2, y3 = _taps(u * steps[0, 0] + v * steps[1, 0], image.shape[0])
-            x, x0, x1, x2, x3 = _taps(u * steps[0, 1] + v * steps[1, 1], image.shape[1])
-            a, b, c, d, value = np.uintp(x), np.uintp(x + 1), np.uintp(x + 2), np.uintp(x + 3), 0.0
-            for k, weight in enumerate((y0, y1, y2, y3)):
-                r = np.uintp(y + k)
-                value += weight * (x0 * image[r, a] + x1 * image[r, b] + x2 * image[r, c] + x3 * image[r, d])
+            places[0, n], places[1, n] = u * steps[0, 0] + v * steps[1, 0], u * steps[0, 1] + v * steps[1, 1]
+        for axis in range(2):  # a loop of its own, so that it is vectorised
+            last, own, first = np.float32((wide if axis else high) - 2.001), places[axis], firsts[axis]
+            a, b, c, d = taps[axis, 0], taps[axis, 1], taps[axis, 2], taps[axis, 3]
+            for n in range(count):
+                place = own[n] if own[n] > one else one
+                place = place if place < last else last
+                cell = np.int32(place)
+                r = place - np.float32(cell)
+                s = one - r
+                first[n], a[n], d[n] = cell - 1, -half * r * s * s, -half * s * r * r
+                b[n], c[n] = s - a[n] - a[n] + d[n], r - d[n] - d[n] + a[n]
+        pixels = images[t].ravel()
+        for n in range(count):
+            at, value = np.uintp(firsts[0, n] * wide + firsts[1, n]), np.float32(0)
+            for k in range(4):
+                line = np.float32(0)
+                for j in range(4):
+                    line += taps[1, j, n] * pixels[at + np.uintp(j)]
+                value, at = value + taps[0, k, n] * line, at + np.uintp(wide)
             values[t, n] = value

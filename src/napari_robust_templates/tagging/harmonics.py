@@ -38,12 +38,8 @@ def harmonics_of(series: Sequence[Array], lattice: TagLattice) -> Harmonics:
     workers = thread_count() if series[0].size > 500_000 else 1
     spectra = [fft.fft2(x, workers=workers).take(rows, 1).take(columns, 2) for x in series]
     # Frequencies in units of the two tags' own.
-    u, v = np.moveaxis(
-        np.stack(np.meshgrid(rows / shape[0], columns / shape[1], indexing="ij"), -1)
-        @ np.linalg.inv(lattice.waves),
-        -1,
-        0,
-    ).astype(np.float32)
+    frequencies = np.stack(np.meshgrid(rows / shape[0], columns / shape[1], indexing="ij"))
+    u, v = np.tensordot(np.linalg.inv(lattice.waves).T, frequencies, 1).astype(np.float32)
     share = np.float32(coarse.prod() / shape.prod())
 
     def band(centre_u: float, centre_v: float) -> Array:

@@ -27,23 +27,17 @@ def _odds(strength: float, expected: float) -> float:
 
 
 @kernel
-def nearest(table: Array, corner: Array, y: float, x: float, expected: float) -> tuple[float, float, float]:
-    """The best candidate within about half a cell, and a cheap log odds for it; 0 if there is none."""
-    best, best_y, best_x = 0.0, y, x
-    u, v = y - corner[0] - 0.5, x - corner[1] - 0.5
+def nearest(table: Array, corner: Array, y: float, x: float, expected: float) -> float:
+    """A cheap log odds for the best candidate within half a cell; 0 if there is none."""
+    best, u, v = 0.0, y - corner[0] - 0.5, x - corner[1] - 0.5
     if not (0 <= u < table.shape[0] - 1 and 0 <= v < table.shape[1] - 1):
-        return best, best_y, best_x
-    for a in range(int(u), int(u) + 2):
-        for b in range(int(v), int(v) + 2):
-            for slot in range(SLOTS):
-                strength = table[a, b, slot, 2]
-                if strength == 0:
-                    break
-                near = 1 - ((table[a, b, slot, 0] - y) ** 2 + (table[a, b, slot, 1] - x) ** 2) / 0.25
-                score = near * abs(near) * min(strength / expected, 0.8) * 4
-                if score > best:
-                    best, best_y, best_x = score, table[a, b, slot, 0], table[a, b, slot, 1]
-    return best, best_y, best_x
+        return best
+    for cell in range(4):
+        a, b = np.uintp(int(u) + cell // 2), np.uintp(int(v) + cell % 2)
+        for slot in range(SLOTS):
+            near = 1 - 4 * ((table[a, b, slot, 0] - y) ** 2 + (table[a, b, slot, 1] - x) ** 2)
+            best = max(best, near * abs(near) * min(table[a, b, slot, 2], 0.8 * expected))
+    return 4 * best / expected
 
 
 @kernel
@@ -136,7 +130,7 @@ def _appeal(
         y = x = 0.0
         for k in range(len(amounts)):
             y, x = y + amounts[k] * patterns[k, i, 0], x + amounts[k] * patterns[k, i, 1]
-        total += nearest(table, corner, before[i, 0] + y, before[i, 1] + x, expected[i])[0]
+        total += nearest(table, corner, before[i, 0] + y, before[i, 1] + x, expected[i])
         total -= (y * y + x * x) / (2 * speed**2)
     return total
 

@@ -18,7 +18,7 @@ from .result import TagTracks
 from .target import TagTarget
 
 KEPT_DRAWS = 250
-_WARM_UP, _WATCHED = 40, 8
+_WARM_UP, _WATCHED = 80, 8
 
 
 @dataclass(frozen=True)

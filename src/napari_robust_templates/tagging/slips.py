@@ -81,7 +81,7 @@ def _costs(
         for t in range(1, frames):
             for s in range(count):
                 y, x = tracks[s, t, i, 0], tracks[s, t, i, 1]
-                own[i, t, s] = -nearest(table[t], corner, y, x, expected[t, i])[0]
+                own[i, t, s] = -nearest(table[t], corner, y, x, expected[t, i])
                 if pins[t, i, 0] == pins[t, i, 0]:
                     own[i, t, s] += 1e3 * ((y - pins[t, i, 0]) ** 2 + (x - pins[t, i, 1]) ** 2)
                 for k in range(4):

@@ -61,12 +61,11 @@ class Modes(Stored):
         def normal(rows: int) -> Array:
             return rng.standard_normal((*white.shape[:2], rows, white.shape[-1]), np.float32)
 
-        seen = self.features / self.spreads[:, None]
+        seen: Array = self.features / self.spreads[:, None]
         shares, axes = np.linalg.eigh(np.eye(seen.shape[1]) - seen.T @ seen)  # the biases' part of each mode
-        seen, biases, edges, time = (
-            x.astype(np.float32) for x in (seen, axes * np.sqrt(shares.clip(0)), self.edges, self.time)
-        )
-        whole: Array = normal(len(seen))
+        parts: list[Array] = [seen, axes * np.sqrt(shares.clip(0)), self.edges, self.time]
+        seen, biases, edges, time = (part.astype(np.float32) for part in parts)
+        whole = normal(len(seen))
         whole += seen @ (white.astype(np.float32) - seen.T @ whole - biases @ normal(len(biases)))
         whole *= self.spreads[:, None].astype(np.float32)
         # An edge misleads as the wall moves, and also as the tags fade beside it.

@@ -62,7 +62,7 @@ class TagTarget:
         errors = evidence.errors(moves)
         chances, totals = zip(*map(filtered, evidence.log_odds(errors)), strict=True)
         alive = np.array([looking_back(part, np.zeros((0, 0))) for part in chances])
-        forces = alive[:, None] * TURN * evidence.sharpness * np.sin(TURN * errors)
+        forces = alive[:, None] * TURN * evidence.sharpness * np.sin(TURN * errors, dtype=np.float32)
         held = pins.curvature[:2] * moves - pins.pulls
         cost = ((held - pins.pulls) * moves).sum((1, 2, 3)) / 2 - np.array(totals)
         gradient = modes.space.T @ ((forces[:, :, None] * evidence.inverses).sum(1) + held) @ modes.time

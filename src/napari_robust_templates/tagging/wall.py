@@ -9,6 +9,7 @@ from collections.abc import Generator, Sequence
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import cKDTree
 
 from ..core.errors import Array, InputError
 from ..core.running import kernel
@@ -43,11 +44,13 @@ def find_wall(series: Sequence[Array], lattice: TagLattice, ring: bool) -> Gener
     cells = centres[strengths > max(_TAGGED * harmonics.clutter[0], 0.1 * np.quantile(strengths, 0.9))]
     if len(cells) < 4:
         return np.zeros(shape, bool)
-    cycle = Cycle(harmonics, cells, np.ones(len(cells)), np.full((early, len(cells), 2), np.nan), 0.7)
+    speed = max(0.7, 12 / frames)
+    cycle = Cycle(harmonics, cells, np.ones(len(cells)), np.full((early, len(cells), 2), np.nan), speed)
     yield from cycle.forwards(one_wall=False)
     live = cycle.linked[1:].mean(0) ** 2
     moves = (cycle.places[early // 2 :] - cycle.places[0]).mean(0)
-    return _ring(centres, cells, moves, live, everywhere)
+    bright, tagged = _bright_and_tagged(series, lattice)
+    return np.asarray(_ring(centres, cells, moves, live, everywhere) & (tagged | ~bright))
 
 
 @kernel
@@ -94,6 +97,9 @@ def _ring(centres: Array, cells: Array, moves: Array, live: Array, everywhere: A
     radii, terms = polar(cells)
     first, half = np.append(_RADII[k], np.zeros(4)), max(0.22 * _RADII[k], 0.9)
     shape, stiffness = first, np.array([1, 1, 1, 3, 3]) * 0.1 * _RADII[k]
+    # Still tissue beyond the wall is alive too, so the quads next to the blood count most.
+    inside = cKDTree(cells).query(cells - 1.3 * terms[:, 1:3], distance_upper_bound=0.75)[1]
+    live = live * (1.1 - np.append(live, 0)[inside])
     for _ in range(6):
         weights = live * np.exp(-(((radii - terms @ shape) / (1.5 * half)) ** 4))
         drift = weights @ moves / (weights.sum() + 1e-9)
@@ -102,7 +108,7 @@ def _ring(centres: Array, cells: Array, moves: Array, live: Array, everywhere: A
             terms.T * weights @ terms + np.diag(stiffness), terms.T @ (weights * radii) + stiffness * first
         )
     radii, terms = polar(everywhere)
-    return np.asarray(abs(radii - terms @ shape) < half)
+    return np.asarray(abs(radii - terms @ shape - 0.2 * half) < half)
 
 
 def without_blood(series: Sequence[Array], lattice: TagLattice, wall: Array) -> Array:
