@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_robust_templates.posterior.summaries import interval
 from napari_robust_templates.samples.tagged import TaggedHeart, tagged_heart
+from napari_robust_templates.tagging.segments import centred
 
 from .tagging import KINDS, track
 
@@ -29,10 +30,11 @@ def _covered(truth: TaggedHeart, result: Any) -> dict[str, np.ndarray]:
         greatest = means[np.arange(len(means)), abs(means).argmax(1)]
         bands = curves[(curves.measure == measure) & (curves.segment > 0) & (curves.frame > 0)]
         tops = peaks[(peaks.measure == measure) & (peaks.segment > 0)]
+        strains = centred(getattr(drawn, measure), getattr(result.strain(midwall), measure))
         cases = {
             "curves": (means[:, 1:].ravel(), bands.low, bands.high),
             "peaks": (greatest, tops.low, tops.high),
-            "points": (at_points[1:], *interval(getattr(drawn, measure)[:, 1:], 0.95)),
+            "points": (at_points[1:], *interval(strains[:, 1:], 0.95)),
         }
         for name, (true, low, high) in cases.items():
             found[f"{measure.capitalize()} {name}"] = np.ravel((low <= true) & (true <= high))

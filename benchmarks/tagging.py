@@ -18,11 +18,8 @@ KINDS: dict[str, dict[str, Any]] = {
     "Line pair": {"lines": True},
     "Long axis": {"view": "long_axis"},
 }
-LARGE = {
-    "side": 400,
-    "radius": 75.0,
-    "frames": 32,
-}  # ten times the default's pixels and quads, over all frames
+# Ten times the default's pixels and quads, over all frames.
+LARGE: dict[str, Any] = {"side": 400, "radius": 75.0, "frames": 32}
 SEEDS = range(100, 110)
 COLUMNS = ("Cine", "Wall", "Time", "Ok", "Median RMS, pixels", "Worst RMS", "Worst RMS if ok")
 COLUMNS += ("Strain error, along", "Strain error, radial")

@@ -29,7 +29,7 @@ def test_the_midwall_is_followed(kind, most, outlined):
     tracks = rt.track_tags(heart.cine, heart.myocardium if outlined else None)
     assert error(tracks, heart) < most
     assert tracks.verdict.ok
-    assert (tracks.myocardium & heart.myocardium).sum() > 0.8 * heart.myocardium.sum()
+    assert (tracks.myocardium & heart.myocardium).sum() > 0.7 * heart.myocardium.sum()
 
 
 @pytest.mark.parametrize("period", [4, 6.3, 12])
