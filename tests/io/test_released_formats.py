@@ -1,6 +1,8 @@
 """Files written by each released format version, which must keep opening. Never regenerate them."""
 
 import lzma
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -70,3 +72,20 @@ def test_a_sampled_tag_stack_of_format_1_opens_whole(tmp_path):
         peak = result.table.query("measure == 'circumferential' and segment == 0").iloc[0]
         assert peak.low < peak.peak < peak.high
         assert peak.peak == pytest.approx(-0.099, abs=0.004)
+
+
+def test_a_fresh_process_imports_what_each_file_needs_and_no_more(tmp_path):
+    for name in ("tag_stack.npz", "gel_experiment.npz"):
+        (tmp_path / name).write_bytes(lzma.decompress((FORMAT_1 / f"{name}.xz").read_bytes()))
+    paths = [
+        *(FORMAT_1 / name for name in ("outline_posterior.npz", "point_match.npz")),
+        *sorted(tmp_path.iterdir())[::-1],
+    ]
+    script = (
+        "import sys, napari_robust_templates as rt\n"
+        "for path in sys.argv[1:]: print(type(rt.load(path)).__name__, rt.__name__ + '.gels' in sys.modules)"
+    )
+    lines = subprocess.run(
+        [sys.executable, "-c", script, *paths], capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+    assert lines == ["OutlinePosterior False", "PointMatch False", "TagStack False", "GelMatch True"]

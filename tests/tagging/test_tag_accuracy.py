@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy.ndimage import binary_dilation, binary_erosion, binary_fill_holes
+from scipy.ndimage import binary_dilation, binary_erosion, binary_fill_holes, gaussian_filter
 
 import napari_robust_templates as rt
 from napari_robust_templates.samples import tagged_heart
@@ -156,3 +156,31 @@ def test_a_still_cine_has_no_wall_to_find():
     still = first + np.random.default_rng(0).normal(0, 0.03 * first.max(), (10, *first.shape))
     with pytest.raises(rt.InputError, match="no tagged wall that moves"):
         rt.track_tags(still)
+
+
+def test_the_wrong_view_is_doubted():
+    short, long = tagged_heart(31), tagged_heart(31, view="long_axis")
+    assert "short-axis" in str(rt.track_tags(short.cine, short.myocardium, view="two_chamber").verdict)
+    assert "long-axis" in str(rt.track_tags(long.cine, long.myocardium).verdict)
+    assert rt.track_tags(long.cine, long.myocardium, view="four_chamber").verdict.ok
+
+
+def test_a_misplaced_outline_is_doubted():
+    heart = tagged_heart(31)
+    assert "not tagged wall" in str(rt.track_tags(heart.cine, np.roll(heart.myocardium, 12, 1)).verdict)
+
+
+def test_a_cine_must_start_at_the_tagging_pulse():
+    heart = tagged_heart(31)
+    frames = heart.cine.data.astype(float)
+    assert "already bent" in str(rt.track_tags(frames[3:]).verdict)
+    early = np.concatenate([gaussian_filter(frames[:1], (0, 2.5, 2.5)), frames])
+    with pytest.raises(rt.InputError, match="first frame"):
+        rt.track_tags(early, heart.myocardium)
+
+
+def test_an_inner_outline_adds_nothing_outside_the_outer():
+    heart = tagged_heart(31)
+    outer, inner = rt.Template.circle(heart.centre, 36), rt.Template.circle(np.add(heart.centre, [0, 14]), 25)
+    pixels = np.argwhere(rt.track_tags(heart.cine, [inner, outer]).myocardium)
+    assert np.linalg.norm(pixels - heart.centre, axis=1).max() < 36.1

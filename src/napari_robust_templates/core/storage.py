@@ -5,9 +5,10 @@ import os
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
+from importlib import import_module
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -74,8 +75,8 @@ def save(result: Stored, path: str | os.PathLike[str]) -> Path:
     return target
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read back any saved result, by its file's name or by the name that `save` was given."""
+def load(path: str | os.PathLike[str], homes: Sequence[str] = ()) -> Any:
+    """`homes` are modules that define kinds of result. Each is imported only if the file needs more."""
     try:
         saved = _saved_name(path)
         with open(saved if saved.is_file() else Path(path).expanduser(), "rb") as stream:
@@ -83,7 +84,7 @@ def load(path: str | os.PathLike[str]) -> Any:
                 if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
                     raise InputError(f"{path} unpacks to more than the limit of {MOST_BYTES >> 30} GiB.")
             stream.seek(0)
-            return _read(np.load(stream, allow_pickle=False), path)
+            return _read(np.load(stream, allow_pickle=False), path, homes)
     except InputError:
         raise
     except OSError as error:
@@ -92,7 +93,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise InputError(f"{path} is truncated, damaged or not a saved result ({error}).") from error
 
 
-def _read(arrays: Any, path: str | os.PathLike[str]) -> Any:
+def _read(arrays: Any, path: str | os.PathLike[str], homes: Sequence[str]) -> Any:
     manifest = json.loads(arrays["manifest"].tobytes()) if "manifest" in arrays else None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise InputError(f"{path} is a NumPy archive, but not a result saved by {FORMAT}.")
@@ -102,7 +103,18 @@ def _read(arrays: Any, path: str | os.PathLike[str]) -> Any:
             f"{manifest['format_version']}); this is {__version__}, format {FORMAT_VERSION}. "
             "Upgrade to open it."
         )
+    needed = set(_kinds_in(manifest["result"]))
+    for home in homes:
+        if not needed <= _KINDS.keys():
+            import_module(home)
     return _decode(manifest["result"], arrays)
+
+
+def _kinds_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and "fields" in value and isinstance(value.get("kind"), str):
+        yield value["kind"]
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _kinds_in(part)
 
 
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:

@@ -1,18 +1,21 @@
 """Open saved results."""
 
-from importlib import import_module
+import os
+from typing import Any
 
-from ..core.storage import load
+from ..core import storage
 
 # Between them, these define every kind of result that a file may hold.
-for module in (
+_HOMES = (
     "outlines.posterior",
+    "warps",
     "matching.posterior",
-    "gels.result",
     "tagging.posterior",
     "tagging.stack",
-    "warps",
-):
-    import_module(f"..{module}", __package__)
+    "gels.result",
+)
 
-__all__ = ["load"]
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read back any saved result, by its file's name or by the name that `save` was given."""
+    return storage.load(path, [f"napari_robust_templates.{home}" for home in _HOMES])

@@ -59,7 +59,8 @@ def find_lattice(firsts: Sequence[Array]) -> TagLattice:
     across = (abs(others @ first) < 0.55 * lengths * (first @ first)) & (abs(np.log(lengths)) < 0.75)
     if not across.any():
         raise InputError(
-            "cine has tags in one direction only; give the series tagged across them as second."
+            "cine has straight tags in one direction only. For line tags, give the series tagged across "
+            "them as second; otherwise check time_axis, and that the cine starts at the tagging pulse."
             if len(firsts) == 1
             else "second must be tagged across the lines of cine, but its lines run the same way."
         )

@@ -92,13 +92,12 @@ def _as_shown(mask: Array, layer: Any, grid: Grid) -> Array:
 def _wall(part: Any, grid: Grid) -> Array:
     if isinstance(part, np.ndarray):
         return _one_label(part, grid.shape)
-    wall = np.zeros(grid.shape, bool)
     outlines = [] if part is None else part if isinstance(part, list | tuple) else [part]
-    for outline in outlines:  # what lies between them
-        if not _is_outline(outline) or outline.vertices.shape[1:] != (2,):
-            raise InputError("myocardium: an outline must be a 2-D Template, or a fit of one.")
-        wall ^= rasterise(grid.to_index(outline.vertices), grid.index_cells(outline.cells), grid.shape)
-    return wall
+    if not all(_is_outline(x) and x.vertices.shape[1:] == (2,) for x in outlines):
+        raise InputError("myocardium: an outline must be a 2-D Template, or a fit of one.")
+    masks = [rasterise(grid.to_index(x.vertices), grid.index_cells(x.cells), grid.shape) for x in outlines]
+    wall, *holes = sorted(masks, key=np.count_nonzero, reverse=True) or [np.zeros(grid.shape, bool)]
+    return np.asarray(wall & ~np.any(holes, 0))
 
 
 def _one_label(mask: Array, shape: tuple[int, ...]) -> Array:

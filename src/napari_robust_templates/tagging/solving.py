@@ -79,6 +79,11 @@ def solve(
     refinement.start(series, (cycle.places - gauge.cells).T, cycle.linked.T)
     for turn, _ in enumerate(refinement.rounds()):
         yield Progress("Refining", 1 - 0.4 * 0.7**turn)
+    contrast = refinement.readers[0].contrast
+    if contrast[0] < 0.3 * contrast.max():
+        raise InputError(
+            "cine has hardly any tags in its first frame; leave out the frames before the pulse."
+        )
     return Solved(lattice, wall, cycle, refinement, doubts)
 
 

@@ -159,7 +159,7 @@ def _slice_steps(
         model=TagModel(
             smoother.modes, smoother.white, refinement.sites, refinement.pins, refinement.evidence
         ),
-        verdict=judge(solved),
+        verdict=judge(solved, anatomy),
         options=options,
         version=__version__,
     )
