@@ -7,7 +7,9 @@ from npe2 import PluginManager
 
 import napari_robust_templates as rt
 from napari_robust_templates.layers.groups import members
+from napari_robust_templates.layers.tag_origins import anatomy_arguments
 from napari_robust_templates.layers.tag_pins import dragged
+from napari_robust_templates.tagging.inputs import Cine
 
 SMALL = {"frames": 6, "side": 80, "radius": 20, "period": 6, "cycle": 0.4}
 PLACED = {"scale": (0.04, 1.5, 1.25), "translate": (2, -30, 12), "units": ("s", "mm", "mm")}
@@ -104,3 +106,18 @@ def test_a_saved_posterior_reopens_with_its_sampled_tracks(heart, tmp_path):
     assert [x.name for x in opened] == [f"heart {role}" for role in layers]
     np.testing.assert_allclose(opened[-1].data, layers["quads"].data)
     assert shown(posterior, viewer, draws="slider")["draws"].ndim == 4 and viewer.dims.nsteps[:2] == (12, 6)
+
+
+def test_a_stacks_landmarks_are_recovered_when_only_one_slice_has_two():
+    from napari.layers import Points
+
+    heart = rt.samples.tagged_heart(frames=6, side=80, radius=20, period=6, cycle=0.4, slices=2)
+    cine = Cine(heart.cine.data, None, 0, "cine")
+    marks = Points([[0, 0, 20, 40], [0, 0, 50, 57], [0, 1, 20, 40]])
+    given = {"rv_insertion": marks, "level": ["apical", "mid"]}
+    first = rt.track_tags(cine.image, heart.myocardium, time_axis=0, **given)
+    arguments = anatomy_arguments(first, cine)
+    again = rt.track_tags(cine.image, heart.myocardium, time_axis=0, **arguments)
+    assert "centre" not in arguments
+    for a, b in zip(first.slices, again.slices, strict=True):
+        np.testing.assert_array_equal(a.segments(a.positions[0]), b.segments(a.positions[0]))

@@ -126,6 +126,13 @@ def test_directions_and_errors_come_from_layers(user):
         np.testing.assert_allclose(match.extras.directions, 0.5**0.5)
         np.testing.assert_allclose(match.extras.covariances[1][7], 0.25 * np.eye(2))
 
+    source.data = source.data * [[1], [0]]
+    widget.match()
+    assert f"Vector 0 of {source.name!r} has no length" in widget.message.text
+    viewer.layers.selection.active = target
+    viewer.layers.remove(source)
+    assert ours.layer is None and theirs.layer is target
+
 
 def test_a_row_rings_the_ends_of_its_line_when_the_units_differ(user):
     sets, viewer = point_sets(), user.viewer

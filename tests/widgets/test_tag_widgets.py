@@ -4,6 +4,7 @@ import pytest
 
 import napari_robust_templates as rt
 from napari_robust_templates.layers.groups import members
+from napari_robust_templates.layers.results import layer_data
 from napari_robust_templates.tagging.tracks import track_steps
 
 SMALL = {"frames": 6, "side": 80, "radius": 20, "period": 6, "cycle": 0.4}
@@ -103,6 +104,9 @@ def test_a_stack_is_tracked_sampled_and_saved(user, tmp_path):
     widget.track()
     sampler = user.open("Posterior")
     user.wait()
+    for number in (1, 0):
+        user.viewer.dims.set_current_step(1, number)
+        assert f"Slice {number} peak circumferential" in widget.message.text
     sampler.options.editors["draws"].value = 40
     preview = next(step.preview for step in widget.result.sample_steps(20) if step.preview)
     sampler._preview(widget.picker.layer, [], preview)
@@ -141,3 +145,94 @@ def test_line_tags_within_two_fitted_outlines_and_bad_input(user):
     widget.track()
     user.wait()
     assert (widget.result.myocardium != ((radii > 16) & (radii < 24))).sum() < 60
+
+
+def tracked(user, widget):
+    widget.track()
+    user.wait()
+    return widget.result
+
+
+def drag_a_quad(user, widget):
+    layer = widget.picker.layer
+    row = 3 * len(widget.result.cells) + 7
+    layer.data = layer.data + (np.arange(len(layer.data)) == row)[:, None] * [0, 1, 1]
+    user.wait()
+
+
+def test_each_cine_keeps_its_own_result_and_inputs(user):
+    heart, viewer = rt.samples.tagged_heart(**SMALL), user.viewer
+    widget = opened(user, heart)
+    inputs, base = widget.inputs, viewer.layers["cine"]
+    tracked(user, widget)
+    inputs.myocardium.layer = viewer.layers["tags wall"]
+    drag_a_quad(user, widget)
+    first = widget.result
+    inputs.cine.layer = viewer.add_image(heart.cine.data.copy(), name="mid")
+    assert inputs.myocardium.layer is None
+    inputs.myocardium.layer = viewer.layers["wall"]
+    assert len(first.pinned) == 1 and not len(tracked(user, widget).pinned)
+    assert viewer.layers["tags quads"].metadata["result"] is first
+    count = len(viewer.layers)
+    assert tracked(user, widget) is viewer.layers["tags (mid) quads"].metadata["result"]
+    assert len(viewer.layers) == count
+
+    widget.picker.layer = viewer.layers["tags quads"]
+    assert inputs.cine.layer is base and inputs.myocardium.layer is viewer.layers["tags wall"]
+
+
+def test_paint_on_the_wall_is_used_or_kept(user):
+    heart, viewer = rt.samples.tagged_heart(**SMALL), user.viewer
+    widget = opened(user, heart)
+    tracked(user, widget)
+    wall = viewer.layers["tags wall"]
+    wall.data[0, :22] = 0
+    painted = wall.data.copy()
+    choose(widget.measure, "Radial")
+    user.wait()
+    assert (wall.data == painted).all() and "paint" in widget.message.text
+    widget.inputs.myocardium.layer = None
+    assert (tracked(user, widget).myocardium == painted[0]).all() and widget.inputs.myocardium.layer is wall
+    assert "painted wall" not in viewer.layers and "paint" not in widget.message.text
+
+    wall.data[0, 58:] = 0
+    painted = wall.data.copy()
+    widget.inputs.myocardium.layer = viewer.layers["wall"]
+    assert (tracked(user, widget).myocardium == heart.myocardium).all()
+    assert (viewer.layers["painted wall"].data == painted).all()
+
+
+def test_a_reopened_result_is_uncovered_and_keeps_its_segments(user, tmp_path):
+    from napari.layers import Image, Layer
+
+    heart, viewer = rt.samples.tagged_heart(**SMALL), user.viewer
+    cine = Image(heart.cine.data, name="cine", scale=(1, 2, 2))
+    known = {"rv_insertion": 2 * heart.rv_insertion, "centre": 2 * heart.centre + 1, "level": "basal"}
+    rt.track_tags(cine, heart.myocardium, view="four_chamber", **known).save(tmp_path / "saved.npz")
+    saved = rt.load(tmp_path / "saved.npz")
+    for layer in layer_data(saved, "saved"):
+        viewer.add_layer(Layer.create(*layer))
+    viewer.add_layer(cine)
+    widget = user.open("Track Tags")
+    widget.dragging.button.click()
+    assert viewer.layers[0] is cine and viewer.layers[-1] is widget.picker.layer
+    assert widget.dragging.button.isChecked()
+    drag_a_quad(user, widget)
+    assert len(widget.result.pinned) == 1 and widget.picker.layer.name == "saved quads"
+    for result in (widget.result, user.repeat(widget)["fit"]):
+        now, before = result.motion.anatomy, saved.motion.anatomy
+        np.testing.assert_allclose([*now.insertions, now.centre], [*before.insertions, before.centre])
+        assert (now.level, now.view) == ("basal", "four_chamber")
+
+
+def test_two_clicks_name_the_segments_of_a_mirrored_image(user):
+    heart = rt.samples.tagged_heart(**SMALL)
+    widget = opened(user, heart)
+    widget.inputs.both_insertions.setChecked(True)
+    widget.clicking.button.click()
+    user.drag(heart.centre + np.array([-20, 0]))
+    user.wait()
+    assert "inferior" in widget.message.text
+    user.drag(heart.centre + np.array([10, 17]))
+    user.wait()
+    assert not widget.clicking.button.isChecked() and tracked(user, widget).motion.anatomy.handedness == -1

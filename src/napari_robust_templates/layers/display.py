@@ -1,7 +1,7 @@
 """How a result is drawn, and what each of its layers remembers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..core.errors import Array, credible_level
@@ -84,6 +84,7 @@ class Tag:
     sections: Sections | None = None
     slices: PerSlice | None = None
     follows: tuple[str, ...] = ()  # settings that change with the result, beyond those usual for its type
+    marked: Array | None = field(default=None, compare=False)  # flat indices, of a mask that may be painted
 
 
 def tag_of(layer: Any) -> Tag | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .display import CURRENT, RESULT, TAG, LayerData, named, tag_of
+from .display import CURRENT, RESULT, TAG, LayerData, Tag, named, tag_of
 from .following import cut_for, fill, follow_view, show_slice
 
 _TRANSFORM = ("scale", "translate", "rotate", "shear", "affine")
@@ -27,6 +27,8 @@ def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool =
     for number, (data, settings, kind) in enumerate(layers):
         tag = settings["metadata"][TAG]
         layer = old.get(tag.role)
+        if layer is not None and is_painted(layer):
+            data = _spare_paint(viewer, layer, data, tag)
         if layer is not None and layer.ndim == len(settings["scale"]) and _only_view(layer) == tag.ndisplay:
             _update(layer, data, settings, kind)
         else:
@@ -81,7 +83,7 @@ def remove_roles(viewer: Any, group: str, *roles: str) -> None:
 def keep(viewer: Any, name: str | None = None, group: str = CURRENT) -> str:
     """Rename a group's layers, so that the next result leaves them. Returns their new name."""
     viewer = unwrap(viewer)
-    name = _unused(viewer, name)
+    name = unused_group(viewer, name)
     for role, layer in members(viewer, group).items():
         _own(layer, group=name)
         layer.name = f"{name} {role}"
@@ -93,7 +95,7 @@ def claim(viewer: Any, layer: Any) -> str:
     tag = layer.metadata[TAG]
     if tag.owner == layer.unique_id:
         return str(tag.group)
-    group = _unused(viewer, tag.group)
+    group = unused_group(viewer, tag.group)
     for other in viewer.layers:
         opened = (found := tag_of(other)) and found.owner is None
         if other is layer or (opened and other.metadata.get(RESULT) is layer.metadata[RESULT]):
@@ -109,11 +111,46 @@ def bring_to_front(viewer: Any, layers: list[Any]) -> None:
         viewer.layers.move_multiple(list(map(viewer.layers.index, layers)), viewer.layers.index(ours[-1]) + 1)
 
 
+def uncover(viewer: Any, layer: Any, image: Any) -> None:
+    """Lift the result that `layer` shows, and its `image` if that is given, over any image that hides it."""
+    from napari.layers import Image
+
+    group, result = layer.metadata[TAG].group, layer.metadata[RESULT]
+    own = [x for x in viewer.layers if (tag := tag_of(x)) and tag.group == group]
+    own = [x for x in own if x.metadata.get(RESULT) is result]
+    for lifted in ([] if image is None else [image], own):
+        images = (
+            k for k, x in enumerate(viewer.layers) if isinstance(x, Image) and x.visible and not tag_of(x)
+        )
+        top = max(images, default=0)
+        if hidden := [index for index in map(viewer.layers.index, lifted) if index < top]:
+            viewer.layers.move_multiple(hidden, top + 1)
+
+
+def is_painted(layer: Any) -> bool:
+    """Whether the user has changed a result's mask."""
+    marked = layer.metadata[TAG].marked
+    return marked is not None and not np.array_equal(np.flatnonzero(layer.data), marked)
+
+
+def _spare_paint(viewer: Any, layer: Any, data: Any, tag: Tag) -> Any:
+    """The data that a painted mask should hold next. Paint that they would erase gets a layer of its own."""
+    from napari.layers import Labels
+
+    if data.shape == layer.data.shape and np.array_equal(layer.metadata[TAG].marked, np.flatnonzero(data)):
+        return layer.data
+    if not np.array_equal(layer.data != 0, data != 0):
+        placement = {name: getattr(layer, name) for name in (*_TRANSFORM, "units", "axis_labels")}
+        copy = Labels(layer.data.copy(), name=f"painted {tag.role}", **placement)
+        viewer.layers.insert(viewer.layers.index(layer), copy)
+    return data
+
+
 def _only_view(layer: Any) -> int | None:
     return tag.ndisplay if (tag := tag_of(layer)) else None
 
 
-def _unused(viewer: Any, name: str | None) -> str:
+def unused_group(viewer: Any, name: str | None) -> str:
     taken = {CURRENT} | {tag.group for x in viewer.layers if (tag := tag_of(x)) and tag.owner == x.unique_id}
     if name and name not in taken:
         return name

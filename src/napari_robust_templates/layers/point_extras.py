@@ -17,6 +17,8 @@ def directions_of(points: Any, vectors: Any) -> Array:
         )
     (basis, origin), (own_basis, own_origin) = layer_frame(vectors), layer_frame(points)
     directions = vectors.data[:, 1] @ basis
+    if (zero := ~directions.any(1)).any():
+        raise InputError(f"Vector {zero.argmax()} of {vectors.name!r} has no length, and so no direction.")
     gaps = vectors.data[:, 0] @ basis + origin - (points.data @ own_basis + own_origin)
     # Catches the other set's layer, or another order, which would spoil the match unnoticed.
     if (astray := np.linalg.norm(gaps, axis=1) > 1.01 * np.linalg.norm(directions, axis=1)).any():

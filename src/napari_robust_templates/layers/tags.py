@@ -191,4 +191,5 @@ def _wall(overlay: CineOverlay, parts: dict[int, SliceResult], slices: int) -> L
         masks[number, 0] = part.tracks.myocardium
     data, placement = overlay.raster(masks, np.zeros(2))
     colours = {None: "transparent", 1: "#5dff7a"}
-    return tagged(data, "labels", Tag(WALL), colormap=colours, opacity=0.35, **placement)
+    tag = Tag(WALL, marked=np.flatnonzero(data))
+    return tagged(data, "labels", tag, colormap=colours, opacity=0.35, **placement)

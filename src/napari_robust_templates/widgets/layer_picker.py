@@ -35,6 +35,10 @@ class LayerPicker(QComboBox):
     def layer(self, layer: Any) -> None:
         self.setCurrentIndex(self._layers.index(layer))
 
+    @property
+    def offered(self) -> list[Any]:
+        return [layer for layer in self._layers if layer is not None]
+
     def refresh(self) -> None:
         before = self.layer
         layers = [layer for layer in reversed(self._viewer.layers) if self._accepts(layer)]
@@ -42,7 +46,9 @@ class LayerPicker(QComboBox):
         self.blockSignals(True)
         self.clear()
         self.addItems([self._none if layer is None else layer.name for layer in self._layers])
-        wanted = (layer for layer in (before, self._viewer.layers.selection.active) if layer in self._layers)
+        # An optional input is never chosen for the user.
+        fallback = None if self._none else self._viewer.layers.selection.active
+        wanted = (layer for layer in (before, fallback) if layer in self._layers)
         self.setCurrentIndex(next(map(self._layers.index, wanted), 0 if self._layers else -1))
         self.blockSignals(False)
         if self.layer is not before:

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from napari.layers import Image, Labels, Points, Shapes
 from qtpy.QtCore import QObject
-from qtpy.QtWidgets import QComboBox, QSizePolicy
+from qtpy.QtWidgets import QCheckBox, QComboBox, QSizePolicy
 
 from ..core.errors import InputError
 from ..core.images import axis_role, layer_frame
 from ..layers.display import RESULT, tag_of
 from ..layers.overlay import TIME_LABELS
+from ..layers.tag_origins import anatomy_arguments, cine_id
 from ..layers.tags import WALL
 from ..outlines.posterior import OutlinePosterior
 from ..outlines.result import OutlineFit
@@ -40,7 +41,11 @@ class TagInputs(QObject):
         self.inner = LayerPicker(widget, _is_fit, "None")
         self.insertion = LayerPicker(widget, _is_landmark, "None")
         self.centre = LayerPicker(widget, _is_landmark, "That of the wall")
+        self._pickers = (self.second, self.myocardium, self.inner, self.insertion, self.centre)
+        self._used: dict[Any, tuple[list[Any], int]] = {}  # each cine's last layers and level, by their ids
+        self._had_cine = False
         self.order, self.level = QComboBox(), QComboBox()
+        self.both_insertions = QCheckBox("Anterior, then inferior")
         self.order.addItems(["Frames, then slices", "Slices, then frames"])
         for name in (None, *LEVELS):
             self.level.addItem(spelled(name or "auto"), name)
@@ -58,6 +63,8 @@ class TagInputs(QObject):
         form.add("Inner outline", self.inner, "A second Fit Template result: the cavity, which is left out.")
         help = "Where the right ventricle meets the anterior wall, in the first frame. It names the segments."
         form.add("RV insertion", insertion, help)
+        help = "Click takes both RV insertions. A mirrored short-axis image needs them to name its segments."
+        form.add("Two points", self.both_insertions, help)
         form.add(
             "Slice level", self.level, "The AHA ring. Auto: mid for one slice; a stack is cut in thirds."
         )
@@ -85,14 +92,37 @@ class TagInputs(QObject):
         layers = {name: layer for name, layer in layers.items() if layer is not None}
         settings = {"level": self.level.currentData(), "time_axis": cine.time_axis if cine.stacked else None}
         arguments = layers | {name: value for name, value in settings.items() if value is not None}
+        if _is_result_wall(wall := self.myocardium.layer):
+            arguments = anatomy_arguments(wall.metadata[RESULT], cine) | arguments
         written = {name: Code(source(value)) for name, value in arguments.items()}
         walls = [self.myocardium.layer, self.inner.layer if _is_fit(self.myocardium.layer) else None]
         if walls := [layer for layer in walls if layer is not None]:
             arguments["myocardium"], written["myocardium"] = _wall(cine, walls)
         return TagRequest(cine, arguments, written, [cine.image, *layers.values(), *walls])
 
+    def remember(self) -> None:
+        """These choices belong to this cine from now on, and come back with it."""
+        ids = [getattr(picker.layer, "unique_id", None) for picker in self._pickers]
+        self._used[self.cine.layer.unique_id] = ids, self.level.currentIndex()
+
+    def _recall(self, cine: Any) -> None:
+        if cine.unique_id in self._used:
+            ids, level = self._used[cine.unique_id]
+            self.level.setCurrentIndex(level)
+            for picker, wanted in zip(self._pickers, ids, strict=True):
+                picker.layer = next((x for x in picker.offered if x.unique_id == wanted), None)
+            return
+        taken = {used for ids, _ in self._used.values() for used in ids}
+        for picker in self._pickers:
+            if (layer := picker.layer) is not None:
+                foreign = self._had_cine and _is_result_wall(layer) and cine_id(layer) != cine.unique_id
+                if foreign or layer.unique_id in taken:
+                    picker.layer = None
+
     def _cine_chosen(self) -> None:
-        layer = self.cine.layer
+        if (layer := self.cine.layer) is not None:
+            self._recall(layer)
+            self._had_cine = True
         self._form.show_row(self.order, stacked := layer is not None and layer.ndim == 4)
         if stacked:  # with nothing to go by, there are more frames than slices
             named = [axis for axis in (0, 1) if layer.axis_labels[axis].lower() in TIME_LABELS]
@@ -147,6 +177,10 @@ def _is_fit(layer: Any) -> bool:
 def _is_wall(layer: Any) -> bool:
     tag = tag_of(layer)
     return _is_fit(layer) or (isinstance(layer, Labels | Shapes) and (tag is None or tag.role == WALL))
+
+
+def _is_result_wall(layer: Any) -> bool:
+    return bool(layer is not None and (tag := tag_of(layer)) and tag.role == WALL)
 
 
 def _is_landmark(layer: Any) -> bool:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from qtpy.QtCore import QObject, Signal
 
-from ..layers.following import move_sliders
+from ..layers.following import go_to, move_sliders
+from ..layers.groups import uncover
 from ..layers.overlay import Overlay
 from ..layers.tag_pins import dragged
 from ..tagging.inputs import Cine
@@ -70,16 +71,17 @@ class LayerTool(QObject):
 
 
 class InsertionTool(LayerTool):
-    """One click, which replaces that slice's earlier ones."""
+    """One click, or two for both insertions, in place of that slice's earlier ones."""
 
     mode = "add"
 
     def __init__(self, widget: Any) -> None:
         super().__init__(widget, "Click", "Click the anterior RV insertion in the image.")
         self._tracker = widget
+        self._begun: float | None = None  # the slice that has the first of two clicks
 
     def _pick_up(self) -> Any:
-        inputs = self._tracker.inputs
+        inputs, self._begun = self._tracker.inputs, None
         self._cine: Cine = inputs.open_cine()
         if inputs.insertion.layer is None:
             placement = Overlay(self._cine.grid(0)).placement()
@@ -95,12 +97,20 @@ class InsertionTool(LayerTool):
 
     def _data_changed(self) -> None:
         layer = self._layer
-        self.put_down()
-        if len(layer.data):
-            slices = self._cine.slices_of(layer)
-            slices = np.zeros(len(layer.data)) if slices is None else slices
+        if not len(layer.data):
+            self.put_down()
+            return
+        slices = self._cine.slices_of(layer)
+        slices = np.zeros(len(layer.data)) if slices is None else slices
+        if first := self._begun != slices[-1]:
             layer.remove(np.flatnonzero(slices[:-1] == slices[-1]).tolist())
-            layer.selected_data = set()
+        layer.selected_data = set()
+        if first and self._tracker.inputs.both_insertions.isChecked():
+            self._begun = slices[-1]
+            self._widget.message.say("Now click where the right ventricle meets the inferior wall.")
+        else:
+            self._begun = None
+            self.put_down()
             self.used.emit()
 
 
@@ -109,13 +119,18 @@ class DragTool(LayerTool):
 
     mode = "select"
 
-    def __init__(self, widget: ResultWidget) -> None:
+    def __init__(self, widget: Any) -> None:
         help = "Drag a wrong quad's dot into place, in any frame. That pins it there, and tracks again."
         super().__init__(widget, "Drag a quad", help)
+        self._tracker = widget
 
     def _pick_up(self) -> Any:
         self._widget.needed_result()
-        return self._widget.picker.layer
+        self._tracker.choose_own_cine()
+        layer = self._widget.picker.layer
+        uncover(self._viewer, layer, self._tracker.inputs.cine.layer)
+        go_to(self._viewer, layer)
+        return layer
 
     def _concerns(self, event: Any) -> bool:
         return self._widget.picker.layer in event.sources and getattr(event, "action", "") == "changed"

@@ -10,11 +10,13 @@ from ..core.errors import Array
 from ..core.running import Progress, Steps
 from ..layers.cine_overlay import CineOverlay
 from ..layers.display import RESULT, TAG, Display, LayerData, sibling
-from ..layers.groups import claim, remove_roles, update_group
+from ..layers.following import index_on_view
+from ..layers.groups import claim, is_painted, members, remove_roles, unused_group, update_group
 from ..layers.results import layer_data
 from ..layers.tag_maps import measures_of, unit_of
+from ..layers.tag_origins import cine_id
 from ..layers.tag_pins import dragged, pins_of, still_valid, wanted_pins
-from ..layers.tags import MAP, linking_layer, map_measures, slices_of
+from ..layers.tags import MAP, WALL, linking_layer, map_measures, slices_of
 from ..plots.overviews import overview
 from ..plots.tags import tag_facts, tag_residuals
 from ..plots.wording import headline
@@ -47,7 +49,8 @@ class TrackTagsWidget(ResultWidget):
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
-        self._headline, self._dropped = "", 0  # the latter counts pins that the last run could not keep
+        self._headlines: dict[int, str] = {}  # by slice
+        self._said_slice, self._dropped = 0, 0  # the latter counts pins that the last run could not keep
         self._warming, self._measuring, self._saving = (self.new_runner() for _ in range(3))
         self._tidy = one_shot(self, 0, self._remove_preview)
         self.clicking, self.dragging = InsertionTool(self), DragTool(self)
@@ -55,10 +58,14 @@ class TrackTagsWidget(ResultWidget):
         self.options.changed.connect(self._show_rho)
         self.measure.activated.connect(lambda: self.restyle(measure=self.measure.currentData()))
         self.clicking.used.connect(self._insertion_clicked)
-        self.dragging.used.connect(self.track)
+        self.dragging.used.connect(self._quad_dragged)
+        self.inputs.cine.changed.connect(self._cine_chosen)
+        self.picker.changed.connect(self.choose_own_cine)
+        self.listen(self.viewer.dims.events.point, self._sliders_moved)
         self.runner.ended.connect(self._tidy.start)
         self.listen(self.viewer.layers.events, self._colours_changed)
         self._show_rho()
+        self.choose_own_cine()
         self.show_result()
         self._warming.start(Job(warm_up_tags(), lambda _: None))
 
@@ -91,10 +98,20 @@ class TrackTagsWidget(ResultWidget):
 
     def track(self) -> None:
         """Pins last for as long as their slice's wall and tags stay the same."""
-        self._track_with(_NO_PINS if self.picker.layer is None else wanted_pins(self.picker.layer))
+        layer, cine = self.picker.layer, getattr(self.inputs.cine.layer, "unique_id", None)
+        own = layer is not None and cine_id(layer) in (None, cine)
+        self._track_with(wanted_pins(layer) if own else _NO_PINS)
 
     def clear_pins(self) -> None:
+        self.choose_own_cine()
         self._track_with(_NO_PINS)
+
+    def choose_own_cine(self) -> None:
+        """Set Cine to that of the result on view, if it is known and open."""
+        if (layer := self.picker.layer) is not None:
+            for cine in self.inputs.cine.offered:
+                if cine.unique_id == cine_id(layer):
+                    self.inputs.cine.layer = cine
 
     def plot(self) -> None:
         self.bring_up("Strain Plots").picker.layer = self.picker.layer
@@ -103,29 +120,34 @@ class TrackTagsWidget(ResultWidget):
         self._saving.start(saving(self.result, path, self.message))
 
     def facts(self) -> list[str]:
-        facts = [self._headline or "Measuring…", tag_facts(self.result)]
+        self._said_slice = number = self._slice_on_view()
+        missing = f"Slice {number} has no tracks." if self._headlines else "Measuring…"
+        facts = [self._headlines.get(number, missing), tag_facts(self.result)]
         if len(pins := pins_of(self.result)):
             frames = ", ".join(f"{frame:g}" for frame in np.unique(pins[:, 2]))
             facts.append(f"{len(pins)} pinned, in frame {frames}.")
         if self._dropped:
             facts.append(f"{self._dropped} of the pins belonged to another wall or cine, and went unused.")
+        if (wall := self._wall_of(self.picker.layer)) is not None and is_painted(wall):
+            facts.append(
+                f"The paint on {wall.name!r} is not in this result. It counts in frame 0, as Myocardium."
+            )
         return facts
 
     def describe(self, layer: Any) -> None:
-        self._headline, self._dropped = "", 0
+        self._headlines, self._dropped = {}, 0
         self._measuring.cancel()
         self.measure.clear()
         self._view.show_row(self.measure, layer is not None)
         self.chart.show_residuals(np.zeros(0) if layer is None else tag_residuals(self.result))
         if layer is not None:
             if not layer.metadata[TAG].sources:  # made elsewhere; a drag should keep its view and its model
-                self.options.value = self._first_slice().tracks.options
-                self._show_rho()
+                self._take_options(layer)
             for name in map_measures(self.result):
                 self.measure.addItem(spelled(name), name)
             self.measure.setCurrentIndex(max(self.measure.findData(self._shown.measure), 0))
             steps = _measured(self.result, self._shown.level)
-            self._measuring.start(Job(steps, self._show_headline))
+            self._measuring.start(Job(steps, self._show_headlines))
         self._show_key()
 
     def put_down_tools(self) -> None:
@@ -139,7 +161,9 @@ class TrackTagsWidget(ResultWidget):
 
     def _track_with(self, pins: Array) -> None:
         with self.reporting():
+            self._use_paint()
             request, options, layer = self.inputs.read(), self.options.value, self.picker.layer
+            self.inputs.remember()
             shown = (
                 self._shown.measure
                 if self._shown.measure in measures_of(options.view == "short_axis")
@@ -151,17 +175,74 @@ class TrackTagsWidget(ResultWidget):
             needs = tuple(needed.unique_id for needed in request.layers)
             for runner in (self._drawing, self._measuring, self._warming):
                 runner.cancel()
-            done = partial(self._finished, layer if len(pins) and len(dragged(layer)) else None)
+            done = partial(
+                self._finished, request.cine.image, layer if len(pins) and len(dragged(layer)) else None
+            )
             preview = partial(self._preview, request.cine)
             self.run(Job(steps, done, preview, needs), "Tracking")
 
-    def _finished(self, corrected: Any, outcome: tuple[list[LayerData], int]) -> None:
+    def _finished(self, cine: Any, corrected: Any, outcome: tuple[list[LayerData], int]) -> None:
         layers, dropped = outcome
         # A drag corrects the result that it was made on, whatever its name.
         in_place = corrected is not None and corrected in self.viewer.layers and not dropped
-        self.show_layers(claim(self.viewer, corrected) if in_place else self.group, layers)
+        self.show_layers(claim(self.viewer, corrected) if in_place else self._group_for(cine), layers)
         self._dropped = dropped
         self.say_state()
+
+    def _results_of(self, cine: Any) -> list[Any]:
+        return [layer for layer in self.picker.offered if cine_id(layer) == cine.unique_id]
+
+    def _group_for(self, cine: Any) -> str:
+        """The layers that this cine's next result replaces. Each cine has its own."""
+        for layer in self._results_of(cine):
+            tag = layer.metadata[TAG]
+            if tag.owner == layer.unique_id and tag.group.partition(" (")[0] == self.group:
+                return str(tag.group)
+        taken = members(self.viewer, self.group).values()
+        if all(cine_id(layer) == cine.unique_id for layer in taken):
+            return self.group
+        return unused_group(self.viewer, f"{self.group} ({cine.name})")
+
+    def _wall_of(self, layer: Any) -> Any:
+        return None if layer is None else sibling(self.viewer, layer, WALL)
+
+    def _use_paint(self) -> None:
+        """Painting on a wall that was found corrects it, so it is not found again."""
+        cine, chosen = self.inputs.cine.layer, self.inputs.myocardium
+        if cine is None or chosen.layer is not None or self.picker.layer not in self._results_of(cine):
+            return
+        if (wall := self._wall_of(self.picker.layer)) is not None and is_painted(wall):
+            chosen.layer = wall
+
+    def _quad_dragged(self) -> None:
+        self.choose_own_cine()
+        # Only its own wall is sure to give a reopened result's quads again.
+        if cine_id(self.picker.layer) is None and self.inputs.myocardium.layer is None:
+            self.inputs.myocardium.layer = self._wall_of(self.picker.layer)
+        self.track()
+
+    def _cine_chosen(self) -> None:
+        if (cine := self.inputs.cine.layer) is not None and (own := self._results_of(cine)):
+            if self.picker.layer not in own:
+                self.picker.layer = own[0]
+            self._take_options(self.picker.layer)
+
+    def _take_options(self, layer: Any) -> None:
+        self.options.value = next(iter(slices_of(layer.metadata[RESULT])[1].values())).tracks.options
+        self._show_rho()
+
+    def _slice_on_view(self) -> int:
+        layer, overlay = self.picker.layer, slices_of(self.result)[0]
+        # Layers come and go before the sliders do.
+        if not overlay.stacked or layer is None or not layer.ndim == 4 <= self.viewer.dims.ndim:
+            return 0
+        if not isinstance(self.result, TagStack):
+            return next(iter(slices_of(self.result)[1]))
+        return round(float(index_on_view(self.viewer, layer)[1 - overlay.time_axis]))
+
+    def _sliders_moved(self) -> None:
+        if isinstance(self.result, TagStack) and self._slice_on_view() != self._said_slice:
+            self._update_verdict()
 
     def _preview(self, cine: Cine, preview: Any) -> None:
         number, positions = preview if cine.stacked else (0, preview)
@@ -178,8 +259,11 @@ class TrackTagsWidget(ResultWidget):
         else:
             self.track()
 
-    def _show_headline(self, text: str) -> None:
-        self._headline = text
+    def _show_headlines(self, headlines: dict[int, str]) -> None:
+        self._headlines = headlines
+        self._update_verdict()
+
+    def _update_verdict(self) -> None:
         if not self.busy and self.message.text.startswith("Verdict"):  # any other news stays
             self.say_state()
 
@@ -221,7 +305,11 @@ def _tracked(
     return layer_data(result, display=display, script=script, sources=sources), len(pins) - len(kept)
 
 
-def _measured(result: Any, level: float) -> Steps[str]:
+def _measured(result: Any, level: float) -> Steps[dict[int, str]]:
     yield Progress("Measuring", 0.0)
     _ = result.table  # cached, so that the UI thread need not compute it
-    return headline(overview(result, level))
+    table, stack = overview(result, level), isinstance(result, TagStack)
+    return {
+        number: headline(table[table.index.str.startswith(f"slice {number} ")] if stack else table)
+        for number in slices_of(result)[1]
+    }
