@@ -5,6 +5,8 @@ slow each other several times over, and round differently from one machine to th
 """
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -25,10 +27,16 @@ def _controller() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    with _turn, _controller().limit(limits=1):
+        yield
+
+
 def on_one_blas_thread(steps: Steps[T]) -> Steps[T]:
     while True:
         try:
-            with _turn, _controller().limit(limits=1):
+            with one_blas_thread():
                 progress = next(steps)
         except StopIteration as stop:
             return cast(T, stop.value)

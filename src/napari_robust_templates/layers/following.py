@@ -62,17 +62,22 @@ def follow_view(viewer: Any) -> None:
     viewer.layers.events.inserted.connect(inserted)
 
 
+def _ratios(dims: Any, layer: Any) -> Any:
+    """How many of a layer's units make one of the sliders', along each of its axes."""
+    return unit_ratios(dims.units[-layer.ndim :], layer.units) if dims.units else np.ones(layer.ndim)
+
+
 def index_on_view(viewer: Any, layer: Any) -> Any:
     """Where the sliders are, in a layer's data."""
     dims = viewer.dims
-    ratios = unit_ratios(dims.units[-layer.ndim :], layer.units) if dims.units else 1
+    ratios = _ratios(dims, layer)
     return np.array(layer.world_to_data(np.array(dims.point)[-layer.ndim :] * ratios))
 
 
 def move_sliders(viewer: Any, layer: Any, indices: dict[int, float]) -> None:
     """To these indices along some of a layer's axes, which are counted from the end."""
     dims, index, axes = viewer.dims, index_on_view(viewer, layer), list(indices)
-    ratios = unit_ratios(dims.units[-layer.ndim :], layer.units) if dims.units else 1
+    ratios = _ratios(dims, layer)
     index[axes] = list(indices.values())
     point = np.array(layer.data_to_world(index)) / ratios
     dims.set_point([dims.ndim + axis for axis in axes], point[axes].tolist())
@@ -102,7 +107,7 @@ def go_to(viewer: Any, layer: Any) -> None:
 def centre_on(viewer: Any, layer: Any, place: Any, span: float) -> None:
     """Bring a `place` in a layer's data to the middle of the view, which then spans at most `span` of it."""
     dims, camera = viewer.dims, viewer.scene.camera
-    ratios = unit_ratios(dims.units[-layer.ndim :], layer.units) if dims.units else np.ones(layer.ndim)
+    ratios = _ratios(dims, layer)
     point = np.array(dims.point, float)
     point[-layer.ndim :] = np.array(layer.data_to_world(place)) / ratios
     dims.set_point(dims.not_displayed, point[list(dims.not_displayed)].tolist())

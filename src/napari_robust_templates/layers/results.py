@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 from functools import singledispatch
-from importlib import import_module
 from typing import Any
 
 from ..core.errors import InputError
+from ..core.results import home_of
 from .display import CURRENT, RESULT, TAG, Display, LayerData, named
 
 # The module here that draws each kind of result. It defines `result_layers`, and `arriving_layer` if the kind
@@ -57,7 +57,4 @@ def layer_data(
 
 def _own(result: Any, function: str) -> Any:
     """That function of the result's module, or None."""
-    for kind in type(result).__mro__:
-        if home := _HOMES.get(kind.__name__):
-            return getattr(import_module(f".{home}", __package__), function, None)
-    return None
+    return getattr(home_of(result, _HOMES, __package__), function, None)

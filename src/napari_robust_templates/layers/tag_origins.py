@@ -7,8 +7,9 @@ import numpy as np
 from ..tagging.anatomy import centre_of
 from ..tagging.inputs import Cine
 from ..tagging.result import SliceResult
+from ..tagging.stack import Tracked
 from .display import TAG
-from .tags import Tracked, slices_of
+from .tags import slices_of
 
 
 def cine_id(layer: Any) -> Any:

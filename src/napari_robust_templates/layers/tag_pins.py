@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array
+from ..tagging.stack import Tracked
 from .display import RESULT
-from .tags import Tracked, slices_of
+from .tags import slices_of
 
 _DRAGGED = 0.05  # pixels
 

@@ -9,13 +9,11 @@ from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..tagging.posterior import TagPosterior
 from ..tagging.result import SliceResult
-from ..tagging.stack import TagStack
+from ..tagging.stack import TagStack, Tracked, parts_of
 from .cine_overlay import CineOverlay
 from .display import ARRIVING, Display, LayerData, PerSlice, Tag, tagged
 from .meshes import vectors
 from .tag_maps import measures_of, moved_wall, painted
-
-Tracked = SliceResult | TagStack
 
 MAP, WALL = "strain", "wall"  # roles
 SHOWN_DRAWS = 12
@@ -29,13 +27,13 @@ _TAIL = 6  # frames
 
 def slices_of(result: Tracked) -> tuple[CineOverlay, dict[int, SliceResult]]:
     """The cine's overlay, and the slices that were tracked, by their index in it."""
-    parts = list(result.tracked.values()) if isinstance(result, TagStack) else [result]
+    parts = parts_of(result)
     overlay = CineOverlay.of(parts[0].grid, parts[0].tracks.time_axis)
     return overlay, {overlay.slice_of(part.grid): part for part in parts}
 
 
 def map_measures(result: Tracked) -> tuple[str, ...]:
-    return measures_of(next(iter(slices_of(result)[1].values())).estimate.anatomy.short_axis)
+    return measures_of(parts_of(result)[0].estimate.anatomy.short_axis)
 
 
 def result_layers(result: Tracked, display: Display) -> list[LayerData]:

@@ -38,6 +38,12 @@ class Expected(NamedTuple):
     doubts: Array  # variances
 
 
+def left_out(fitted: Expected, destinations: Array, precision: Array, least: float) -> tuple[Expected, Array]:
+    """Each point's place without its own say; and the others' share of its precision, at least `least`."""
+    left = np.maximum(1 - precision * fitted.doubts, least)
+    return Expected(destinations + (fitted.places - destinations) / left[:, None], fitted.doubts / left), left
+
+
 class Matcher:
     """The state of EM over some `rows` of the source."""
 
@@ -164,9 +170,8 @@ class Matcher:
         """Fit the warp, and find where each point would be expected without its own say."""
         self.fit = fit = self.model.fit(destinations, precision, learn)
         self.destinations, self.precision = destinations, precision
-        left = np.maximum(1 - precision * fit.variances, 1e-3)
-        places = destinations + (fit.moved - destinations) / left[:, None]
-        self.expected = Expected(places, fit.variances / left)
+        self.expected, left = left_out(Expected(fit.moved, fit.variances), destinations, precision, 1e-3)
+        places = self.expected.places
         # Turns the product of the points' separate odds into the odds of them all together.
         misses = np.vecdot(places - destinations, places - destinations)
         self._fit_odds = (

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.errors import Array
 from ..warps.regression import WarpFit
 from .components import SCALES, gaussian_shares
-from .em import Matcher
+from .em import Expected, Matcher, left_out
 from .mixture import Offsets
 from .relabelling import relabel
 
@@ -82,11 +82,9 @@ class Chain:
             if not len(rows):
                 return fit
             variances = fit.variances_at(self.matcher.sets.source.points[self.matcher.rows[rows]])
-            left = np.maximum(1 - precision[rows] * variances, 1e-6)
-            places = destinations[rows] + (fit.moved[rows] - destinations[rows]) / left[:, None]
-            own = offsets.take(rows)._replace(
-                gaps=self._places[rows] - places[:, None], doubts=variances / left
-            )
+            fitted = Expected(fit.moved[rows], variances)
+            places, doubts = left_out(fitted, destinations[rows], precision[rows], 1e-6)[0]
+            own = offsets.take(rows)._replace(gaps=self._places[rows] - places[:, None], doubts=doubts)
             odds, _, spreads = self.mixture.odds(own, self.target)
             holders = self._owners[own.columns]
             odds = np.column_stack([odds * ((holders < 0) | (holders == rows[:, None])), np.ones(len(rows))])

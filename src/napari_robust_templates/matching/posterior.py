@@ -12,6 +12,7 @@ from ..core.results import Result, Verdict
 from ..posterior import summaries
 from ..posterior.diagnostics import Diagnostics
 from ..posterior.options import ChainOptions
+from ..posterior.traces import Traced
 from ..warps.base import Warp
 from .result import PointMatch, pair_table
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MatchPosterior(Result):
+class MatchPosterior(Result, Traced):
     """The labelling's fields are as in `PointMatch`, with probabilities counted over the draws."""
 
     fit: PointMatch
@@ -82,9 +83,3 @@ class MatchPosterior(Result):
             raise InputError(f"measure must be 'pairs', 'noise' or a function of a warp; got {measure!r}.")
         low, high = summaries.interval(values, level)
         return (float(low), float(high)) if low.ndim == 0 else (low, high)
-
-    def to_arviz(self) -> Any:
-        """The traces as the `posterior` group of a DataTree, for ArviZ's functions."""
-        from arviz_base import from_dict
-
-        return from_dict({"posterior": self.traces})

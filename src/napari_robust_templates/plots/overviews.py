@@ -1,10 +1,11 @@
 """A few measurements that sum up any result."""
 
 from functools import singledispatch
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from ..core.results import home_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,9 +24,8 @@ _HOMES = {
 @singledispatch
 def overview(result: Any, level: float) -> "pd.DataFrame":
     """A row for each measure: its estimate, low, high, unit and level. With no interval, those are NaN."""
-    for kind in type(result).__mro__:
-        if home := _HOMES.get(kind.__name__):
-            return import_module(f".{home}", __package__).overview(result, level)
+    if home := home_of(result, _HOMES, __package__):
+        return home.overview(result, level)
     return result.table_at(level) if hasattr(result, "table_at") else result.table
 
 

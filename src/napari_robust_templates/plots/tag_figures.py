@@ -8,7 +8,8 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Wedge
 
-from .tags import Tracked, bullseye_numbers, curve_numbers, time_unit_of
+from ..tagging.stack import Tracked
+from .tags import bullseye_numbers, curve_numbers, time_unit_of
 from .wording import unit_symbol
 
 if TYPE_CHECKING:

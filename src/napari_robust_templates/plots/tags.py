@@ -6,15 +6,13 @@ import numpy as np
 
 from ..core.errors import Array, InputError
 from ..tagging.evidence import TURN
-from ..tagging.result import SliceResult
 from ..tagging.segments import Curves, peak_table
-from ..tagging.stack import TagStack
+from ..tagging.stack import TagStack, Tracked, parts_of
 from .wording import unit_symbol
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Tracked = SliceResult | TagStack
 
 _ALONG = ("circumferential", "longitudinal")  # a view shows one of them
 NO_SEGMENTS = (
@@ -38,7 +36,7 @@ def overview(result: Tracked, level: float) -> "pd.DataFrame":
 
 def tag_facts(result: Tracked) -> str:
     """As in "61 quads, 94% alive; tags 7 mm apart."."""
-    parts = _parts(result)
+    parts = parts_of(result)
     alive, first = np.hstack([part.alive for part in parts]), parts[0].tracks
     where = f" in {len(parts)} slices" if len(parts) > 1 else ""
     spacing = f"{first.tag_spacing.mean():.3g} {unit_symbol(first.grid.unit)}"
@@ -48,20 +46,20 @@ def tag_facts(result: Tracked) -> str:
 def tag_residuals(result: Tracked) -> Array:
     """How far each live quad lies from its tags, in standard deviations."""
     found = []
-    for part in _parts(result):
+    for part in parts_of(result):
         evidence = part.tracks.model.evidence
         found.append((TURN * evidence.misses * np.sqrt(evidence.sharpness))[:, part.alive.T].ravel())
     return np.concatenate(found)
 
 
 def time_unit_of(result: Tracked) -> str:
-    return _parts(result)[0].tracks.time_unit
+    return parts_of(result)[0].tracks.time_unit
 
 
 def plotted_measures(result: Tracked) -> list[str]:
     """The strain along the wall comes first."""
-    names = sorted(_parts(result)[0].segment_curves.values, key=lambda name: name not in _ALONG)
-    return [*names, "twist"] if "rotation" in names and len(_parts(result)) > 1 else names
+    names = sorted(parts_of(result)[0].segment_curves.values, key=lambda name: name not in _ALONG)
+    return [*names, "twist"] if "rotation" in names and len(parts_of(result)) > 1 else names
 
 
 def curve_numbers(
@@ -98,7 +96,7 @@ def bullseye_numbers(result: Tracked, measure: str | None = None, level: float =
         return peak_table(mean, level, unit).tail(1).assign(slices=len(members))
 
     segments: dict[int, list[tuple[Curves, int]]] = {}
-    for curves in (part.segment_curves for part in _parts(result)):
+    for curves in (part.segment_curves for part in parts_of(result)):
         for column in np.flatnonzero(curves.segments).tolist():
             segments.setdefault(curves.segments[column], []).append((curves, column))
     if not segments:
@@ -108,12 +106,6 @@ def bullseye_numbers(result: Tracked, measure: str | None = None, level: float =
         for _, members in sorted(segments.items())
     ]
     return pd.concat(rows, ignore_index=True)
-
-
-def _parts(result: Tracked) -> list[SliceResult]:
-    if not isinstance(result, Tracked):
-        raise InputError(f"result must come from track_tags; got {type(result).__name__}.")
-    return list(result.tracked.values()) if isinstance(result, TagStack) else [result]
 
 
 def _checked(result: Tracked, measure: str | None) -> str:

@@ -99,12 +99,10 @@ class Anatomy(Stored):
     def _towards_apex(self) -> Array:
         """Away from the widest gap in the wall; or along a closed outline, away from the landmark."""
         arms = self.points - self.centre
-        angles = np.sort(np.radians(_angles(arms)))
-        gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
-        if gaps.max() < _LEAST_OPENING:
+        base, width = widest_gap(arms)
+        if width < _LEAST_OPENING:
             axis = np.linalg.eigh(arms.T @ arms)[1][:, 1]
             return np.asarray(-axis if axis @ (self.insertions[0] - self.centre) > 0 else axis)
-        base = angles[gaps.argmax()] + gaps.max() / 2
         return -np.array([np.cos(base), np.sin(base)])
 
     def _long_axis_segments(self, points: Array) -> Array:
@@ -147,6 +145,13 @@ def spread_through(pixels: Array, centre: Array) -> Array:
     distances = np.linalg.norm(groups - middles[:, None], axis=2)
     astray = distances.min(1) > 3 * distances.mean()
     return np.where(astray[:, None], groups[np.arange(parts), distances.argmin(1)], middles)
+
+
+def widest_gap(arms: Array) -> tuple[float, float]:
+    """The bearing of its middle and its width, in radians, among these directions."""
+    angles = np.sort(np.radians(_angles(arms)))
+    gaps = np.diff(angles, append=angles[0] + 2 * np.pi)
+    return float(angles[gaps.argmax()] + gaps.max() / 2), float(gaps.max())
 
 
 def _angles(arms: Array) -> Array:

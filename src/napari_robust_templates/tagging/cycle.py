@@ -8,9 +8,8 @@ from ..core.errors import Array
 from .candidates import find_candidates
 from .harmonics import Harmonics
 from .linking import predict, settle
-from .slips import best_shift, blocks_of, shifted
+from .slips import STEPS, best_shift, blocks_of, shifted
 
-_STEPS = np.array([[0, 1], [1, 0], [0, -1], [-1, 0], [1, 1], [1, -1], [-1, 1], [-1, -1]])
 _MOST_SHIFTS, _LEAST_GAIN = 12, 3.0
 _PIN_REACH = 2.0  # cells, over which a pin's correction is first spread
 
@@ -31,7 +30,7 @@ class Cycle:
         self.expected = np.maximum(expected, 3 * harmonics.clutter[:, None]) / shares
         self.places, self.linked = np.zeros(pins.shape), np.zeros(pins.shape[:2])
         self.places[0], self.linked[0] = self._settle(0, cells)
-        self.speed, self.shifts = speed, 0
+        self.speed = speed
 
     def _settle(self, frame: int, predicted: Array) -> tuple[Array, Array]:
         return settle(
@@ -84,7 +83,7 @@ class Cycle:
     def unslip(self) -> Iterator[None]:
         away = np.linalg.norm(self.places[-1] - self.places[0], axis=1).max() > 0.5
         others, blocks = [self._backwards()] if away else [], blocks_of(self.cells)
-        while self.shifts < _MOST_SHIFTS:
+        for _ in range(_MOST_SHIFTS):
             tracks = np.array([self.places, *shifted(self.places, self.neighbours), *others])
             block, path, gain = best_shift(
                 self.table,
@@ -102,7 +101,6 @@ class Cycle:
             for frame in np.flatnonzero(path).tolist():
                 moved = np.where(block[:, None], tracks[path[frame], frame], self.places[frame])
                 self.places[frame], self.linked[frame] = self._settle(frame, moved)
-            self.shifts += 1
             blocks = blocks[(blocks != block).any(1)]  # EM may undo a shift, and must not be asked for ever
             if not len(blocks):
                 return
@@ -119,5 +117,5 @@ def _neighbours(cells: Array) -> Array:
     index, own = (cells - cells.min(0) + 1).astype(int), np.arange(len(cells))
     rows = np.full(index.max(0) + 2, -1)
     rows[tuple(index.T)] = own
-    found = rows[index[:, :1] + _STEPS[:, 0], index[:, 1:] + _STEPS[:, 1]]
+    found = rows[index[:, :1] + STEPS[:, 0], index[:, 1:] + STEPS[:, 1]]
     return np.where(found < 0, own[:, None], found)

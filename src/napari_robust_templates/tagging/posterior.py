@@ -12,6 +12,7 @@ from ..core.results import Verdict
 from ..posterior import summaries
 from ..posterior.diagnostics import Diagnostics
 from ..posterior.options import ChainOptions
+from ..posterior.traces import Traced
 from .motion import Motion, Strain
 from .result import SliceResult, TagTracks, checked_points
 from .segments import centred
@@ -21,7 +22,7 @@ MEASURES = ("position", "rotation", *_STRAINS, *(f"{name}_rate" for name in _STR
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TagPosterior(SliceResult):
+class TagPosterior(SliceResult, Traced):
     """Positions, strain and tables are those of the posterior mean motion."""
 
     fit: TagTracks
@@ -82,9 +83,3 @@ class TagPosterior(SliceResult):
         name = measure.removesuffix("_rate")
         strains = centred(*(getattr(part.strain(points), name) for part in (motion, self.estimate)))
         return strains if name == measure else np.asarray(np.gradient(strains, self.fit.times, axis=1))
-
-    def to_arviz(self) -> Any:
-        """The traces as the `posterior` group of a DataTree, for ArviZ's functions."""
-        from arviz_base import from_dict
-
-        return from_dict({"posterior": self.traces})

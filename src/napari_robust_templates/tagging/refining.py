@@ -41,7 +41,7 @@ class Refinement:
             self._solve(Sites(held * moves, np.array([held, held, 0 * held])), None if turn else moves)
             strayed = (((self.moves - moves) ** 2).sum(0) * weights).sum(1) / weights.sum(1)
             belonging = 1 / (1 + (strayed / _STRAYED**2) ** 2)
-        early = linked[:, 1 : linked.shape[1] // 3 + 2].mean(1)  # blood finds few candidates
+        self.early_links = early = linked[:, 1 : linked.shape[1] // 3 + 2].mean(1)  # few, in blood
         self._belonging = belonging * (early / (np.quantile(early, 0.8) + 1e-9)).clip(0.01, 1) ** 2
         self.readers = [Reader(self.gauge, images, self.rho, self._belonging) for images in series]
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.spatial import cKDTree
 
-from ..core.blas import on_one_blas_thread
+from ..core.blas import on_one_blas_thread, one_blas_thread
 from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.results import Result, Verdict
-from ..core.running import Progress, Steps, finish
+from ..core.running import Steps, finish
 from ..posterior.options import ChainOptions
 from .landmarks import plane_points
 from .model import TagModel
@@ -92,12 +92,9 @@ class SliceResult(Result):
 
     @cached_property
     def segment_curves(self) -> Curves:
-        return finish(on_one_blas_thread(self._curve_steps()))
-
-    def _curve_steps(self) -> Steps[Curves]:
-        yield Progress("Measuring", 0.0)
-        supported = self.supported(self.estimate.wall_points)
-        return curves_of(self.estimate, self.draws, supported, self.tracks.times, self.tracks.time_unit)
+        with one_blas_thread():
+            supported = self.supported(self.estimate.wall_points)
+            return curves_of(self.estimate, self.draws, supported, self.tracks.times, self.tracks.time_unit)
 
     def curves(self, level: float = 0.95) -> "pd.DataFrame":
         """Every measure's mean over each segment, in each frame, with its interval."""
@@ -174,7 +171,7 @@ class TagTracks(SliceResult):
         return np.asarray(self.motion.lattice.waves @ np.linalg.inv(self.grid.basis @ self.grid.metric).T)
 
 
-def checked_points(points: Any, grid: Grid | None = None) -> Array:
+def checked_points(points: Any, grid: Grid) -> Array:
     found = plane_points(points, "points", grid)
     if found.ndim > 2 or not 0 < found.size <= 2 * MOST_POINTS:
         raise InputError(f"points must be (n, 2), with n from 1 to {MOST_POINTS:,}; got shape {found.shape}.")

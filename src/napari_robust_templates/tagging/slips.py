@@ -14,9 +14,11 @@ from ..core.errors import Array
 from ..core.running import kernel
 from .linking import nearest
 
+# To a quad's neighbours, in the order of their columns.
+STEPS = np.array([[0, 1], [1, 0], [0, -1], [-1, 0], [1, 1], [1, -1], [-1, 1], [-1, -1]])
 _KINK, _TORN = 0.25, 4.0  # of the step to a neighbour, from the steps nearby; and the most that it can cost
-_PRICE = 0.5  # for each quad that is shifted: linking is more often right than wrong
 _HOME, _AWAY = 0.35, 0.8  # the same for the last frame's displacement
+_PRICE = 0.5  # for each quad that is shifted: linking is more often right than wrong
 _REACHES = (2.3, 4.5, 8.0)  # of the blocks
 
 
@@ -39,7 +41,7 @@ def blocks_of(cells: Array) -> Array:
 def shifted(places: Array, neighbours: Array) -> Array:
     """(4, frames, n, 2): each quad put where the next in each lattice direction is, or would be."""
     own, moved = np.arange(len(neighbours)), []
-    for k, step in enumerate(np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])):
+    for k, step in enumerate(STEPS[:4]):
         ahead, behind = neighbours[:, k], neighbours[:, (k + 2) % 4]
         ends = np.where(ahead == own, own, ahead), np.where(ahead == own, behind, own)
         moved.append(places + places[:, ends[0]] - places[:, ends[1]] + step * (ends[0] == ends[1])[:, None])
@@ -53,7 +55,7 @@ def _usual_steps(places: Array, neighbours: Array) -> Array:
     for t in range(len(places)):
         for i in range(len(neighbours)):
             for k in range(4):
-                total, y, x = 1.0, 1.0 * (k == 1) - (k == 3), 1.0 * (k == 0) - (k == 2)
+                total, y, x = 1.0, 1.0 * STEPS[k, 0], 1.0 * STEPS[k, 1]
                 for near in neighbours[i]:
                     j = neighbours[near, k]
                     if near != i and j != near:

@@ -8,6 +8,7 @@ makes the choice cheap and preconditions the solve. Arrays are (2, quads, frames
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -25,10 +26,8 @@ _AMPLITUDES = np.geomspace(0.005, 0.2, 6)  # in radii
 _ROUGHEST = 3.5  # radians for each radius; finer detail is more often a quad's bias than motion
 _WIDENING = 2.0  # of the amplitude: a heart is rougher in places than the stationary prior that fits it best
 _BIASES, _EDGE_BIAS = np.geomspace(0.005, 0.16, 6), 0.11  # in cells
-_WANDERING, _STILL = (
-    np.geomspace(0.008, 0.2, 3),
-    np.geomspace(1e-4, 0.1, 4),
-)  # over the main courses' variance
+# Over the main courses' variance.
+_WANDERING, _STILL = np.geomspace(0.008, 0.2, 3), np.geomspace(1e-4, 0.1, 4)
 _FADING_BIAS = 0.5  # the edges' bias in the last frame, over that at the peak of the motion
 _PACES = (0.05, 0.25)  # the wandering's range, over the length of the cine
 
@@ -55,16 +54,22 @@ class Modes(Stored):
     information: Array  # (modes, frames) that the data hold on `white`, roughly
     edges: Array  # (features, k) the errors that the wall's edges could cause unnoticed
 
+    @cached_property
+    def _drawing_parts(self) -> list[Array]:
+        """In single precision: the motion's and the biases' part of each mode, the edges, and time."""
+        seen = self.features / self.spreads[:, None]
+        shares, axes = np.linalg.eigh(np.eye(seen.shape[1]) - seen.T @ seen)
+        return [
+            part.astype(np.float32) for part in (seen, axes * np.sqrt(shares.clip(0)), self.edges, self.time)
+        ]
+
     def completed(self, white: Array, rng: np.random.Generator) -> Array:
         """Coefficients for (draws, 2, modes, frames). What the quads cannot see is drawn from the prior."""
 
         def normal(rows: int) -> Array:
             return rng.standard_normal((*white.shape[:2], rows, white.shape[-1]), np.float32)
 
-        seen: Array = self.features / self.spreads[:, None]
-        shares, axes = np.linalg.eigh(np.eye(seen.shape[1]) - seen.T @ seen)  # the biases' part of each mode
-        parts: list[Array] = [seen, axes * np.sqrt(shares.clip(0)), self.edges, self.time]
-        seen, biases, edges, time = (part.astype(np.float32) for part in parts)
+        seen, biases, edges, time = self._drawing_parts
         whole = normal(len(seen))
         whole += seen @ (white.astype(np.float32) - seen.T @ whole - biases @ normal(len(biases)))
         whole *= self.spreads[:, None].astype(np.float32)

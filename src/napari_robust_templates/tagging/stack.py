@@ -82,7 +82,7 @@ class TagStack(Result):
         return self._joined(lambda part: part.curves(level), partial(curve_table, level=level))
 
     def peaks(self, level: float = 0.95) -> "pd.DataFrame":
-        unit = next(iter(self.tracked.values())).tracks.time_unit
+        unit = parts_of(self)[0].tracks.time_unit
         return self._joined(lambda part: part.peaks(level), partial(peak_table, level=level, time_unit=unit))
 
     @cached_property
@@ -114,6 +114,16 @@ class TagStack(Result):
             steps = part.sample_steps(draws, seed + number, **options)
             slices[number] = yield from reported(steps, partial(slice_progress, number, len(slices)))
         return replace(self, slices=tuple(slices))
+
+
+Tracked = SliceResult | TagStack
+
+
+def parts_of(result: Tracked) -> list[SliceResult]:
+    """The slices that were tracked."""
+    if not isinstance(result, Tracked):
+        raise InputError(f"result must come from track_tags; got {type(result).__name__}.")
+    return list(result.tracked.values()) if isinstance(result, TagStack) else [result]
 
 
 def slice_progress(number: int, count: int, progress: Progress) -> Progress:

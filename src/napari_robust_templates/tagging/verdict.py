@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..core.results import Verdict
-from .anatomy import Anatomy
+from .anatomy import Anatomy, widest_gap
 from .solving import Solved
 
 _MOST_LOST_AT_PEAK, _MOST_LOST = 0.35, 0.5
@@ -24,12 +24,10 @@ def _of_the_setting(solved: Solved, anatomy: Anatomy) -> Iterator[str]:
     """Whether the outline, the view and the first frame are what they are said to be."""
     gauge, refinement = solved.refinement.gauge, solved.refinement
     shares, arms = gauge.cover / gauge.cover.sum(), anatomy.points - anatomy.points.mean(0)
-    early = solved.cycle.linked[1 : len(solved.cycle.linked) // 3 + 2].mean(0)
     foreign = 1 - refinement.readers[0].belonging.mean()
-    if foreign > _MOST_FOREIGN or shares @ early < _LEAST_LINKED:
+    if foreign > _MOST_FOREIGN or shares @ refinement.early_links < _LEAST_LINKED:
         yield "Much of the outline is not tagged wall; check it against this cine's first frame."
-    angles, spreads = np.sort(np.arctan2(*arms.T)), np.linalg.eigvalsh(arms.T @ arms)
-    closed = np.degrees(np.diff(angles, append=angles[0] + 2 * np.pi).max()) < _WIDEST_GAP
+    closed, spreads = np.degrees(widest_gap(arms)[1]) < _WIDEST_GAP, np.linalg.eigvalsh(arms.T @ arms)
     if anatomy.short_axis and not closed:
         yield "The wall is not a closed ring; check the outline, or choose a long-axis view."
     elif not anatomy.short_axis and closed and spreads[1] < _ROUND**2 * spreads[0]:

@@ -1,4 +1,4 @@
-"""Ask where to write, and save a result off the UI thread."""
+"""Ask where to write, and write off the UI thread."""
 
 from collections.abc import Callable
 from typing import Any
@@ -22,8 +22,14 @@ def ask_to_save(parent: QWidget, save: Callable[[str], None]) -> None:
 
 
 def saving(result: Any, path: str, message: Message) -> Job:
-    def steps() -> Steps[Any]:
-        yield Progress("Saving", 0.0)
-        return result.save(path)
+    return writing(lambda: result.save(path), message, "Saving", "Saved")
 
-    return Job(steps(), lambda written: message.say(f"Saved {written}"))
+
+def writing(write: Callable[[], Any], message: Message, doing: str = "Writing", done: str = "Wrote") -> Job:
+    """`write` returns the path that it wrote."""
+
+    def steps() -> Steps[Any]:
+        yield Progress(doing, 0.0)
+        return write()
+
+    return Job(steps(), lambda written: message.say(f"{done} {written}"))

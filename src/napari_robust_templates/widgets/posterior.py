@@ -271,7 +271,7 @@ class PosteriorWidget(JobWidget):
             self.message.say(_NO_RESULT if self.result is None else "Press Sample.")
             return
         if diagnostics := getattr(self.result, "diagnostics", None):
-            accepted = f", {diagnostics.acceptance:.0%} accepted" if self._is_outline else ""  # else Gibbs
+            accepted = f", {diagnostics.acceptance:.0%} accepted" if self._is_outline else ""
             facts = f"R-hat {diagnostics.max_rhat:.3f}, {diagnostics.min_ess:.0f} effective draws{accepted}."
         elif not self._is_outline and "supported" not in table:  # a match
             facts = "Press Sample for intervals, sampled warps and uncertainty ellipses."

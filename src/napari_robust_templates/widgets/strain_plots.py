@@ -16,7 +16,7 @@ from ..plots import tag_figures, tags
 from ..plots.pictures import KINDS, write_picture
 from ..tagging.result import SliceResult
 from ..tagging.stack import TagStack
-from .files import ask_for_file
+from .files import ask_for_file, writing
 from .options import spelled
 from .parts import Form, plain_label, row
 from .result_base import ResultWidget
@@ -103,7 +103,7 @@ class StrainPlotsWidget(ResultWidget):
     def export_picture(self, plot: str, path: str) -> None:
         """`plot` is "curves" or "bullseye"."""
         draw = partial(_PLOTS[plot][1], self.result, **self._settings(plot))
-        self._write(lambda: write_picture(draw(), path))
+        self._writing.start(writing(lambda: write_picture(draw(), path), self.message))
 
     def export_numbers(self, plot: str, path: str) -> None:
         result, settings = self.result, self._settings(plot)
@@ -112,14 +112,7 @@ class StrainPlotsWidget(ResultWidget):
             table = _PLOTS[plot][0](result, **settings).assign(level=settings["level"])
             return write_csv(with_context(table, result).set_index("measure"), path)
 
-        self._write(write)
-
-    def _write(self, write: Any) -> None:
-        def steps() -> Steps[Any]:
-            yield Progress("Writing", 0.0)
-            return write()
-
-        self._writing.start(Job(steps(), lambda written: self.message.say(f"Wrote {written}")))
+        self._writing.start(writing(write, self.message))
 
     def _settings(self, plot: str) -> dict[str, Any]:
         settings = {"measure": self.measure.currentData(), "level": self._shown.level}

@@ -23,7 +23,7 @@ from ..plots.wording import headline
 from ..tagging.inputs import Cine
 from ..tagging.options import TagOptions
 from ..tagging.result import SliceResult
-from ..tagging.stack import TagStack
+from ..tagging.stack import TagStack, parts_of
 from ..tagging.tracks import track_steps
 from .charts import RhoChart
 from .colour_key import ColourKey
@@ -228,7 +228,7 @@ class TrackTagsWidget(ResultWidget):
             self._take_options(self.picker.layer)
 
     def _take_options(self, layer: Any) -> None:
-        self.options.value = next(iter(slices_of(layer.metadata[RESULT])[1].values())).tracks.options
+        self.options.value = parts_of(layer.metadata[RESULT])[0].tracks.options
         self._show_rho()
 
     def _slice_on_view(self) -> int:
@@ -267,9 +267,6 @@ class TrackTagsWidget(ResultWidget):
         if not self.busy and self.message.text.startswith("Verdict"):  # any other news stays
             self.say_state()
 
-    def _first_slice(self) -> SliceResult:
-        return next(iter(slices_of(self.result)[1].values()))
-
     def _show_rho(self) -> None:
         with self.reporting():
             self.chart.show_rho(self.options.editors["rho"].value)
@@ -278,7 +275,7 @@ class TrackTagsWidget(ResultWidget):
         layer = None if self.picker.layer is None else sibling(self.viewer, self.picker.layer, MAP)
         self._view.show_row(self._key, layer is not None)
         if layer is not None and self.result is not None and self.measure.count():
-            unit = unit_of(self._first_slice(), self.measure.currentData())
+            unit = unit_of(parts_of(self.result)[0], self.measure.currentData())
             self._key.show_scale(layer.colormap, layer.contrast_limits, unit)
 
     def _colours_changed(self, event: Any) -> None:
