@@ -57,6 +57,12 @@ contributions:
     - id: napari-robust-templates.sample_tagged_cine
       title: Open the tagged cine sample
       python_name: napari_robust_templates.samples.napari_samples:tagged_cine
+    - id: napari-robust-templates.sample_traced_hands
+      title: Open the traced hands sample
+      python_name: napari_robust_templates.samples.napari_samples:traced_hands
+    - id: napari-robust-templates.sample_traced_leaves
+      title: Open the leaves with landmarks sample
+      python_name: napari_robust_templates.samples.napari_samples:traced_leaves
   widgets:
     - command: napari-robust-templates.fit_template
       display_name: Fit Template
@@ -127,3 +133,9 @@ contributions:
     - command: napari-robust-templates.sample_tagged_cine
       key: tagged_cine
       display_name: Tagged cardiac cine (simulated)
+    - command: napari-robust-templates.sample_traced_hands
+      key: traced_hands
+      display_name: Hands with tracings (simulated)
+    - command: napari-robust-templates.sample_traced_leaves
+      key: traced_leaves
+      display_name: Leaves with landmarks (simulated)

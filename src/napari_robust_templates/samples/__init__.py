@@ -1,6 +1,6 @@
 """Sample images, none of which needs a download. Each is a `Scan`, which can stand for an Image layer.
 
-`tagged_heart` gives a cine together with its true motion.
+`tagged_heart` gives a cine together with its true motion, and `traced_examples` a training set.
 """
 
 from .photographs import cell, coins
@@ -8,5 +8,7 @@ from .simulations import crawling_cell, nuclei_3d
 from .tagged import TaggedHeart as TaggedHeart
 from .tagged import tagged_cine
 from .tagged import tagged_heart as tagged_heart
+from .traced import TracedExamples as TracedExamples
+from .traced import traced_examples as traced_examples
 
 __all__ = ["cell", "coins", "crawling_cell", "nuclei_3d", "tagged_cine"]

@@ -1,10 +1,16 @@
 """The samples that napari.yaml offers under File > Open Sample."""
 
+import numpy as np
+
+from ..core.errors import Array
 from ..io.napari_readers import LayerData, layer_data
 from ..layers.matches import SOURCE_COLOUR, TARGET_COLOUR
 from . import photographs, simulations, tagged
 from .gels import gel_experiment
 from .point_sets import point_sets
+from .traced import traced_examples
+
+_TRACED, _UNTRACED = 20, 4
 
 
 def cell() -> list[LayerData]:
@@ -42,6 +48,31 @@ def gels() -> list[LayerData]:
     for _, settings, _ in layers:
         settings["metadata"] = settings.get("metadata", {}) | {"samples": experiment.samples}
     return layers
+
+
+def traced_hands() -> list[LayerData]:
+    """The last few slices are untraced, to try a trained model on."""
+    hands = traced_examples("hand", _TRACED + _UNTRACED)
+    labels = _stacked(hands.masks or [])
+    labels[_TRACED:] = 0
+    return [(_stacked(hands.images), {"name": "hands"}, "image"), (labels, {"name": "tracings"}, "labels")]
+
+
+def traced_leaves() -> list[LayerData]:
+    """Points are (slice, row, column), in the same order on each slice. The last few slices have none."""
+    leaves = traced_examples("leaf", _TRACED + _UNTRACED)
+    marks = np.asarray(leaves.landmarks)[:_TRACED]
+    points = np.column_stack([np.repeat(np.arange(_TRACED), marks.shape[1]), marks.reshape(-1, 2)])
+    style = {"name": "landmarks", "size": 3, "face_color": SOURCE_COLOUR, "border_color": "transparent"}
+    return [(_stacked(leaves.images), {"name": "leaves"}, "image"), (points, style, "points")]
+
+
+def _stacked(arrays: list[Array]) -> Array:
+    """Padded at the far sides, so that coordinates hold; with the border's values, to add no edge."""
+    shape = np.max([array.shape for array in arrays], 0)
+    return np.array(
+        [np.pad(array, [(0, extra) for extra in shape - array.shape], "edge") for array in arrays]
+    )
 
 
 def _point_layers(ndim: int) -> list[LayerData]:
