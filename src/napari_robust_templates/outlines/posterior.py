@@ -14,6 +14,8 @@ from ..posterior.diagnostics import Diagnostics
 from ..shapes.crossing import crosses_itself
 from ..shapes.mesh import lift, vertex_geometry
 from ..shapes.raster import count_inside
+from ..shapes.ridges import LEAST_STRENGTH
+from .bending import curvature_intervals, ridge_spread_table
 from .measuring import Measure, Measurer
 from .options import SampleOptions
 from .result import OutlineFit
@@ -177,6 +179,16 @@ class OutlinePosterior(Result):
     @cached_property
     def table(self) -> "pd.DataFrame":
         return self.table_at(0.95)
+
+    def curvature(self, level: float = 0.95, scale: float | None = None, draws: int = 400) -> "pd.DataFrame":
+        """A posterior mean and an interval for each (measure, vertex), from at most `draws` draws."""
+        return curvature_intervals(self.mean, self.vertices, self.cells, self.grid, scale, level, draws)
+
+    def ridges(
+        self, scale: float | None = None, strength: float = LEAST_STRENGTH, draws: int = 100
+    ) -> "pd.DataFrame":
+        """The mean outline's ridges, with the `share` of draws that have each point and its `sd` in them."""
+        return ridge_spread_table(self.mean, self.vertices, self.cells, self.grid, scale, strength, draws)
 
     def to_arviz(self) -> Any:
         """The traces and the vertices as the `posterior` group of a DataTree, for ArviZ's functions."""

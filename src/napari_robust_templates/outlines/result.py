@@ -12,7 +12,9 @@ from ..core.results import Result, Verdict
 from ..core.running import Steps, finish
 from ..core.storage import Stored
 from ..shapes.raster import rasterise
+from ..shapes.ridges import LEAST_STRENGTH
 from ..shapes.template import Template
+from .bending import curvature_table, ridge_table
 from .measuring import Measurer
 from .options import FitOptions, SampleOptions
 from .problem import Problem
@@ -96,6 +98,14 @@ class OutlineFit(Result):
         return Measurer(outlines, self.cells, self.grid, self.crop, self.corner).table(
             0.95, lambda v: v[0], skip=1
         )
+
+    def curvature(self, scale: float | None = None) -> "pd.DataFrame":
+        """One row for each (measure, vertex), smoothed along the outline over the length `scale`."""
+        return curvature_table(self.vertices, self.cells, self.grid, scale)
+
+    def ridges(self, scale: float | None = None, strength: float = LEAST_STRENGTH) -> "pd.DataFrame":
+        """One row for each point of each ridge or valley curve. In 2-D, each curve is one point."""
+        return ridge_table(self.vertices, self.cells, self.grid, scale, strength)
 
     def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> "OutlinePosterior":
         """Draw outlines from the posterior by MCMC. `options` are the other fields of `SampleOptions`."""
