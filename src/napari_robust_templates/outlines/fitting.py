@@ -13,8 +13,10 @@ from ..core.running import Progress, Steps, finish, reported
 from ..core.version import __version__
 from ..robust.rho import Rho
 from ..shapes.from_layers import template_from_layer
+from ..shapes.parametric import ParametricTemplate
 from ..shapes.priors import Prior
 from ..shapes.template import Template, checked_template
+from .global_fit import doubted, fit_parameters
 from .likelihoods import Likelihood
 from .options import FitOptions
 from .problem import Problem
@@ -77,12 +79,16 @@ def fit_steps(
     pins = _checked_pins(pins, template.ndim)
     window = window_for(source.grid, template, pins, options.reach)
     yield Progress("Reading", 0.0)
+    doubts: tuple[str, ...] = ()
+    if isinstance(template, ParametricTemplate):
+        template, doubts = yield from fit_parameters(source.read, source.grid, template, options, pins)
+        window = window_for(source.grid, template, pins, options.reach)
     crop = source.read(window)
     yield Progress("Searching", 0.1)
     problem = Problem(crop, source.grid, window, template, options, pins)
     rounds = count(2)
     state = yield from reported(problem.solve(), lambda _: Progress("Refining", 1 - 0.7 ** next(rounds)))
-    return _result(problem, state, source.grid, crop, window, template, pins)
+    return _result(problem, state, source.grid, crop, window, template, pins, doubts)
 
 
 def _from_layer(layer: Any, image: Any, axes: dict[str, Any]) -> Template:
@@ -114,15 +120,19 @@ def _result(
     window: tuple[slice, ...],
     template: Template,
     pins: Array,
+    doubts: tuple[str, ...],
 ) -> OutlineFit:
     scene, lattice, ndim = problem.scene, problem.lattice, grid.ndim
     residuals = np.concatenate([term.residuals for term in state.terms])
     blur = np.array([term.blur[-ndim:] for term in state.terms]) * scene.unit
     root, seen = np.vstack([state.solution.root[-state.size :, -state.size :], state.offset]), support(state)
+    verdict = judge(state, seen, problem.start)
+    if isinstance(template, ParametricTemplate):
+        verdict = doubted(verdict, doubts, template, problem, state)
     fit = OutlineFit(
         vertices=scene.to_world(state.placement.outline(state.coefficients)),
         cells=lattice.cells,
-        verdict=judge(state, seen, problem.start),
+        verdict=verdict,
         weights=(state.weights * state.informed)[lattice.patch],
         residuals=residuals[:: len(residuals) // _KEPT_RESIDUALS + 1].astype(np.float32),
         likelihood=tuple(term.description for term in state.terms),

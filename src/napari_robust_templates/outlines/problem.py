@@ -46,7 +46,7 @@ class Problem:
                 )
 
     def search(self, motion: Array | None = None, lean: Array | None = None) -> Sighting:
-        start = self.start if motion is None else self.start.shifted(motion)
+        start = self.start if motion is None or self.lattice.slender else self.start.shifted(motion)
         return search(self.scene, start, self.options.likelihood, self.options.reach, self.pins, lean)
 
     def refine(self, sighting: Sighting, draft: Draft) -> Generator[Refinement, None, Refinement]:

@@ -42,13 +42,14 @@ def search(
 ) -> Sighting:
     """`lean` makes each patch favour outer (positive) or inner positions, to bring out rival edges."""
     scene = scene.binned(start.radius / SAMPLES_PER_RADIUS)
-    if start.lattice.room.min() < min(reach, 1):
+    posed = start.lattice.slender  # a tube has been placed already, stretch by stretch
+    if not posed and start.lattice.room.min() < min(reach, 1):
         start = best_pose(scene, start, reach / 2)
     rays = Rays(scene, start, reach, pins, lean, np.zeros(len(start.lattice.hubs)))
     width = max(0.7, start.radius / 22)
     labels, appearances, shares, noise = _first_look(rays, sought, width)
     width *= min(max(math.sqrt(7 * noise), 1), 2)  # a faint edge needs a wider filter
-    placement, elongation = _recentred(rays, rays.moves[labels])
+    placement, elongation = (start, np.zeros(len(labels))) if posed else _recentred(rays, rays.moves[labels])
     rays = Rays(scene, placement, 0.8 * reach, pins, lean, elongation)
     response = np.zeros(rays.profiles.shape[1:])
     for channel, (share, look) in enumerate(zip(shares, appearances, strict=True)):

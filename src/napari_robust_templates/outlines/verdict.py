@@ -90,7 +90,11 @@ def judge(state: Refinement, seen: Support, start: Placement) -> Verdict:
     uncertainty = math.sqrt(state.variances.max())
     # A vague image is doubted sooner when it also disagrees with the user about the object's size.
     size = abs(float(moments(state.outline.points[:, -state.lattice.ndim :], state.lattice.cells).size))
-    surprise = abs(math.log(ball_radius(size, state.lattice.ndim) / start.radius + 1e-9))
+    expected = start.radius
+    if state.lattice.slender:
+        own = moments(state.lattice.points[:, -state.lattice.ndim :], state.lattice.cells).size
+        expected *= ball_radius(float(own), state.lattice.ndim)
+    surprise = abs(math.log(ball_radius(size, state.lattice.ndim) / expected + 1e-9))
     if uncertainty * (1 + 6 * min(surprise, 0.5)) > _MOST_UNCERTAINTY:
         reasons.append(f"Part of the outline is uncertain by {uncertainty:.0%} of the radius; pin it there.")
     if (

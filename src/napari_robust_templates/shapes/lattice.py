@@ -17,11 +17,15 @@ from ..robust.labelling import Graph
 from . import meshing
 from .crossing import crosses_itself
 from .eigenmodes import mesh_modes, ring_modes, sphere_modes
+from .forms import Form
 from .measures import moments
 from .mesh import cell_links, diffuse, group_means, lift, vertex_geometry, wall_labels
+from .parametric import FormShape
 from .template import Shape
 
 _VERTEX_STEP = 1.5  # pixels
+_FREEDOM = 3.0  # a form's parameters may stray this many times as far as a pose
+_LEAST_TUBE_RADIUS = {2: 6.5, 3: 3.5}  # pixels; a thinner tube is meshed as finely, or its caps are lost
 _RING_COUNTS = (64, 90, 128, 180, 256, 362, 512, 724, 1024)
 
 
@@ -38,6 +42,11 @@ class Lattice:
     eigenvalues: Array  # (modes,) ascending, for a shape of radius 1; zero once for each wall
     modes: Array  # (n, modes), each with a mean square of 1
     room: Array  # (patches, 2) how far a patch can move in and out before it meets the far side
+    form: Form | None = None  # the shape's parameters, if it has any
+
+    @property
+    def slender(self) -> bool:
+        return self.form is not None and self.form.slender
 
     @property
     def ndim(self) -> int:
@@ -57,9 +66,21 @@ class Lattice:
 
     @cached_property
     def basis(self) -> Array:
-        """(n, k) moves along the directions: the eigenmodes, then each wall's shift and enlargement."""
+        """(n, k) moves along the directions: eigenmodes, each wall's shift and enlargement, `freedoms`."""
+        if self.slender:  # its freedoms move it too, and an enlargement would fling its ends far
+            return np.hstack([self.modes, self.freedoms])
         pose = self.patch_walls[self.patch, :, None] * self.motions[:, None, : self.ndim + 1]
-        return np.hstack([self.modes, pose.reshape(len(pose), -1)])
+        return np.hstack([self.modes, pose.reshape(len(pose), -1), self.freedoms])
+
+    @property
+    def freedoms(self) -> Array:
+        """(n, k) moves that the form's parameters make.
+
+        They were fitted to this same image, so a prior that held the outline to them would use it twice.
+        """
+        if self.form is None:
+            return np.zeros((len(self.points), 0))
+        return _FREEDOM * self.form.linearised(self.points[:, -self.ndim :])[1]
 
     @cached_property
     def wall_heights(self) -> Array:
@@ -109,6 +130,8 @@ class Lattice:
 def lattice_for(shape: Shape, radius: float) -> Lattice:
     """For a shape whose radius is `radius` pixels. Counts come in steps, so that lattices can be reused."""
     ndim = shape.cells.shape[1]
+    if isinstance(shape, FormShape) and shape.form.slender:
+        radius = max(radius, _LEAST_TUBE_RADIUS[ndim])
     wanted = _boundary(shape) * (radius / _VERTEX_STEP) ** (ndim - 1)
     if ndim == 2:
         return _build(
@@ -158,6 +181,7 @@ def _build(shape: Shape, count: int) -> Lattice:
         np.tile([1.0, np.inf], (len(hubs), 1))
         if shape.round
         else _room(points[hubs], directions[hubs], walls[hubs]),
+        shape.form if isinstance(shape, FormShape) else None,
     )
 
 
@@ -169,7 +193,11 @@ def _mesh(shape: Shape, count: int) -> meshing.Mesh:
         )
     for finer in (1, 2, 4):
         step = (_boundary(shape) / (count * finer)) ** (1 / (ndim - 1))
-        vertices, cells = meshing.remesh(shape.vertices, shape.cells, step)
+        vertices, cells = (
+            shape.form.mesh(step)
+            if isinstance(shape, FormShape)
+            else meshing.remesh(shape.vertices, shape.cells, step)
+        )
         if not crosses_itself(lift(vertices), cells):
             return vertices, cells
     raise InputError("template has walls or gaps too thin for this image's resolution; simplify it.")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from . import meshing
 from .crossing import crosses_itself
 from .measures import moments
 from .mesh import ball_radius, cell_links, lift
+
+if TYPE_CHECKING:
+    from .parametric import Superquadric, Tube
 
 MOST_WALLS = 64
 MOST_VERTICES = 2_000_000
@@ -64,7 +67,7 @@ class Template(Stored):
 
     @property
     def radius(self) -> float:
-        """The radius of the disc or ball of the same size."""
+        """The radius of the disc or ball of the same size; for a tube, its mean radius."""
         return float(abs(np.linalg.det(self.pose.matrix)) ** (1 / self.ndim))
 
     def __repr__(self) -> str:
@@ -74,7 +77,9 @@ class Template(Stored):
         """The same shape at a new centre, enlarged by `scale` and turned about its centre."""
         centre = self.centre if centre is None else _centre(centre, self.ndim)
         matrix = (
-            self.pose.matrix * positive_per_axis(scale, self.ndim, "scale") @ _rotation(rotation, self.ndim).T
+            self.pose.matrix
+            * positive_per_axis(scale, self.ndim, "scale")
+            @ rotation_matrix(rotation, self.ndim).T
         )
         return replace(self, pose=Pose(centre, matrix))
 
@@ -97,6 +102,32 @@ class Template(Stored):
     def ellipsoid(cls, centre: Any, radii: Any, rotation: Any = None) -> "Template":
         """`rotation` is a matrix whose columns are the axes, or degrees from y towards x."""
         return cls.sphere(centre, 1).moved(scale=positive_per_axis(radii, 3, "radii"), rotation=rotation)
+
+    @staticmethod
+    def superquadric(
+        centre: Any, radii: Any, squareness: Any = 4.0, rotation: Any = None, taper: float = 0.0
+    ) -> "Superquadric":
+        """A rounded box, cylinder or diamond, in 2-D or 3-D, whose parameters are all fitted.
+
+        squareness: the exponent, from 1 (a diamond) through 2 (round) to 50 (a box). In 3-D there may be
+            two: of the profile along the first axis, and of the cross-section.
+        rotation: as for `ellipse` and `ellipsoid`.
+        taper: the width is 1 + taper times the middle's at the first axis's far end.
+        """
+        from .parametric import superquadric
+
+        return superquadric(centre, radii, squareness, rotation, taper)
+
+    @staticmethod
+    def tube(path: Any, radii: Any) -> "Tube":
+        """A tube with round caps, whose centre line, ends and radius along it are all fitted.
+
+        path: (k, ndim) points from one end to the other, which are joined smoothly.
+        radii: one number, or one for each point.
+        """
+        from .parametric import tube
+
+        return tube(path, radii)
 
     @classmethod
     def from_polygon(cls, vertices: Any, holes: Sequence[Any] = ()) -> "Template":
@@ -203,7 +234,7 @@ def _centre(centre: Any, ndim: int) -> Array:
     return point
 
 
-def _rotation(rotation: Any, ndim: int) -> Array:
+def rotation_matrix(rotation: Any, ndim: int) -> Array:
     given, matrix = finite_array(0 if rotation is None else rotation, "rotation"), np.eye(ndim)
     if given.ndim == 0:
         cos, sin = np.cos(np.radians(given)), np.sin(np.radians(given))

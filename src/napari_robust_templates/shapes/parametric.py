@@ -1,0 +1,187 @@
+"""Templates whose own parameters are fitted before the outline is: superquadrics and tubes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, Self, TypeVar, cast
+
+import numpy as np
+
+from ..core.errors import Array, InputError, finite_array, positive_per_axis
+from .forms import Form, on_cells
+from .superquadric import MOST_TAPER, SQUARENESS_RANGE, SuperquadricForm
+from .template import Pose, Shape, Template, rotation_matrix
+from .tube import TubeForm, distances_along
+
+MOST_PATH_POINTS = 1000
+MOST_ELONGATION = 50
+
+F = TypeVar("F", bound=Form)
+
+
+@dataclass(frozen=True, eq=False)
+class FormShape(Shape):
+    """A form about the origin, with a `unit` of 1. So a tube encloses more than the unit ball."""
+
+    form: Form = field(kw_only=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ParametricTemplate(Generic[F], Template):
+    shape: FormShape
+
+    @classmethod
+    def of(cls, form: F) -> Self:
+        eye = np.eye(len(form.middle))
+        own = form.mapped(eye / form.unit, -form.middle / form.unit)
+        if fault := own.fault():
+            raise InputError(f"path and radii: the {cls.__name__.lower()} {fault}.")
+        return cls(FormShape(*own.mesh(), form=own), Pose(form.middle, form.unit * eye))
+
+    @cached_property
+    def form(self) -> F:
+        """In world coordinates."""
+        return cast(F, self.shape.form.mapped(self.pose.matrix, self.pose.centre))
+
+    def moved(self, centre: Any = None, scale: Any = 1.0, rotation: Any = None) -> Self:
+        pose = super().moved(centre, scale, rotation).pose
+        return self.of(cast(F, self.shape.form.mapped(pose.matrix, pose.centre)))
+
+    def _through(self, vertices: Any) -> F:
+        points = finite_array(vertices, "vertices")
+        if points.shape[1:] != (self.ndim,) or len(points) < 16:
+            raise InputError(f"vertices must be one outline, (n, {self.ndim}); got shape {points.shape}.")
+        return self.form.fitted(on_cells(points))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Superquadric(ParametricTemplate[SuperquadricForm]):
+    """See `Template.superquadric`. Each `..._of` measures the superquadric nearest to one outline."""
+
+    @property
+    def radii(self) -> Array:
+        return self.form.radii
+
+    @property
+    def rotation(self) -> Array:
+        """A matrix whose columns are the axes."""
+        return self.form.rotation
+
+    @property
+    def squareness(self) -> float | Array:
+        """The exponent; in 3-D, those of the profile and of the cross-section."""
+        return _one_or_two(self.form.squareness)
+
+    @property
+    def taper(self) -> float:
+        return self.form.taper
+
+    def radii_of(self, vertices: Any) -> Array:
+        return self._through(vertices).radii
+
+    def squareness_of(self, vertices: Any) -> float | Array:
+        return _one_or_two(self._through(vertices).squareness)
+
+    def taper_of(self, vertices: Any) -> float:
+        return self._through(vertices).taper
+
+    def __repr__(self) -> str:
+        radii, squareness = (", ".join(f"{v:.4g}" for v in a) for a in (self.radii, self.form.squareness))
+        shape = f"radii ({radii}), squareness ({squareness}), taper {self.taper:.2f}"
+        return f"<Superquadric: {shape} at {self.centre.round(4).tolist()}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Tube(ParametricTemplate[TubeForm]):
+    """See `Template.tube`. Each `..._of` measures the tube nearest to one outline."""
+
+    @property
+    def path(self) -> Array:
+        """(k, ndim) points on the centre line. The first and last are the middles of the caps."""
+        return self.form.path
+
+    @property
+    def radii(self) -> Array:
+        """(k,) at the path's points."""
+        return self.form.radii
+
+    @property
+    def positions(self) -> Array:
+        """(k,) how far along the tube the path's points lie, from its first tip."""
+        return self.form.positions
+
+    @property
+    def length(self) -> float:
+        """Along the centre line, from tip to tip."""
+        return self.form.length
+
+    def length_of(self, vertices: Any) -> float:
+        """For a draw from the fit whose template this is.
+
+        Noise lengthens a line, the fit's by as much as a draw's over the fit's. Mirroring the draw in the
+        fit takes that off, where measuring it directly would add it twice.
+        """
+        draw = self._through(vertices)
+        return 2 * self.length - TubeForm(2 * self.path - draw.path, self.radii**2 / draw.radii).length
+
+    def radii_of(self, vertices: Any) -> Array:
+        return self._through(vertices).radii
+
+    def radius_of(self, vertices: Any) -> float:
+        """The mean along the centre line, as `radius` is."""
+        return self._through(vertices).unit
+
+    def __repr__(self) -> str:
+        radii = f"radius {self.radii.min():.4g} to {self.radii.max():.4g}"
+        return f"<Tube: {self.ndim}-D, length {self.length:.4g}, {radii}>"
+
+
+def superquadric(centre: Any, radii: Any, squareness: Any, rotation: Any, taper: Any) -> Superquadric:
+    middle = finite_array(centre, "centre")
+    if middle.shape not in ((2,), (3,)):
+        raise InputError(f"centre must have 2 or 3 coordinates; got {centre!r}.")
+    ndim, (least, most) = len(middle), SQUARENESS_RANGE
+    sizes = positive_per_axis(radii, ndim, "radii")
+    if sizes.max() > MOST_ELONGATION * sizes.min():
+        raise InputError(f"radii may differ by a factor of {MOST_ELONGATION} at most; got {radii!r}.")
+    powers, slope = finite_array(squareness, "squareness"), finite_array(taper, "taper")
+    if powers.shape not in ((), (ndim - 1,)) or powers.min() < least or powers.max() > most:
+        raise InputError(
+            f"squareness must be one number{' or two' * (ndim == 3)} from {least:g} (a diamond) through 2 "
+            f"(round) to {most:g} (a box); got {squareness!r}."
+        )
+    if slope.ndim or abs(slope) > MOST_TAPER:
+        raise InputError(f"taper must be one number from {-MOST_TAPER} to {MOST_TAPER}; got {taper!r}.")
+    left, _, right = np.linalg.svd(rotation_matrix(rotation, ndim))  # a typed matrix is only nearly square
+    form = SuperquadricForm(middle, left @ right, sizes, powers * np.ones(ndim - 1), float(slope))
+    return Superquadric.of(form)
+
+
+def tube(path: Any, radii: Any) -> Tube:
+    points, sizes = finite_array(path, "path"), finite_array(radii, "radii")
+    if points.shape[1:] not in ((2,), (3,)) or not 2 <= len(points) <= MOST_PATH_POINTS:
+        raise InputError(
+            f"path must be 2 to {MOST_PATH_POINTS:,} points of 2 or 3 coordinates; got shape {points.shape}."
+        )
+    if sizes.shape not in ((), (len(points),)):
+        raise InputError(
+            f"radii must be one number, or one for each of the path's {len(points)} points; "
+            f"got shape {sizes.shape}."
+        )
+    if sizes.min() <= 0:
+        raise InputError(f"radii must be greater than zero; got {sizes.min():g}.")
+    sizes = sizes * np.ones(len(points))
+    # A double click, or a path traced pixel by pixel, has kinks far finer than a tube can follow.
+    along, kept = distances_along(points), [0]
+    if along[-1] < 0.01 * sizes.max():
+        raise InputError("path has no length beside its radii; use Template.circle or Template.sphere.")
+    for k in range(1, len(points) - 1):
+        if min(along[k] - along[kept[-1]], along[-1] - along[k]) >= sizes[k]:
+            kept.append(k)
+    kept.append(len(points) - 1)
+    if not np.diff(distances_along(points[kept])).min() > 1e-3 * sizes.min():
+        raise InputError("path doubles back on itself; click from one end of the tube to the other.")
+    return Tube.of(TubeForm(points[kept], sizes[kept]))
+
+
+def _one_or_two(values: Array) -> float | Array:
+    return float(values[0]) if len(values) == 1 else values
