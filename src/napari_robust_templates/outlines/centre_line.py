@@ -17,7 +17,7 @@ from ..robust.labelling import Graph, label_graph
 from ..robust.scale import median, robust_scale
 from ..shapes.mesh import lift
 from ..shapes.tube import KNOT_STEP, Sections, TubeForm, distances_along, spline_weights
-from .appearance import edge_filter
+from .appearance import Sought, edge_filter
 from .scene import Scene
 
 _OVERRUN = 8  # stations beyond each end
@@ -31,6 +31,9 @@ _RAY_LENGTH = 16
 # A clear tube scores about 1 at each station, and pays these times its squared offset, and log size.
 _OFFSET_TIE, _SIZE_TIE, _LATER_SIZE_TIE = 0.04, 0.15, 1.0
 _STIFFNESS = 0.3
+_RIDGE_GAIN = 1.25  # a hollow tube must outscore one of its own walls, which is a thin tube
+
+_Wall = tuple[bool, int]  # whether it is a ridge, and its polarity
 
 
 class _Trace(NamedTuple):
@@ -40,22 +43,23 @@ class _Trace(NamedTuple):
     scores: Array
 
 
-def find_tube(scene: Scene, tube: TubeForm, signs: tuple[int, ...], reach: float) -> TubeForm:
+def find_tube(scene: Scene, tube: TubeForm, sought: Sought, reach: float) -> TubeForm:
     """`tube` and the result are in world coordinates."""
     tube = tube.mapped(scene.to_working, -scene.anchor @ scene.to_working)
     scene, tips = _smoothed(scene, tube.unit / 5), tube.path[[0, -1]]
     span = min(_SPAN_PER_REACH * reach, _MOST_SPAN)
+    walls = list(product((False, True) if sought.ridge is None else (sought.ridge,), sought.signs))
     for size_tie in (_SIZE_TIE, _LATER_SIZE_TIE, _LATER_SIZE_TIE):
         step = _STATION_STEP * tube.unit
         stations = tube.sections(step * np.arange(-_OVERRUN, round(tube.span / step) + _OVERRUN + 1))
         across = stations.across * stations.radii[:, None, None]
         traces = [
-            (trace, channel, sign)
+            (trace, channel, wall)
             for channel in range(len(scene.pixels))
-            for sign, trace in _traces(scene.channel(channel), stations, across, span, size_tie, signs)
+            for wall, trace in _traces(scene.channel(channel), stations, across, span, size_tie, walls)
         ]
-        trace, channel, sign = max(traces, key=lambda found: found[0].merit)
-        scene, signs, span = scene.channel(channel), (sign,), min(span, _LATER_SPAN)
+        trace, channel, wall = max(traces, key=lambda found: found[0].merit)
+        scene, walls, span = scene.channel(channel), [wall], min(span, _LATER_SPAN)
         centres = stations.centres + np.einsum("sa,sad->sd", trace.offsets, across)
         radii = stations.radii * trace.sizes
         ends = []
@@ -87,38 +91,46 @@ def _smoothed(scene: Scene, width: float) -> Scene:
 
 
 def _traces(
-    scene: Scene, stations: Sections, across: Array, span: float, size_tie: float, signs: tuple[int, ...]
-) -> list[tuple[int, _Trace]]:
-    """The best tube of each polarity in one channel."""
+    scene: Scene, stations: Sections, across: Array, span: float, size_tie: float, walls: list[_Wall]
+) -> list[tuple[_Wall, _Trace]]:
+    """The best tube with each kind of wall in one channel."""
     count, sideways = across.shape[:2]
     half = math.ceil(span / _OFFSET_STEP)
     offsets = _OFFSET_STEP * np.array(list(product(range(-half, half + 1), repeat=sideways)))
     starts = lift(stations.centres[:, None] + offsets @ across).reshape(-1, 3)
-    rays, edges = np.arange(len(starts)), edge_filter(_RAY_LENGTH, 0.75, False)[:, _SIZES]
+    rays = np.arange(len(starts))
+    filters = [
+        sign * _RIDGE_GAIN**ridge * edge_filter(_RAY_LENGTH, 0.75 + ridge, ridge)[:, _SIZES]
+        for ridge, sign in walls
+    ]
     angles = np.linspace(0, np.pi, 1 if sideways == 1 else 4, endpoint=False)
-    facing: Array = np.zeros((len(signs), len(starts), len(_SIZES)))
+    facing: Array = np.zeros((len(walls), len(starts), len(_SIZES)), np.float32)
     for way in np.column_stack([np.cos(angles), np.sin(angles)])[:, :sideways]:
         strides = np.repeat(lift(_RAY_STEP * way @ across), len(offsets), axis=0)
         near, far = (
-            np.nan_to_num(scene.profiles(starts, side * strides, _RAY_LENGTH, rays, len(rays))[0]) @ edges
+            np.nan_to_num(scene.profiles(starts, side * strides, _RAY_LENGTH, rays, len(rays))[0])
             for side in (1, -1)
         )
-        facing += [np.minimum(sign * near, sign * far) / len(angles) for sign in signs]
-    facing = facing.reshape(len(signs), count, len(offsets), -1)
-    strength = max(float(np.quantile(facing.max((0, 2, 3)), 0.6)), 1e-9)
-    clearness = strength / max(robust_scale(near[:: len(near) // 2000 + 1]), 0.02 * strength)
+        for own, taps in zip(facing, filters, strict=True):
+            own += np.minimum(near @ taps, far @ taps) / len(angles)
+    facing = facing.reshape(len(walls), count, len(offsets), -1)
+    inner = slice(_OVERRUN, -_OVERRUN)
+    strength = max(float(np.quantile(facing.max((0, 2, 3))[inner], 0.6)), 1e-9)
+    clearness = strength / max(robust_scale(near[:: len(near) // 2000 + 1] @ filters[0]), 0.02 * strength)
     ties = _OFFSET_TIE * (offsets**2).sum(1)[:, None] + size_tie * np.log(_RAY_STEP * _SIZES) ** 2
     levels = scene.profiles(starts, 0 * starts, 1, rays, len(rays)).reshape(count, -1)
     background, traces = median(scene.pixels.ravel()[:: scene.pixels.size // 10_000 + 1]), []
-    for sign, own in zip(signs, facing, strict=True):
+    for (ridge, sign), own in zip(walls, facing, strict=True):
         scores = np.tanh(1.2 * np.maximum(own / strength, -0.2))
         place, size = _best_labels((ties - scores).reshape(count, *[2 * half + 1] * sideways, -1))
         along = scores[np.arange(count), place, size]
-        merit = clearness * float((along - ties[place, size]).mean())
+        merit = clearness * float((along - ties[place, size])[inner].mean())
         # The gap between two tubes is a tube too, but one that looks like the background.
-        if not sign * (median(levels[np.arange(count), place]) - background) > 0.3 * strength:
+        if not (
+            ridge or sign * (median(levels[np.arange(count), place][inner]) - background) > 0.3 * strength
+        ):
             merit -= 0.5 * abs(merit)
-        traces.append((sign, _Trace(merit, offsets[place], _RAY_STEP * _SIZES[size], along)))
+        traces.append(((ridge, sign), _Trace(merit, offsets[place], _RAY_STEP * _SIZES[size], along)))
     return traces
 
 

@@ -6,7 +6,6 @@ fit (see `Lattice.freedoms`), so its posterior carries their uncertainty.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -57,22 +56,23 @@ def fit_parameters(
     """The fitted template, and reasons to doubt it. With no object in sight, it is `start`."""
     window = window_for(grid, start, pins, options.reach + (_TUBE_ROOM if isinstance(start, Tube) else 0.7))
     problem = partial(Problem, read(window), grid, window, options=options, pins=pins)
+    first = problem(start)
     try:
-        rough = yield from _searched(problem, start)
-        fitted = yield from _refined(problem(rough), rough, start)
+        rough = yield from _searched(problem, first, start)
+        if fitted := (yield from _refined(problem(rough), rough, start)):
+            window_for(grid, fitted, pins, options.reach)
+            problem(fitted)
+            return fitted, ()
     except _ImpossibleError as error:
         return start, (f"The shape that was found {error}, so the template's own was kept; start closer.",)
-    if fitted is not None:
-        with suppress(InputError):  # it shrank to under a pixel, or left the image or the pins
-            window_for(grid, fitted, pins, options.reach)
-            return fitted, ()
+    except InputError:  # no fault of the user's: it grew too thin to mesh, or left the image or the pins
+        pass
     return start, ("The template's parameters could not be fitted, so they are still those given.",)
 
 
-def _searched(problem: Callable[[Template], Problem], start: Parametric) -> Steps[Parametric]:
+def _searched(problem: Callable[[Template], Problem], first: Problem, start: Parametric) -> Steps[Parametric]:
     if isinstance(start, Tube):
-        first = problem(start)
-        found = find_tube(first.scene, start.form, first.options.likelihood.signs, first.options.reach)
+        found = find_tube(first.scene, start.form, first.options.likelihood, first.options.reach)
         return (yield from _settled(problem, _possible(start, found), start))[0]
     best, share = yield from _settled(problem, start, start)
     for scale in _OTHER_SIZES:  # a side that lay out of reach leaves the others a good fit

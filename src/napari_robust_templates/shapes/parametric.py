@@ -32,10 +32,11 @@ class ParametricTemplate(Generic[F], Template):
     @classmethod
     def of(cls, form: F) -> Self:
         eye = np.eye(len(form.middle))
-        own = form.mapped(eye / form.unit, -form.middle / form.unit)
-        if fault := own.fault():
+        if fault := form.fault():
             raise InputError(f"path and radii: the {cls.__name__.lower()} {fault}.")
-        return cls(FormShape(*own.mesh(), form=own), Pose(form.middle, form.unit * eye))
+        own, (vertices, cells) = form.mapped(eye / form.unit, -form.middle / form.unit), form.mesh()
+        shape = FormShape((vertices - form.middle) / form.unit, cells, form=own)
+        return cls(shape, Pose(form.middle, form.unit * eye))
 
     @cached_property
     def form(self) -> F:
@@ -175,7 +176,7 @@ def tube(path: Any, radii: Any) -> Tube:
     if along[-1] < 0.01 * sizes.max():
         raise InputError("path has no length beside its radii; use Template.circle or Template.sphere.")
     for k in range(1, len(points) - 1):
-        if min(along[k] - along[kept[-1]], along[-1] - along[k]) >= sizes[k]:
+        if min(along[k] - along[kept[-1]], along[-1] - along[k]) >= 1.5 * min(sizes[k], sizes.mean()):
             kept.append(k)
     kept.append(len(points) - 1)
     if not np.diff(distances_along(points[kept])).min() > 1e-3 * sizes.min():

@@ -17,8 +17,9 @@ from typing import Self
 import numpy as np
 
 from ..core.errors import Array, InputError
+from .crossing import crosses_itself
 from .forms import Form
-from .mesh import ball_radius
+from .mesh import ball_radius, lift
 from .meshing import Mesh, remesh, unit_circle, unit_sphere
 
 SQUARENESS_RANGE = (1.0, 50.0)
@@ -74,9 +75,12 @@ class SuperquadricForm(Form):
         vertices = (own * self.radii) @ self.rotation.T + self.centre
         if step is not None:
             vertices, cells = remesh(vertices, cells, step)
+            exact = vertices
             for _ in range(3):  # remeshing rounds the corners; Newton's steps go back to the surface
-                gauge, slopes = self._slopes(vertices)
-                vertices = vertices - slopes * ((gauge - 1) / (slopes**2).sum(1))[:, None]
+                gauge, slopes = self._slopes(exact)
+                exact = exact - slopes * ((gauge - 1) / (slopes**2).sum(1))[:, None]
+            if not crosses_itself(lift(exact), cells):  # as it may at a knife's edge
+                vertices = exact
         return vertices, cells
 
     def linearised(self, points: Array) -> tuple[Array, Array]:
@@ -105,8 +109,9 @@ class SuperquadricForm(Form):
         )
 
     def resembles(self, other: Self) -> bool:
-        """A square is nearly a diamond, turned."""
-        return bool((self.squareness.min() < _POINTED) == (other.squareness.min() < _POINTED))
+        """A square is nearly a diamond, turned; and without taper, the axes can change places."""
+        in_order = abs(self.rotation[:, 0] @ other.rotation).argmax() == 0
+        return bool(in_order and (self.squareness.min() < _POINTED) == (other.squareness.min() < _POINTED))
 
     def starts(self, points: Array) -> list[Self]:
         """Itself first. A square half a corner out, or a cylinder on its side, is a mode of its own."""

@@ -129,16 +129,16 @@ class TubeForm(Form):
         if self.span > MOST_LENGTH * self.unit:
             return f"is {self.span / self.unit:.0f} radii long, and at most {MOST_LENGTH} are allowed"
         centres, radii, tangents = self._line
-        tightness = np.linalg.norm(np.diff(tangents, axis=0), axis=1) / np.diff(self._arc) * radii[1:]
+        tightness = np.linalg.norm(np.diff(tangents, axis=0), axis=1) / (
+            np.diff(self._arc) / radii[1:] + 1e-12
+        )
         if not tightness.max() < 1:
-            return f"bends tighter than its radius near point {self._nearest(centres[tightness.argmax()])}"
+            place = ", ".join(f"{value:.4g}" for value in centres[tightness.argmax()])
+            return f"bends tighter than its radius near ({place})"
         vertices, cells = self.mesh()
         if crosses_itself(lift((vertices - vertices[0]) / self.unit), cells):
             return "crosses or touches itself"
         return None
-
-    def _nearest(self, point: Array) -> int:
-        return int(np.linalg.norm(self.path - point, axis=1).argmin())
 
     def mesh(self, step: float | None = None) -> Mesh:
         if self.path.shape[1] == 3:
