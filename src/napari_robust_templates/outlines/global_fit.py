@@ -37,6 +37,7 @@ _LEAST_RADIUS = 1.8  # blur widths
 _ENOUGH_POINTS = 400  # to choose among starts
 _TUBE_ROOM = 5.0  # radii read round a tube, beyond the reach
 _AGREED, _MOST_MISFIT = 0.04, 0.1  # root-mean-square distances, in radii
+_NEGLIGIBLE = 0.01  # radii
 _BETTER_START = 0.7  # of the misfit; short of that, the user's choice of axes stands
 
 Parametric = ParametricTemplate[Any]
@@ -122,7 +123,7 @@ def _best(form: Form, points: Array, weights: Array, given: Form) -> Form:
         forms = [start.fitted(points[few], weights[few], _RHO) for start in starts]
         forms.sort(key=lambda found: not found.resembles(given))
         gaps = [np.minimum(abs(f.linearised(points)[0]) * f.unit / form.unit, _MOST_MISFIT) for f in forms]
-        misfits = np.array(gaps) @ weights
+        misfits = (np.array(gaps) + _NEGLIGIBLE) @ weights
         form = forms[int(np.argmax(misfits <= misfits.min() / _BETTER_START))]
     return form.fitted(points, weights, _RHO)
 

@@ -132,6 +132,8 @@ def lattice_for(shape: Shape, radius: float) -> Lattice:
     ndim = shape.cells.shape[1]
     if isinstance(shape, FormShape) and shape.form.slender:
         radius = max(radius, _LEAST_TUBE_RADIUS[ndim])
+    elif isinstance(shape, FormShape) and ndim == 3:
+        radius *= 1.4  # coarse corners would read as less square
     wanted = _boundary(shape) * (radius / _VERTEX_STEP) ** (ndim - 1)
     if ndim == 2:
         return _build(
