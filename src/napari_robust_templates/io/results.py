@@ -8,6 +8,8 @@ from ..core import storage
 # Between them, these define every kind of result that a file may hold.
 _HOMES = (
     "outlines.posterior",
+    "trained.model",
+    "outlines.model_posterior",
     "warps",
     "matching.posterior",
     "tagging.posterior",

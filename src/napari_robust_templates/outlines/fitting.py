@@ -54,12 +54,12 @@ def fit_template(
         Points, Labels or Surface layer also serves; see `template_from_layer`.
     spacing: the pixel size along each spatial axis of an array; 1 by default.
     prior, likelihood, rho: a name or an object; see `FitOptions`, also for `psf_sigma` and `reach`.
+        A trained model as the prior takes the template's place, at its centre.
     pins: (k, ndim) points that the outline must pass through.
     channel_axis, channels: the axis that holds channels, and which of them to use (all by default).
     time_axis, frame: the axis that is time, and the frame to fit.
     plane: {axis: index} for any other axis to slice, as for a 2-D fit in one slice of a stack.
     """
-    options = FitOptions(prior, likelihood, rho, psf_sigma, reach)  # type: ignore[arg-type]
     axes = {
         "channel_axis": channel_axis,
         "channels": channels,
@@ -67,6 +67,10 @@ def fit_template(
         "frame": frame,
         "plane": plane,
     }
+    if hasattr(prior, "placed_like"):  # a trained model
+        start = _from_layer(template, image, axes) if is_layer(template) else template
+        template, prior = prior.placed_like(checked_template(start)), FitOptions.prior
+    options = FitOptions(prior, likelihood, rho, psf_sigma, reach)  # type: ignore[arg-type]
     return finish(fit_steps(image, template, options, pins, spacing=spacing, **axes))
 
 
@@ -77,6 +81,10 @@ def fit_steps(
     template = checked_template(_from_layer(template, image, axes) if is_layer(template) else template)
     source = open_image(image, template.ndim, **axes)
     pins = _checked_pins(pins, template.ndim)
+    if template.free:
+        from .model_fitting import model_steps
+
+        return (yield from model_steps(source, template, options, pins))
     window = window_for(source.grid, template, pins, options.reach)
     yield Progress("Reading", 0.0)
     doubts: tuple[str, ...] = ()

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Measure = str | Callable[[Array], Any]
+Column = tuple[str, Array, str]  # a name, each outline's value, and a unit
 
 
 def size_names(ndim: int) -> tuple[str, str]:
@@ -49,7 +50,7 @@ class Measurer:
             means.append(
                 sum_inside(index, self.cells, np.where(known, channel, 0)) / np.where(counts, counts, np.nan)
             )
-        return np.stack(means, 1)
+        return np.reshape(means, (len(means), len(index))).T
 
     def __call__(self, measure: Measure) -> Array:
         """One value, or one row of values, for each outline."""
@@ -73,22 +74,28 @@ class Measurer:
 
     def table(self, level: float, estimate: Callable[[Array], float], skip: int = 0) -> "pd.DataFrame":
         """`estimate` sums up each measure's values; intervals come from all but the first `skip`."""
+        rows = ((name, estimate(values), values[skip:], unit) for name, values, unit in self.columns())
+        return measurement_table(rows, level)
+
+    @property
+    def axis_units(self) -> list[str]:
+        placement = self.grid.placement
+        return [self.grid.unit if placement is None else placement["units"][a] for a in self.grid.axes]
+
+    def columns(self) -> list[Column]:
         ndim, unit = self.grid.ndim, self.grid.unit
         size, boundary = size_names(ndim)
-        own_units = (
-            [unit] * ndim
-            if self.grid.placement is None
-            else [self.grid.placement["units"][a] for a in self.grid.axes]
-        )
         columns = [
             (size, self(size), f"{unit}^{ndim}"),
             (boundary, self(boundary), unit if ndim == 2 else f"{unit}^2"),
         ]
-        columns += zip([f"centroid_{a}" for a in "zyx"[-ndim:]], self("centroid").T, own_units, strict=True)
+        columns += zip(
+            [f"centroid_{a}" for a in "zyx"[-ndim:]], self("centroid").T, self.axis_units, strict=True
+        )
         axes = ("major", "minor") if ndim == 2 else ("major", "middle", "minor")
         columns += [(f"{name}_axis", values, unit) for name, values in zip(axes, self("axes").T, strict=True)]
         for channel, values in enumerate(self._intensities.T):
             columns.append(
                 ("mean_intensity" + (f"_{channel}" if len(self.crop) > 1 else ""), values, "intensity")
             )
-        return measurement_table(((name, estimate(v), v[skip:], u) for name, v, u in columns), level)
+        return columns

@@ -156,7 +156,7 @@ def _build(shape: Shape, count: int) -> Lattice:
     points, graph = lift(vertices), Graph.from_links(cell_links(cells), len(vertices))
     walls = np.zeros(len(points), np.int64) if shape.round else wall_labels(cells, len(points))
     normals, areas, _ = vertex_geometry(points, cells)
-    hubs, patch = _patches(graph)
+    hubs, patch = patches(graph)
     if ndim == 2:
         eigenvalues, modes = ring_modes(walls, areas)
     else:
@@ -205,7 +205,7 @@ def _mesh(shape: Shape, count: int) -> meshing.Mesh:
     raise InputError("template has walls or gaps too thin for this image's resolution; simplify it.")
 
 
-def _patches(graph: Graph) -> tuple[Array, Array]:
+def patches(graph: Graph) -> tuple[Array, Array]:
     """No two hubs are neighbours; every other vertex joins its smallest nearby patch."""
     count = len(graph.starts) - 1
     neighbours = graph.neighbours.tolist()

@@ -107,7 +107,7 @@ def _resample_ring(vertices: Array, step: float) -> Array:
     return np.stack([np.interp(even, along, coordinate) for coordinate in closed.T], 1)
 
 
-def _handles(walls: list[Mesh]) -> int:
+def handle_count(walls: list[Mesh]) -> int:
     """The total genus of closed surfaces, from Euler's formula."""
     return sum(1 - (len(vertices) - len(cells) // 2) // 2 for vertices, cells in walls)
 
@@ -118,7 +118,7 @@ def _resample_surface(vertices: Array, cells: Array, step: float) -> Mesh:
     volume, area = map(float, moments(vertices, cells)[:2])
     step *= 1.2  # marching cubes makes about 1.5 vertices for each cube face of area
     # A sheet, 2 · volume / area thick, must span a cube's diagonal: it gets smaller cubes, within limits.
-    needed, handles = 1.1 * volume / area, _handles(split(vertices, cells))
+    needed, handles = 1.1 * volume / area, handle_count(split(vertices, cells))
     step = min(step, max(needed, step / 2, (area / _MOST_THIN_FACES) ** 0.5))
     fine = step / 3
     corner = vertices.min(0) - 3 * step
@@ -129,7 +129,7 @@ def _resample_surface(vertices: Array, cells: Array, step: float) -> Mesh:
     field = ndimage.gaussian_filter(inside.astype(np.float32), 1.5)[::3, ::3, ::3]
     found = split(*level_set(field, 0.5)) if field.max() > 0.5 else []
     walls = [wall for wall in found if len(wall[0]) >= 12]
-    if not walls or (step >= needed and _handles(walls) > handles):  # gone, or worn into holes
+    if not walls or (step >= needed and handle_count(walls) > handles):  # gone, or worn into holes
         raise InputError(_TOO_THIN)
     points, cells = join(walls)
     graph = Graph.from_links(cell_links(cells), len(points))

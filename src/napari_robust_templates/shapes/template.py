@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -47,6 +47,8 @@ class Template(Stored):
 
     shape: Shape
     pose: Pose
+
+    free: ClassVar[bool] = False  # whether its vertices move in any direction, and keep their numbers
 
     @property
     def ndim(self) -> int:
@@ -214,6 +216,8 @@ class Template(Stored):
 
 
 def checked_template(value: Any) -> Template:
+    if hasattr(value, "placed_like"):
+        raise InputError("template is a trained model; put it somewhere first, with model.template(centre).")
     if not isinstance(value, Template):
         raise InputError(
             "template must be a Template, such as Template.circle(centre, radius); "

@@ -1,0 +1,59 @@
+"""Named measurements of shapes that may be open, have parts, or be landmarks alone."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.errors import Array, InputError
+from .measuring import Column, Measure, Measurer, size_names
+
+_MOST_LISTED = 100  # landmarks in a table
+
+
+@dataclass(frozen=True)
+class ModelMeasurer(Measurer):
+    closed: bool
+    labelled: bool
+    parts: dict[int, Array]  # each one's cells, if there are several
+
+    def _own(self) -> dict[str, Callable[[], Array]]:
+        true = self.outlines @ self.grid.metric
+        known: dict[str, Callable[[], Array]] = {}
+        if not self.closed:
+            if len(self.cells):
+                known["length"] = lambda: np.linalg.norm(np.diff(true[:, self.cells], axis=2), axis=3).sum(
+                    (1, 2)
+                )
+            known["centroid"] = lambda: self.outlines.mean(1)
+        if self.labelled:
+            known["centroid_size"] = lambda: np.sqrt(true.var(1).sum(1) * true.shape[1])
+            known["landmarks"] = lambda: self.outlines
+        return known
+
+    def __call__(self, measure: Measure) -> Array:
+        known, name = self._own(), str(measure).strip().lower().replace(" ", "_")
+        if name in known:
+            return known[name]()
+        if not (self.closed or callable(measure)):
+            raise InputError(
+                f"measure must be a function or one of {', '.join(map(repr, known))}; got {measure!r}."
+            )
+        return super().__call__(measure)
+
+    def columns(self) -> list[Column]:
+        unit, axes, known = self.grid.unit, "zyx"[-self.grid.ndim :], self._own()
+        columns = super().columns() if self.closed else []
+        if self.parts:  # where two parts touch, their sum would count the boundary twice
+            del columns[1]
+        for label, cells in self.parts.items():
+            own = replace(self, cells=cells, parts={}, labelled=False).columns()
+            kept = [c for c in own if c[0] in size_names(self.grid.ndim) or c[0].startswith("mean_intensity")]
+            columns += [(f"part_{label}_{name}", values, units) for name, values, units in kept]
+        columns += [(name, known[name](), unit) for name in ("length", "centroid_size") if name in known]
+        if not self.closed:
+            columns += zip([f"centroid_{a}" for a in axes], self("centroid").T, self.axis_units, strict=True)
+        if self.labelled and self.outlines.shape[1] <= _MOST_LISTED:
+            for number, places in enumerate(self.outlines.transpose(1, 2, 0)):
+                columns += zip([f"landmark_{number}_{a}" for a in axes], places, self.axis_units, strict=True)
+        return columns

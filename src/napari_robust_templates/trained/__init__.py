@@ -1,0 +1,1 @@
+"""Shape and appearance learned from examples, and templates whose vertices move freely."""

@@ -1,0 +1,134 @@
+"""Follow the looks from coarse to fine, reading the image again after each move."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.errors import Array
+from ..robust.rho import Rho
+from ..shapes.mesh import diffuse
+from .appearance import Appearance, Traced
+from .deformation import Deformation
+from .figure import Figure
+from .looks import Look
+from .picture import Picture
+from .pinning import pinned
+from .search import Start, promising_starts
+from .solver import PosePrior, Sightings, Solver
+
+_LEEWAYS = (0.8, 0.55, 0.4, 0.4, 0.4, 0.4, 0.4)  # of a lens's reach, round by round
+_SETTLED = 0.15  # steps
+_LEAST_MATCH = 0.45
+_TRIAL_LOOKS = 2  # how many looks each start gets before the best is chosen
+
+
+@dataclass
+class Descent:
+    appearance: Appearance
+    figure: Figure
+    picture: Picture
+    solver: Solver
+    rho: Rho
+    pins: Array
+    share: float
+
+    def __post_init__(self) -> None:
+        self.likeness: list[Array] = []  # for each look so far, each site's response where it ended
+        self._seen: list[tuple[Sightings, Array]] = []
+
+    def follow(self, look: Look) -> None:
+        solver, last = self.solver, look is self.appearance.looks[-1]
+        for count, leeway in enumerate(_LEEWAYS):
+            reading = self.appearance.read(
+                look, self.figure, Traced(self.picture, solver.pose, solver.points)
+            )
+            seen = look.sightings(reading, leeway)
+            self._seen = [*self._seen[: -1 if count else None][-1:], (seen, solver.world[seen.sites])]
+            moved = solver.step(self.sightings(self.share, last), self.rho, 2, look.lens.step * (count == 0))
+            if count and moved < _SETTLED * look.lens.step * (0.5 if last else 1):
+                break
+        self.likeness.append(reading.likeness)
+
+    def sightings(self, share: float, both: bool = True) -> Sightings:
+        """What the last look, or the last two, said; and the pins. Measured from where the vertices now are."""
+        solver, parts = self.solver, []
+        for seen, then in self._seen[-1 - both :]:
+            moves = (solver.world[seen.sites] - then) @ np.linalg.inv(solver.pose.matrix)
+            parts.append(
+                seen._replace(gaps=seen.gaps - (moves * seen.directions).sum(1), shares=share * seen.shares)
+            )
+        seen = parts[0].joined(parts[1]) if len(parts) == 2 else parts[0]
+        return (
+            seen.joined(pinned(self.figure, solver, self.pins, self.picture.spacing.min()))
+            if len(self.pins)
+            else seen
+        )
+
+    @property
+    def merit(self) -> float:
+        looks = zip(self.appearance.looks, self.likeness, strict=False)
+        evidence = sum(look.strengths @ np.nan_to_num(here) for look, here in looks) / len(self.likeness)
+        return float(evidence - self.solver.prior_cost(self.solver.deviations)[0].sum() / 2)
+
+    @property
+    def scores(self) -> Array:
+        return scores_of(self.appearance.looks, self.likeness)
+
+    @property
+    def matches(self) -> Array:
+        """(n,) how much the image round each vertex looks as it should, over all the looks."""
+        sums, count = np.zeros((2, len(self.figure.points))), len(self.likeness)
+        for look, here in list(zip(self.appearance.looks, self.likeness, strict=True))[count // 3 :]:
+            sites, weights = look.lens.sites, look.strengths / look.strengths.mean()
+            sums += [np.bincount(sites, weights * part, sums.shape[1]) for part in (np.nan_to_num(here), 1)]
+        if not self.figure.labelled:
+            sums = diffuse(sums.T, self.figure.graph, 12 if self.figure.ndim == 2 else 4).T
+        return np.asarray(np.where(sums[1] > 0, sums[0] / (sums[1] + 1e-12), 1))
+
+    @property
+    def support(self) -> float:
+        """The share of the shape that looks as it should."""
+        return float((self.matches > _LEAST_MATCH).mean())
+
+
+def scores_of(looks: tuple[Look, ...], likeness: list[Array]) -> Array:
+    """For each look: near 1 where the image looks like the examples, and 0 where it looks like their surroundings."""
+    pairs = zip(looks, likeness, strict=True)
+    return np.array(
+        [
+            np.average(np.nan_to_num(own), weights=look.strengths * ~np.isnan(own) + 1e-12)
+            for look, own in pairs
+        ]
+    )
+
+
+def descend(
+    appearance: Appearance,
+    figure: Figure,
+    shape: Deformation,
+    picture: Picture,
+    priors: list[PosePrior],
+    rho: Rho,
+    pins: Array,
+    share: float,
+    reach: float,
+    given: Array | None = None,
+) -> Generator[None, None, Descent]:
+    """`given` are the coefficients of a shape that the user placed, which is tried beside the search's."""
+    starts = promising_starts(appearance, figure, shape, picture, priors, reach)
+    if given is not None:
+        starts.append(Start(priors[0], priors[0].centre, given))
+    trials = []
+    for start in starts:
+        yield
+        solver = Solver(shape, start.prior, start.pose)
+        solver.move_to(start.coefficients)
+        trials.append(Descent(appearance, figure, picture, solver, rho, pins, share))
+        for look in appearance.looks[:_TRIAL_LOOKS]:
+            trials[-1].follow(look)
+    best = max(trials, key=lambda trial: trial.merit)
+    for look in appearance.looks[_TRIAL_LOOKS:]:
+        yield
+        best.follow(look)
+    return best

@@ -1,0 +1,148 @@
+"""A crop of an image, read in small blocks that follow a shape, at any resolution."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..core.errors import Array, InputError
+from ..core.grid import Grid
+from ..core.images import ImageSource
+from ..core.running import kernel
+from ..shapes.mesh import lift
+from ..shapes.template import Pose
+
+
+@kernel
+def _blocks(pixels: Array, corners: Array, strides: Array, out: Array) -> None:
+    """out[s, i, j, k] = pixels at corners[s] + (i, j, k) @ strides[s]. The border's pixels go on for ever."""
+    depth, height, width = pixels.shape
+    for s in range(len(corners)):
+        for i in range(out.shape[1]):
+            for j in range(out.shape[2]):
+                z0 = corners[s, 0] + i * strides[s, 0, 0] + j * strides[s, 1, 0]
+                y0 = corners[s, 1] + i * strides[s, 0, 1] + j * strides[s, 1, 1]
+                x0 = corners[s, 2] + i * strides[s, 0, 2] + j * strides[s, 1, 2]
+                for k in range(out.shape[3]):
+                    z, y, x = z0 + k * strides[s, 2, 0], y0 + k * strides[s, 2, 1], x0 + k * strides[s, 2, 2]
+                    z = min(z, depth - 1.0) if z > 0 else 0.0
+                    y = min(y, height - 1.0) if y > 0 else 0.0
+                    x = min(x, width - 1.0) if x > 0 else 0.0
+                    top, row, column = int(z), min(int(y), height - 2), min(int(x), width - 2)
+                    down, right, value = y - row, x - column, 0.0
+                    for plane in range(top, top + 1 + (z > top)):
+                        a, b = pixels[plane, row, column], pixels[plane, row, column + 1]
+                        c, d = pixels[plane, row + 1, column], pixels[plane, row + 1, column + 1]
+                        upper, lower = a + right * (b - a), c + right * (d - c)
+                        value += (1 - abs(z - plane)) * (upper + down * (lower - upper))
+                    out[s, i, j, k] = value
+
+
+class Picture:
+    """Coordinates are true lengths: world coordinates times the grid's metric."""
+
+    def __init__(self, crop: Array, grid: Grid, corner: Array) -> None:
+        known = np.isfinite(crop).all(0)
+        if not known.any():
+            raise InputError("image has no data round the template: every pixel there is NaN.")
+        self.channels = [_standard(channel, known) for channel in crop]
+        if not any(channel.any() for channel in self.channels):
+            raise InputError(f"image is constant round the template (every pixel is {crop[0][known][0]:g}).")
+        self.known, self.spacing, self.given = known, grid.spacing, len(crop)
+        self._index = Pose(
+            grid.to_index(np.zeros(grid.ndim)) - corner, np.linalg.inv(grid.metric) @ grid.inverse
+        )
+        self._levels: dict[tuple[int, int], tuple[Array, Array]] = {}
+        self._derived: dict[object, int] = {}
+
+    def index(self, points: Array) -> Array:
+        return self._index(points)
+
+    def shows(self, points: Array) -> Array:
+        """Whether each point lies on a pixel that has a value."""
+        index = np.rint(self.index(points))
+        within = ((index >= 0) & (index < self.known.shape)).all(1)
+        return np.asarray(within & self.known[tuple((index * within[:, None]).astype(int).T)])
+
+    def derived(self, key: object, make: Callable[["Picture"], Array]) -> int:
+        """The number of a further channel, which is made on first use."""
+        if key not in self._derived:
+            self.channels.append(make(self).astype(np.float32))
+            self._derived[key] = len(self.channels) - 1
+        return self._derived[key]
+
+    def blocks(
+        self, channel: int, centres: Array, strides: Array, shape: tuple[int, ...], step: float
+    ) -> Array:
+        """(sites, *shape) samples about `centres`, blurred to suit `step`. `strides` is (sites, ndim, ndim)."""
+        ndim = len(shape)
+        pixels, factors = self._level(channel, step)
+        steps = np.zeros((len(centres), 3, 3))
+        steps[:, -ndim:, -ndim:] = strides @ (self._index.matrix / factors)
+        corners = (
+            lift((self.index(centres) - (factors - 1) / 2) / factors)
+            - lift(np.subtract(shape, 1) / 2) @ steps
+        )
+        out = np.empty((len(centres), *(1, *shape)[-3:]), np.float32)
+        _blocks(pixels, corners, steps, out)
+        return out.reshape(len(centres), *shape)
+
+    def _level(self, channel: int, step: float) -> tuple[Array, Array]:
+        from scipy.ndimage import gaussian_filter
+
+        rung = max(round(2 * math.log2(step / self.spacing.min())), 0)
+        if (channel, rung) not in self._levels:
+            pixels, widths = self.channels[channel], 2 ** (rung / 2) * self.spacing.min() / self.spacing
+            factors = np.maximum(np.minimum(widths // 1.9, np.array(pixels.shape) // 2), 1).astype(int)
+            for axis in np.flatnonzero(factors > 1):
+                whole = np.moveaxis(pixels, axis, 0)[: pixels.shape[axis] // factors[axis] * factors[axis]]
+                pixels = np.moveaxis(
+                    sum(whole[k :: factors[axis]] for k in range(factors[axis])) / np.float32(factors[axis]),
+                    0,
+                    axis,
+                )
+            blur = 0.45 * np.sqrt(np.maximum((widths / factors) ** 2 - 1, 0))
+            pixels = gaussian_filter(pixels, blur, mode="nearest", truncate=3) if blur.any() else pixels
+            self._levels[channel, rung] = (
+                np.ascontiguousarray(pixels).reshape((1, *pixels.shape)[-3:]),
+                factors,
+            )
+        return self._levels[channel, rung]
+
+
+def _standard(channel: Array, known: Array) -> Array:
+    """Free of gain and offset. Hot pixels are cut down, and missing ones take the median."""
+    values = channel.ravel() if known.all() else channel[known]
+    some = values[:: len(values) // 50_000 * 2 + 1].astype(float)
+    low, middle, high = np.quantile(some, [0.002, 0.5, 0.998])
+    if high == low:
+        low, high = float(values.min()), float(values.max())
+    scaled = ((channel - middle) / (high - low or 1.0)).astype(np.float32)
+    scaled[~known] = 0
+    return scaled.clip(-1.5, 1.5, out=scaled)
+
+
+def read_picture(
+    source: ImageSource, pose: Pose, points: Array, reach: float
+) -> tuple[Picture, Array, Array]:
+    """All that a search within `reach` sizes of these posed points can use; also its crop and its corner."""
+    grid = source.grid
+    to_index = np.linalg.inv(grid.metric) @ grid.inverse
+    centre = pose.centre @ to_index + grid.to_index(np.zeros(grid.ndim))
+    per_size = np.linalg.norm(pose.matrix @ to_index, axis=0)
+    radius = np.linalg.norm(points, axis=1).max()
+    if (centre + radius * per_size < 0).any() or (centre - radius * per_size > grid.shape).any():
+        ends = grid.to_world(np.array([np.zeros(grid.ndim), np.subtract(grid.shape, 1)])).round(6).tolist()
+        raise InputError(
+            f"template lies outside the image: its centre is {grid.to_world(centre).round(6).tolist()}, and the "
+            f"image runs from {ends[0]} to {ends[1]}. Coordinates are in array-axis order and physical units."
+        )
+    if per_size.max() < 1 or (per_size > 3 * np.array(grid.shape)).all():
+        raise InputError(
+            f"template is {2 * radius * per_size.max():.3g} pixels across, which cannot be right; "
+            "is the image's spacing in the same unit as the model's?"
+        )
+    margin = (1.2 * radius + 0.7 * reach + 0.5) * per_size + 8
+    window = grid.window(centre - margin, centre + margin)
+    crop, corner = source.read(window), np.array([part.start for part in window])
+    return Picture(crop, grid, corner), crop, corner

@@ -1,0 +1,23 @@
+"""Points that a freely moving shape must pass through."""
+
+import numpy as np
+
+from ..core.errors import Array
+from .figure import Figure
+from .procrustes import unposed
+from .solver import Sightings, Solver
+
+PIN_SPREAD = 0.03  # pixels
+
+
+def pinned(figure: Figure, solver: Solver, pins: Array, pixel: float) -> Sightings:
+    """A pin takes the nearest free landmark; on an outline, the nearest vertex, which may still slide."""
+    from scipy.optimize import linear_sum_assignment
+
+    offsets = unposed(pins, solver.pose)[:, None] - solver.points
+    rows, sites = linear_sum_assignment((offsets**2).sum(2))
+    spread = PIN_SPREAD * pixel / abs(np.linalg.det(solver.pose.matrix)) ** (1 / figure.ndim)
+    if figure.labelled or figure.cells.shape[1] < figure.ndim:
+        return Sightings.of_points(sites, offsets[rows, sites], spread)
+    normals = figure.normals(solver.points)[sites]
+    return Sightings.certain(sites, normals, (offsets[rows, sites] * normals).sum(1), spread)
