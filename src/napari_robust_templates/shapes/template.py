@@ -17,6 +17,7 @@ from .mesh import ball_radius, cell_links, lift
 
 if TYPE_CHECKING:
     from .parametric import Superquadric, Tube
+    from .unclosed import LandmarkSet, OpenCurve
 
 MOST_WALLS = 64
 MOST_VERTICES = 2_000_000
@@ -131,6 +132,24 @@ class Template(Stored):
 
         return tube(path, radii)
 
+    @staticmethod
+    def open_curve(points: Any, ends: str | Sequence[str] = "fixed") -> "OpenCurve":
+        """A curve along a bright or dark line or, in 2-D, along an edge.
+
+        points: (k, ndim) from one end to the other. The two ends are enough.
+        ends: "fixed" stays where it is put; "free" slides to where the line stops. Or one for each end.
+        """
+        from .unclosed import open_curve
+
+        return open_curve(points, ends)
+
+    @staticmethod
+    def from_landmarks(points: Any, names: Sequence[str] | None = None) -> "LandmarkSet":
+        """(k, ndim) landmarks, each of which goes to a spot of its own. `names` label the table's rows."""
+        from .unclosed import landmark_set
+
+        return landmark_set(points, names)
+
     @classmethod
     def from_polygon(cls, vertices: Any, holes: Sequence[Any] = ()) -> "Template":
         """From (n, 2) corners, clockwise or not, with the first repeated at the end or not."""
@@ -191,6 +210,8 @@ class Template(Stored):
         """One template from several that do not cross. A wall inside another bounds a hole."""
         if not walls or not all(isinstance(w, Template) and w.ndim == walls[0].ndim for w in walls):
             raise InputError("walls must be one or more templates, all 2-D or all 3-D.")
+        if any(wall.free for wall in walls):
+            raise InputError("walls must be closed templates, not open curves, landmarks or trained models.")
         parts = [part for wall in walls for part in meshing.split(wall.vertices, wall.cells)]
         return cls._from_walls(parts, "walls: the templates cross each other.")
 
