@@ -49,7 +49,7 @@ def find_rivals(
         known = [(mode.outline.points, k) for k, mode in enumerate(modes)] + refined
         match = next((k for outline, k in known if not _differs(points, outline, fit)), None)
         if match is None and len(refined) < _MOST_REFINED:
-            state: Refinement = finish(problem.refine(sighting, draft))  # type: ignore[arg-type]
+            state: Refinement = finish(problem.refine(sighting, draft))
             match = next(
                 (k for k, m in enumerate(modes) if not _differs(state.outline.points, m.outline.points, fit)),
                 None,
