@@ -44,6 +44,7 @@ _HOMES = {
     "read_images": "io",
     "load": "io.results",
     "show": "layers",
+    "models_in": "widgets.model_library",
 }
 _MODULES = {
     "priors": "shapes.priors",
