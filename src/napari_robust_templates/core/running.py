@@ -40,7 +40,7 @@ class Progress:
 Steps = Generator[Progress, None, T]
 
 
-def finish(steps: Steps[T]) -> T:
+def finish(steps: Generator[Any, None, T]) -> T:
     """Run a job to its end."""
     try:
         while True:

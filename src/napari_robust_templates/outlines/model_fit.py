@@ -120,7 +120,7 @@ class ModelFit(OutlineFit):
 
     @cached_property
     def uncertainty(self) -> Array:
-        """(n,) standard deviations in physical units: of a landmark's place, or of an outline across itself."""
+        """(n,) physical standard deviations: of a landmark's place, or of an outline across itself."""
         return np.asarray(self.located.size * self.located.spreads)
 
     @cached_property

@@ -55,17 +55,20 @@ class ModelPosterior(OutlinePosterior):
 
     @cached_property
     def uncertainty(self) -> Array:
-        """(n,) standard deviations in physical units: of a landmark's place, or of an outline across itself."""
+        """(n,) physical standard deviations: of a landmark's place, or of an outline across itself."""
         figure, total = self.fit.figure, (self.offsets @ self.grid.metric).var(0).sum(1)
         if figure.labelled:
             return np.asarray(np.sqrt(total))
         along = self._across.var(0) * self.fit.located.size**2
         return np.sqrt(along if figure.cells.shape[1] == figure.ndim else np.maximum(total - along, 0))
 
-    @cached_property
-    def _probability(self) -> Array:
+    def probability(self, crop: bool = False) -> Array:
         self.fit.check_closed()
-        return OutlinePosterior._probability.func(self)
+        return super().probability(crop)
+
+    def mask(self, estimate: str = "mpm", crop: bool = False) -> Array:
+        self.fit.check_closed()
+        return super().mask(estimate, crop)
 
     def _half_widths(self, level: float) -> Array:
         """(n,) in sizes: as wide as the draws need, and as held-out tracings did."""
@@ -82,6 +85,7 @@ class ModelPosterior(OutlinePosterior):
         return np.array([[self.centre - moves, self.centre + moves]])
 
     def region(self, level: float = 0.95, pointwise: bool = False, crop: bool = False) -> tuple[Array, Array]:
+        self.fit.check_closed()
         if pointwise:
             return super().region(level, True, crop)
         from scipy.ndimage import distance_transform_edt

@@ -28,7 +28,7 @@ def complete_shape(
 ) -> ModelFit:
     """The whole shape, from `landmarks` whose unknown rows are NaN.
 
-    error: the standard deviation of the known landmarks, if they are to be smoothed; by default they stay put.
+    error: the standard deviation of the known landmarks, to smooth them; by default they stay put.
     """
     with one_blas_thread():
         located = completed(
@@ -64,8 +64,9 @@ def fit_points(model: TrainedModel, points: Any, rho: Rho | str = FitOptions.rho
     pose = Pose(np.median(cloud, 0), model.poses.size * np.eye(ndim))
     priors = [prior._replace(shift=2.0) for prior in model.poses.priors(pose)]
     with one_blas_thread():
-        steps: Any = fit_cloud(model.figure, model.deformation, priors, cloud, options.rho)
-        located, reasons = finish(steps)
+        located, reasons = finish(
+            fit_cloud(model.figure, model.deformation, model.alignment.kept, priors, cloud, options.rho)
+        )
     return _result(model, located, reasons + general_doubts(located, 1.0), "point cloud", options)
 
 

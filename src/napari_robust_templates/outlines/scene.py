@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from ..core.errors import Array, InputError
-from ..core.grid import Grid
+from ..core.grid import Grid, block_sums
 from ..core.rays import sample_rays
 from ..shapes.lattice import Lattice
 from ..shapes.mesh import lift
@@ -110,20 +110,13 @@ class Scene:
         factors = np.maximum(np.minimum(size // self.step, shape // 4), 1).astype(int)
         counts = shape // factors
         whole = self.pixels[(slice(None), *map(slice, counts * factors))]
-        means = _block_sums(whole, factors) / factors.prod()
+        means = block_sums(whole, factors) / factors.prod()
         if np.isnan(means).any():
             known = ~np.isnan(whole)
             with np.errstate(invalid="ignore"):
-                means = _block_sums(np.where(known, whole, 0), factors) / _block_sums(known, factors)
+                means = block_sums(np.where(known, whole, 0), factors) / block_sums(known, factors)
         first = self.first + self.step * (factors - 1) / 2
         return replace(self, pixels=means.astype(np.float32), step=self.step * factors, first=first)
-
-
-def _block_sums(pixels: Array, factors: Array) -> Array:
-    for axis, factor in enumerate(factors, 1):
-        if factor > 1:
-            pixels = pixels.reshape(*pixels.shape[:axis], -1, factor, *pixels.shape[axis + 1 :]).sum(axis + 1)
-    return pixels
 
 
 def window_for(grid: Grid, template: Template, pins: Array, reach: float) -> tuple[slice, ...]:

@@ -110,7 +110,7 @@ def _texture(
 def _edges(lens: Lens, blocks: Array, clutter: Array) -> dict[str, Array]:
     """What the first channel shows at each vertex, in units of the image's spread round the outline."""
     middle = tuple(slice(reach, reach + size) for reach, size in zip(lens.reach, lens.window, strict=True))
-    windows = blocks[:, :, 0].reshape(*blocks.shape[:2], *lens.block)[(..., *middle)]
+    windows = blocks[:, :, 0].reshape(*blocks.shape[:2], *lens.block)[(slice(None), slice(None), *middle)]
     filters = slope_filters(lens.window)
     slopes = windows.reshape(*blocks.shape[:2], -1) @ (filters / filters.clip(0).sum(0))
     mean = slopes.mean(0)

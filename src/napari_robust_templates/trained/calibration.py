@@ -24,7 +24,7 @@ from .limits import Limits, least
 from .located import Discrepancy, Located
 from .poses import Poses
 from .priors import local_sizes, wave_energies
-from .procrustes import reflection, unposed
+from .procrustes import reflection, size_of, unposed
 from .solver import Sightings
 
 SHARES = (0.25, 1.0, 4.0, 16.0)  # how much the image may count against the prior
@@ -147,12 +147,12 @@ def _trial(
     matrix = poses.size * reflection(figure.ndim, np.linalg.det(truth.pose.matrix) < 0)
     prior = poses.prior(Pose(truth.pose(click), matrix))
     if figure.ndim == 3 and prior.turn > 1:  # trying every orientation for each would take minutes
-        turn = truth.pose.matrix / abs(np.linalg.det(truth.pose.matrix)) ** (1 / 3)
+        turn = truth.pose.matrix / size_of(truth.pose)
         prior = prior._replace(centre=Pose(prior.centre.centre, poses.size * turn), turn=0.3)
     no_pins = np.zeros((0, figure.ndim))
     descent = finish(
         descend(appearance, figure, shape, truth.picture, [prior], rho, no_pins, SEARCH_SHARE, 1.0)
-    )  # type: ignore[arg-type]
+    )
     at_tracing = [appearance.read(look, figure, truth).likeness for look in appearance.looks]
     return Trial(descent, truth, boundary, float(scores_of(appearance.looks, at_tracing).mean()))
 

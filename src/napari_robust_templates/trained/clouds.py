@@ -7,6 +7,7 @@ import numpy as np
 from ..core.errors import Array
 from ..robust.rho import Rho
 from ..robust.scale import robust_scale
+from ..shapes.mesh import lift, vertex_geometry
 from ..shapes.template import Pose
 from .deformation import Deformation
 from .figure import Figure
@@ -14,11 +15,15 @@ from .lens import carried_frames
 from .located import Located
 from .poses import trial_matrices
 from .procrustes import unposed
+from .search import Start, distinct_starts, typical_shapes
 from .solver import PosePrior, Sightings, Solver
 
 _PROBES, _USED = 300, 20_000
-_STARTS = 4
+_STARTS = 8
+_SHAPE_STEP = 0.15  # sizes between the shapes that are tried
+_RIVAL = 10.0  # nats; the fits compared are rough
 _LEAST_NOISE = 1e-3  # sizes
+_MOST_SCATTER = 0.08  # sizes
 _STRAYS = 0.1  # the share that the comparison of starts expects
 
 
@@ -48,9 +53,11 @@ class _Cloud:
             axes = np.broadcast_to(np.eye(figure.ndim), (len(rows), figure.ndim, figure.ndim))
         offsets, count = local[rows] - vertices[sites], axes.shape[1]
         gaps = np.einsum("rad,rd->ra", axes, offsets)
-        self.beyond = np.maximum(
-            np.sqrt(np.maximum((offsets**2).sum(1) - (gaps**2).sum(1), 0)) - figure.gap, 0
-        )
+        beside = np.sqrt(np.maximum((offsets**2).sum(1) - (gaps**2).sum(1), 0))
+        self.beyond = np.maximum(beside - figure.gap, 0)
+        if self.traced and count == 1:  # the cells fall away from a vertex's tangent
+            bends = vertex_geometry(lift(vertices), figure.cells).curvatures[sites] / (figure.ndim - 1)
+            gaps[:, 0] += (bends * figure.gap / 2).clip(-0.5, 0.5) * np.minimum(beside, figure.gap)
         # A point far past the end of a curve or a rim may still lie on its tangent.
         shares = np.repeat(1 / (1 + (self.beyond / (2 * spread)) ** 4), count)
         spreads = np.full(gaps.size, spread)
@@ -93,64 +100,85 @@ class _Cloud:
 
 
 def fit_cloud(
-    figure: Figure, shape: Deformation, priors: list[PosePrior], points: Array, rho: Rho
+    figure: Figure, shape: Deformation, aligned: Array, priors: list[PosePrior], points: Array, rho: Rho
 ) -> Generator[None, None, tuple[Located, tuple[str, ...]]]:
     order = np.random.default_rng(0).permutation(np.lexsort(points.T))
     probes, best = points[order[:_PROBES]], []
-    for prior, pose in _starts(figure, shape, priors, probes):
+    for start in _starts(figure, shape, aligned, priors, probes):
         for both_ways in (True, False)[not len(figure.cells) :]:
             yield
-            cloud = _Cloud(figure, probes, Solver(shape, prior, pose), rho)
-            spread = cloud.settle(0.25, 12, both_ways)[1]
+            cloud = _Cloud(figure, probes, Solver(shape, start.prior, start.pose), rho)
+            cloud.solver.move_to(start.coefficients)
+            spread = cloud.settle(0.15, 12, both_ways)[1]
             best.append((cloud.cost(spread), spread, cloud.solver))
-    _, spread, solver = min(best, key=lambda entry: entry[0])
+    least, spread, solver = min(best, key=lambda entry: entry[0])
     cloud = _Cloud(figure, points[order[:_USED]], solver, rho)
     seen, spread = cloud.settle(2 * spread, 8, False)
-    located, reasons = Located.of(figure, solver, seen, rho), []
-    if (kept := float((solver.weights * (abs(solver.misses) < 3 * spread) > 0).mean())) < 0.6:
+    located = Located.of(figure, solver, seen, rho)
+    rivals = [other.world for cost, _, other in best if cost < least + _RIVAL and other is not solver]
+    return located, _doubts(located, cloud, spread, rivals)
+
+
+def _doubts(located: Located, cloud: _Cloud, spread: float, rivals: list[Array]) -> tuple[str, ...]:
+    from scipy.spatial import KDTree
+
+    figure, solver, shape, reasons = located.figure, cloud.solver, located.deformation, []
+    if (kept := float((abs(solver.misses) < 3 * spread).mean())) < 0.6:
         reasons.append(f"Only {kept:.0%} of the points lie on the shape found.")
-    if spread > 0.08:
+    if spread > _MOST_SCATTER:
         reasons.append(
-            f"The points scatter about the shape by {spread:.0%} of its size; they may show something else."
+            f"The points scatter by {spread:.0%} of the shape's size; they may show something else."
         )
-    moves = np.linalg.norm(solver.points - shape.mean, axis=1).mean()
+    if any(np.mean(located.distances(rival, located.spreads + spread) > 4) > 0.05 for rival in rivals):
+        reasons.append("Another pose fits the points about as well; give points from more of the shape.")
     usual = np.sqrt((shape.linearised(0 * solver.coefficients)[1] ** 2).sum((1, 2))).mean()
-    if (
-        moves > 4 * usual
-        or solver.coefficients @ solver.coefficients > 3 * shape.size
-        or abs(solver.deviations[figure.ndim]) > 4 * solver.prior.size
-    ):
+    # Where nothing holds a very flexible shape, it may also have slid along itself.
+    tree = KDTree(unposed(cloud.points, solver.pose))
+    spacing = np.median(tree.query(tree.data[:500], 2)[0][:, 1])
+    bare = float((tree.query(solver.points)[0] > 4 * (spacing + spread) + figure.gap).mean())
+    if cloud.traced and bare * usual > 0.025:
+        reasons.append(f"{bare:.0%} of the shape has no point near it; there it is a guess.")
+    strange = np.linalg.norm(solver.points - shape.mean, axis=1).mean() > 4 * usual
+    strange |= solver.coefficients @ solver.coefficients > 3 * shape.size
+    if strange or abs(solver.deviations[figure.ndim]) > 4 * solver.prior.size:
         reasons.append("The shape found is unlike those of the examples, in form or in size.")
-    return located, tuple(reasons)
+    return tuple(reasons)
 
 
 def _starts(
-    figure: Figure, shape: Deformation, priors: list[PosePrior], probes: Array
-) -> list[tuple[PosePrior, Pose]]:
-    """The best of all the likely turns, each shifted to suit the points."""
+    figure: Figure, shape: Deformation, aligned: Array, priors: list[PosePrior], probes: Array
+) -> list[Start]:
+    """The best distinct ones among the typical shapes at all their likely turns."""
+    found = []
+    for coefficients in typical_shapes(shape, aligned, _SHAPE_STEP):
+        points = shape.points(coefficients)
+        for prior in priors:
+            poses = _shifted_poses(points, points[figure.spread_out(6)], prior, probes[:50])
+            found += [(cost, Start(prior, pose, coefficients), pose(points)) for cost, pose in poses]
+    found.sort(key=lambda entry: entry[0])
+    return distinct_starts([entry[1:] for entry in found], _SHAPE_STEP, _STARTS)
+
+
+def _shifted_poses(
+    points: Array, extremes: Array, prior: PosePrior, probes: Array
+) -> list[tuple[float, Pose]]:
+    """The cheapest few turns, each shifted to suit the probes."""
     from scipy.spatial import KDTree
 
-    tree, found = KDTree(shape.mean), []
+    tree, (matrices, costs) = KDTree(points), trial_matrices(prior)
+    matrices = matrices @ prior.centre.matrix
+    local = (probes - prior.centre.centre) @ np.linalg.inv(matrices)
     # Part of a shape has its centre elsewhere than the whole.
-    shifts = np.vstack([np.zeros(figure.ndim), 0.6 * shape.mean[figure.spread_out(6)]])
-    for prior in priors:
-        matrices, costs = trial_matrices(prior)
-        local = (probes[:60] - prior.centre.centre) @ np.linalg.inv(matrices @ prior.centre.matrix)
-        moved = np.tile(shifts[:, None, None], (1, len(matrices), 1, 1))
-        for _ in range(4):
-            distances, nearest = tree.query(local + moved)
-            weights = 1 / (1 + (distances[..., None] / 0.3) ** 2)
-            moved = moved + (weights * (shape.mean[nearest] - local - moved)).sum(
-                2, keepdims=True
-            ) / weights.sum(2, keepdims=True)
-        totals = np.log1p((distances / 0.08) ** 2).mean(2) * 20 + costs + 2 * shifts.any(1)[:, None]
-        for shift, k in zip(*np.unravel_index(np.argsort(totals, None)[:30], totals.shape), strict=True):
-            matrix = matrices[k] @ prior.centre.matrix
-            found.append(
-                (totals[shift, k], prior, Pose(prior.centre.centre - moved[shift, k, 0] @ matrix, matrix))
-            )
-    kept: list[tuple[PosePrior, Pose]] = []
-    for _, prior, pose in sorted(found, key=lambda entry: entry[0]):
-        if all(abs(unposed(other(shape.mean), pose) - shape.mean).mean() > 0.12 for _, other in kept):
-            kept.append((prior, pose))
-    return kept[:_STARTS]
+    shifts = np.vstack([0 * extremes[0], 0.5 * extremes])
+    moved = np.tile(shifts[:, None, None], (1, len(matrices), 1, 1))
+    for _ in range(4):
+        distances, nearest = tree.query(local + moved, eps=0.5)
+        weights = 1 / (1 + (distances[..., None] / 0.3) ** 2)
+        pulls = weights * (points[nearest] - local - moved)
+        moved = moved + pulls.sum(2, keepdims=True) / weights.sum(2, keepdims=True)
+    totals = 20 * np.log1p((distances / 0.08) ** 2).mean(2) + costs
+    cheapest = zip(*np.unravel_index(np.argsort(totals, None)[:20], totals.shape), strict=True)
+    return [
+        (totals[s, k], Pose(prior.centre.centre - moved[s, k, 0] @ matrices[k], matrices[k]))
+        for s, k in cheapest
+    ]

@@ -21,7 +21,7 @@ from .boundaries import Boundary
 from .deformation import Deformation, along_axes, stacked
 from .figure import Figure
 from .first_match import first_match
-from .procrustes import Procrustes, align, similarity, unposed
+from .procrustes import Procrustes, align, similarity, size_of, unposed
 from .solver import PosePrior, Sightings, Solver
 
 _ROUNDS = 3
@@ -56,7 +56,7 @@ class _Target:
     def sightings(self, figure: Figure, solver: Solver, spread: float, stride: int) -> Sightings:
         from scipy.spatial import KDTree
 
-        size = abs(np.linalg.det(solver.pose.matrix)) ** (1 / figure.ndim)
+        size = size_of(solver.pose)
         world, turn = solver.world, solver.pose.matrix / size
         keys = self._keys(world, figure.normals(solver.points, 1) @ turn, figure.parts)
         own = np.arange(0, len(world), stride)

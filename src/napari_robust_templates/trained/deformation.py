@@ -19,6 +19,9 @@ class Deformation(Stored):
     basis: Array  # (n, ndim, m), in single precision
     flat: int = 0  # how many of the first coefficients have a flat top
     flat_top: float = 0.0  # its half width
+    unexplained: Array | None = (
+        None  # (n, ndim, k) the root of what new shapes have that the basis cannot make
+    )
 
     @property
     def size(self) -> int:

@@ -51,7 +51,7 @@ class Descent:
         self.likeness.append(reading.likeness)
 
     def sightings(self, share: float, both: bool = True) -> Sightings:
-        """What the last look, or the last two, said; and the pins. Measured from where the vertices now are."""
+        """What the last look or two said, and the pins; measured from where the vertices now are."""
         solver, parts = self.solver, []
         for seen, then in self._seen[-1 - both :]:
             moves = (solver.world[seen.sites] - then) @ np.linalg.inv(solver.pose.matrix)
@@ -93,7 +93,7 @@ class Descent:
 
 
 def scores_of(looks: tuple[Look, ...], likeness: list[Array]) -> Array:
-    """For each look: near 1 where the image looks like the examples, and 0 where it looks like their surroundings."""
+    """For each look: near 1 where the image looks like the examples, and 0 like their surroundings."""
     pairs = zip(looks, likeness, strict=True)
     return np.array(
         [

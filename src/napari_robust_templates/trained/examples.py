@@ -78,7 +78,7 @@ def _each(values: Any, name: str) -> list[Any]:
         )
     if len(getattr(values, "shape", ())) == 2 and name == "shapes":
         raise InputError(
-            f"shapes must hold at least 2 examples; this is example 0 alone (an array of shape {values.shape})."
+            f"shapes must hold at least 2 examples; this is example 0 alone, of shape {values.shape}."
         )
     return list(values) if len(values) <= MOST_EXAMPLES or name != "shapes" else [None] * len(values)
 
@@ -224,7 +224,7 @@ def check_alike(examples: Sequence[Example], kind: str) -> None:
     def ndim(example: Example) -> int:
         return len(example.boundary.pose.centre if example.boundary else example.points[0])  # type: ignore[index]
 
-    traits = {
+    traits: dict[str, list[Any]] = {
         "dimensions": [ndim(e) for e in examples],
         "landmarks": [len(e.points) if kind == "landmarks" and e.points is not None else 0 for e in examples],
         "as its labels": [e.labels if len(e.labels) > 1 else "one label" for e in examples],
@@ -238,7 +238,7 @@ def check_alike(examples: Sequence[Example], kind: str) -> None:
                 raise InputError(
                     f"shapes, example {example.name}: it has {value} {what}, but most have {usual}."
                 )
-    if kind == "landmarks" and not 3 <= (count := traits["landmarks"][0]) <= MOST_LANDMARKS:  # type: ignore[operator]
+    if kind == "landmarks" and not 3 <= (count := traits["landmarks"][0]) <= MOST_LANDMARKS:
         raise InputError(
-            f"shapes must have 3 to {MOST_LANDMARKS:,} landmarks each; example {examples[0].name} has {count}."
+            f"shapes must have 3 to {MOST_LANDMARKS:,} landmarks; example {examples[0].name} has {count}."
         )

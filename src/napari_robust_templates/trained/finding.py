@@ -15,6 +15,7 @@ from .descent import descend
 from .located import Located
 from .model import ModelTemplate
 from .picture import Picture
+from .procrustes import size_of
 
 _PLACED_TURN = 0.25  # radians
 
@@ -41,10 +42,7 @@ def find(
     located = replace(located, visible=descent.matches.clip(0, 1))
 
     reasons = calibration.limits.doubts(descent, located)
-    if (
-        abs(growth := math.log(located.size / abs(np.linalg.det(pose.matrix)) ** (1 / model.ndim)))
-        > 4 * model.poses.growth
-    ):
+    if abs(growth := math.log(located.size / size_of(pose))) > 4 * model.poses.growth:
         reasons.append(
             f"The shape found is {math.exp(growth):.2g} times the size expected; check the image's spacing."
         )

@@ -9,10 +9,11 @@ import numpy as np
 from ..core.errors import Array, InputError
 from ..shapes import meshing
 from ..shapes.measures import moments
+from ..shapes.template import Pose
 from .boundaries import Boundary, evenly
 from .examples import naming
 from .figure import Figure
-from .procrustes import clearly_mirrored, reflection, rms_radius, similarity, unposed
+from .procrustes import clearly_mirrored, reflection, rms_radius, similarity, size_of, unposed
 from .solver import turn_angle
 
 _VERTICES = {2: (64, 360), 3: (400, 1400)}
@@ -86,39 +87,29 @@ def _meshed(boundary: Boundary, pixel: float) -> Figure:
 def _turned_rings(figure: Figure, boundary: Boundary) -> list[_Trials]:
     """For each start along the largest wall, plain and mirrored: the misfit, the angle, and the vertices."""
     own = [figure.points[wall] @ [1, 1j] for wall in figure.members(figure.walls)]
-    rings = _same_walls(figure, boundary)
-    sides = []
-    for mirror in (False, True):
-        theirs = [evenly(ring, len(z), closed=True) @ [1, 1j] for ring, z in zip(rings, own, strict=True)]
-        theirs = [z[::-1].conj() if mirror else z for z in theirs]
-        main = int(np.argmax([len(z) for z in own]))
-        # Tangents, unlike positions, weigh a finger as much as the palm.
-        a, b = (np.roll(z, -2) - np.roll(z, 2) for z in (own[main], theirs[main]))
-        agreement = _slid_products(a, b) / np.linalg.norm(a) / np.linalg.norm(b)
+    rings = zip(_same_walls(figure, boundary), own, strict=True)
+    theirs = [evenly(ring, len(z), closed=True) @ [1, 1j] for ring, z in rings]
+    return [_ring_trials(own, theirs, False), _ring_trials(own, [z[::-1].conj() for z in theirs], True)]
 
-        # A bend can make a tail look like a head, but it does not change the thickness.
-        thin, thick = _thickness(own[main]), _thickness(theirs[main])
-        unlike = (thin @ thin + thick @ thick - 2 * _slid_products(thin, thick).real) / (thin @ thin)
 
-        def vertices(
-            shift: int, theirs: list[Array] = theirs, mirror: bool = mirror, agreement: Array = agreement
-        ) -> Array:
-            turned = [z * agreement[shift] for z in own]
-            shifts = [
-                _slid_products(z - z.mean(), w).real.argmax() for z, w in zip(turned, theirs, strict=True)
-            ]
-            shifts[int(np.argmax([len(z) for z in own]))] = shift
-            joined = np.concatenate([np.roll(w, -s) for w, s in zip(theirs, shifts, strict=True)])
-            return np.column_stack([joined.real, -joined.imag if mirror else joined.imag])
+def _ring_trials(own: list[Array], theirs: list[Array], mirror: bool) -> _Trials:
+    """Walls are complex numbers."""
+    main = int(np.argmax([len(z) for z in own]))
+    # Tangents, unlike positions, weigh a finger as much as the palm.
+    a, b = (np.roll(z, -2) - np.roll(z, 2) for z in (own[main], theirs[main]))
+    agreement = _slid_products(a, b) / np.linalg.norm(a) / np.linalg.norm(b)
+    # A bend can make a tail look like a head, but it does not change the thickness.
+    thin, thick = _thickness(own[main]), _thickness(theirs[main])
+    unlike = (thin @ thin + thick @ thick - 2 * _slid_products(thin, thick).real) / (thin @ thin)
 
-        sides.append(
-            (
-                np.maximum(1 - abs(agreement) ** 2 + _THICKNESS_WEIGHT * unlike, 0),
-                np.angle(agreement),
-                vertices,
-            )
-        )
-    return sides
+    def vertices(shift: int) -> Array:
+        turned = [(z - z.mean()) * agreement[shift] for z in own]
+        shifts = [int(_slid_products(z, w).real.argmax()) for z, w in zip(turned, theirs, strict=True)]
+        shifts[main] = shift
+        joined = np.concatenate([np.roll(w, -s) for w, s in zip(theirs, shifts, strict=True)])
+        return np.column_stack([joined.real, -joined.imag if mirror else joined.imag])
+
+    return np.maximum(1 - abs(agreement) ** 2 + _THICKNESS_WEIGHT * unlike, 0), np.angle(agreement), vertices
 
 
 def _thickness(ring: Array) -> Array:
@@ -136,7 +127,7 @@ def _slid_products(a: Array, b: Array) -> Array:
 
 
 def _same_walls(figure: Figure, boundary: Boundary) -> list[Array]:
-    """The example's wall for each of the figure's: of the same part and side, and nearest in size and place."""
+    """The example's wall for each of the figure's: of the same part and side, nearest in size and place."""
     from scipy.optimize import linear_sum_assignment
 
     def traits(walls: list[meshing.Mesh], parts: Array) -> Array:
@@ -155,33 +146,32 @@ def _same_walls(figure: Figure, boundary: Boundary) -> list[Array]:
     rows, columns = linear_sum_assignment(costs)
     if len(rows) < len(own) or costs[rows, columns].max() > 100:
         raise InputError(
-            f"it lacks a piece or a hole that most have: it has {len(theirs)} walls, and they {len(own)}."
+            f"it lacks a piece or hole that most have ({len(theirs)} walls, against {len(own)})."
         )
     return [theirs[column][0] for column in columns]
 
 
 def _turned_surfaces(figure: Figure, boundary: Boundary) -> list[_Trials]:
     """As `_turned_rings`, from no turn and from each way of lining up the principal axes."""
-    from scipy.spatial import KDTree
-
     cloud = unposed(boundary.sampled(0.1)[0], boundary.pose)
-    own, tree = figure.points[figure.spread_out(_PROBES)], KDTree(cloud)
     axes = [np.linalg.eigh(np.cov(points.T))[1] for points in (figure.points, cloud)]
     turns = [np.eye(3)] + [axes[0] * signs @ axes[1].T for signs in product((1, -1), repeat=3)]
-    sides = []
-    for mirror in (False, True):
-        poses, misfits = [], []
-        for turn in (turn for turn in turns if (np.linalg.det(turn) < 0) == mirror):
-            placed = own @ turn
+    probes = figure.points[figure.spread_out(_PROBES)]
+    return [_surface_trials(figure, probes, cloud, turns, mirror) for mirror in (False, True)]
+
+
+def _surface_trials(figure: Figure, probes: Array, cloud: Array, turns: list[Array], mirror: bool) -> _Trials:
+    from scipy.spatial import KDTree
+
+    tree, poses, misfits = KDTree(cloud), [], []
+    for turn in turns:
+        if (np.linalg.det(turn) < 0) == mirror:
+            pose = Pose(np.zeros(3), turn)
             for _ in range(6):
-                distances, nearest = tree.query(placed)
-                pose = similarity(own, cloud[nearest], mirror)
-                turn = pose.matrix / abs(np.linalg.det(pose.matrix)) ** (1 / 3)
-                placed = own @ turn + pose.centre
-            poses.append((turn, pose.centre))
+                distances, nearest = tree.query(pose(probes))
+                pose = similarity(probes, cloud[nearest], mirror)
+                pose = Pose(pose.centre, pose.matrix / size_of(pose))
+            poses.append(pose)
             misfits.append((distances**2).mean())
-        angles = turn_angle(np.array([turn for turn, _ in poses])) * (not mirror)
-        sides.append(
-            (np.array(misfits), angles, lambda k, poses=poses: figure.points @ poses[k][0] + poses[k][1])
-        )
-    return sides
+    angles = turn_angle(np.array([pose.matrix for pose in poses])) * (not mirror)
+    return np.array(misfits), angles, lambda k: poses[k](figure.points)

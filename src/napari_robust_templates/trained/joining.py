@@ -1,5 +1,6 @@
 """Figures of labelled landmarks, which may be joined into curves, and of open curves."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def joined_figure(mean: Array, joins: Any) -> Figure:
         for k, ring in enumerate(rings):
             depth = sum(meshing.encloses(other, ring) for other in rings if other is not ring)
             chains[k] = chains[k][:: 1 if (moments(*ring).size > 0) == (depth % 2 == 0) else -1]
-    cells = [pair for chain in chains for pair in zip(chain, chain[1:], strict=False)]
+    cells = [pair for chain in chains for pair in pairwise(chain)]
     return Figure(mean, np.array(cells, np.int64).reshape(-1, 2), np.zeros(len(mean), int), closed, True)
 
 

@@ -12,6 +12,7 @@ from ..core.storage import Stored
 from ..shapes.template import Pose
 from .figure import Figure
 from .picture import Picture
+from .procrustes import size_of
 
 SUMMARIES = 4  # features of a window besides its samples: its level, its log contrast, and their squares
 _FAINT = 0.5  # of the spread over all sites; a window flatter than this is not stretched to full contrast
@@ -130,7 +131,7 @@ class Lens(Stored):
     def read(self, picture: Picture, channels: list[int], pose: Pose, points: Array, frames: Array) -> Array:
         """(sites, channels, block), each channel standardised over all the sites."""
         centres, strides = pose(points[self.sites]), self.step * frames @ pose.matrix
-        step = self.step * abs(np.linalg.det(pose.matrix)) ** (1 / len(self.window))
+        step = self.step * size_of(pose)
         blocks = np.stack(
             [
                 picture.blocks(c, centres, strides, self.block, step).reshape(len(centres), -1)

@@ -60,7 +60,7 @@ def _profiles(figure: Figure, finest: float, levels: int) -> list[Lens]:
 
 @dataclass(frozen=True)
 class Automatic(TrainedLikelihood):
-    """Patches, and then profiles on an outline; with a texture map too where that tells more than the level."""
+    """Patches, then profiles on an outline; and a texture map too, where it tells more than the level."""
 
     name = "auto"
     textured = None

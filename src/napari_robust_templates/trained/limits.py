@@ -37,12 +37,13 @@ class Limits(Stored):
         shares, reasons = _scores(descent) / self.usual_scores, []
         if (low := _scores(descent) < self.least_scores).any():
             reasons.append(
-                f"The image does not look like the examples here (it matches {max(shares[low].min(), 0):.0%} as well "
-                "as they do). It may show something else, or the start may be too far off."
+                f"The image does not look like the examples here "
+                f"(it matches {max(shares[low].min(), 0):.0%} as well as they do). "
+                "It may show something else, or the start may be too far off."
             )
         elif descent.support < self.least_support:
             reasons.append(
-                f"Only {descent.support:.0%} of the shape looks as it does in the examples; the rest is a guess."
+                f"Only {descent.support:.0%} of the shape looks as in the examples; the rest is a guess."
             )
         if _surprise(located) > self.most_surprise and not len(descent.pins):
             reasons.append("The shape found is unlike those of the examples.")

@@ -1,6 +1,6 @@
 """A solved fit of a freely moving shape: all that is needed to describe it and to sample it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..robust.rho import Rho
 from ..shapes.template import Pose
 from .deformation import Deformation
 from .figure import Figure
+from .procrustes import size_of
 from .solver import PosePrior, Sightings, Solver
 
 
@@ -75,6 +76,9 @@ class Located(Stored):
         """From a solver that has just taken its last step, on `seen`."""
         totals = np.bincount(seen.sites, minlength=len(figure.points))
         visible = np.bincount(seen.sites, solver.weights, len(figure.points)) / np.maximum(totals, 1)
+        if discrepancy is None:
+            discrepancy, unexplained = Discrepancy.none(figure), solver.deformation.unexplained
+            discrepancy = discrepancy if unexplained is None else replace(discrepancy, vectors=unexplained)
         return cls(
             figure,
             solver.deformation,
@@ -84,7 +88,7 @@ class Located(Stored):
             seen._replace(gaps=solver.misses),
             rho,
             solver.root.astype(np.float32),
-            discrepancy or Discrepancy.none(figure),
+            discrepancy,
             stretch,
             visible,
         )
@@ -101,7 +105,7 @@ class Located(Stored):
 
     @property
     def size(self) -> float:
-        return float(abs(np.linalg.det(self.pose.matrix)) ** (1 / self.figure.ndim))
+        return size_of(self.pose)
 
     @cached_property
     def normals(self) -> Array:
@@ -115,7 +119,7 @@ class Located(Stored):
 
     @cached_property
     def errors(self) -> tuple[Array, Array]:
-        """The discrepancy's (n, ndim) mean and (n, ndim, k) root on this shape, held to nothing at the pins."""
+        """The discrepancy's (n, ndim) mean and (n, ndim, k) root on this shape; zero at the pins."""
         own, seen = self.discrepancy, self.sightings
         root = self.stretch * np.concatenate(
             [self.normals[..., None] * own.outwards[:, None], own.vectors], axis=2
@@ -159,7 +163,7 @@ class Located(Stored):
         )
 
     def distances(self, points: Array, spreads: Array) -> Array:
-        """How far each of `points` (true lengths) is from this closed outline, in the nearest vertex's `spreads`."""
+        """From `points` (true lengths) to this closed outline, in the nearest vertex's `spreads`."""
         from scipy.spatial import KDTree
 
         vertices = self.solver.points + self.errors[0]

@@ -5,7 +5,7 @@ covariance of the clutter there. The log of their likelihood ratio is then one l
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -90,7 +90,7 @@ class Learned(NamedTuple):
 
 
 def learn_look(lens: Lens, blocks: Array, folds: list[Array], span: Array | None) -> Learned:
-    """From (examples, sites, channels, block) readings at the tracings. Filters lie in the columns of `span`."""
+    """From (examples, sites, channels, block) readings at the tracings. `span` limits the filters."""
     middle, rng = len(lens.offsets) // 2, np.random.default_rng(0)
     count = min(max(_DECOYS[len(lens.window)] * 30 // max(len(blocks), 10), 4), 2 * middle)
     decoys = [
@@ -151,7 +151,7 @@ def _filters(lens: Lens, blocks: Array, decoys: list[Array], folds: list[Array],
     out = []
     for fold, scatter in [*zip(folds, scatters, strict=True), (folds[0][:0], 0)]:
         kept = np.delete(np.arange(examples), fold)
-        covariance = (total - scatter) / np.float32(len(kept) * false.shape[2] * 1.25)
+        covariance: Any = (total - scatter) / np.float32(len(kept) * false.shape[2] * 1.25)
         level = covariance[:, diagonal, diagonal].mean(1, keepdims=True)
         covariance[:, diagonal, diagonal] += (_RIDGE if span is None else 0.05) * np.maximum(level, 0.05)
         off = false[:, kept].mean((1, 2))
@@ -161,7 +161,7 @@ def _filters(lens: Lens, blocks: Array, decoys: list[Array], folds: list[Array],
 
 
 def _solved(matrices: Array, targets: Array) -> Array:
-    """By conjugate gradients. The ridge makes them converge in a few steps, far sooner than a factorisation."""
+    """By conjugate gradients. The ridge makes them converge far sooner than a factorisation."""
     solution, residual = np.zeros_like(targets), targets.copy()
     direction, size = residual.copy(), (residual**2).sum(1)
     for _ in range(14):
@@ -174,7 +174,7 @@ def _solved(matrices: Array, targets: Array) -> Array:
 
 
 def _calibration(maps: Array) -> tuple[float, float]:
-    """The factor that makes held-out responses the likeliest log odds of the true offset, and what they gain."""
+    """The factor that makes held-out responses the best log odds of the true offset, and its gain."""
     rows = maps.reshape(-1, maps.shape[2])
     rows = rows[:: rows.size // 200_000 + 1]
     rows = rows - rows.max(1, keepdims=True)

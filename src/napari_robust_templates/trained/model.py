@@ -29,7 +29,7 @@ _MOST_REPORTED_MODES = 40
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TrainedModel(Result):
-    """A structure's shape, and how it looks. Shapes come about the origin, upright and at their usual size."""
+    """A structure's shape, and how it looks. Shapes come centred, upright and at their usual size."""
 
     figure: Figure
     alignment: Procrustes
@@ -69,7 +69,7 @@ class TrainedModel(Result):
 
     @cached_property
     def principal(self) -> Modes:
-        return principal_modes(self.alignment.aligned[~self.alignment.outliers])
+        return principal_modes(self.alignment.kept)
 
     def shape(self, scores: Any = ()) -> Array:
         """(n, ndim): the mean, moved by these numbers of standard deviations along the first modes."""
@@ -141,7 +141,7 @@ class TrainedModel(Result):
         import pandas as pd
 
         most = min(len(self.principal.variances), _MOST_REPORTED_MODES)
-        columns = quality(self.figure, self.alignment.aligned[~self.alignment.outliers], most)
+        columns = quality(self.figure, self.alignment.kept, most)
         columns = {
             name: values * (1 if name == "compactness" else self.poses.size)
             for name, values in columns.items()

@@ -72,4 +72,6 @@ def held_out(aligned: Array, folds: int = 10) -> list[tuple[Array, Modes]]:
     """Each fold's examples, by number, with the modes of all the others."""
     numbers = np.arange(len(aligned))
     parts = [numbers[fold :: min(folds, len(numbers))] for fold in range(min(folds, len(numbers)))]
-    return [(part, principal_modes(np.delete(aligned, part, 0))) for part in parts]
+    return [
+        (part, principal_modes(np.delete(aligned, part, 0) if len(parts) > 1 else aligned)) for part in parts
+    ]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..core.errors import Array, InputError
-from ..core.grid import Grid
+from ..core.grid import Grid, block_sums
 from ..core.images import ImageSource
 from ..core.running import kernel
 from ..shapes.mesh import lift
@@ -42,13 +42,14 @@ class Picture:
     """Coordinates are true lengths: world coordinates times the grid's metric."""
 
     def __init__(self, crop: Array, grid: Grid, corner: Array) -> None:
-        known = np.isfinite(crop).all(0)
+        known: Array = np.asarray(np.isfinite(crop).all(0))
         if not known.any():
             raise InputError("image has no data round the template: every pixel there is NaN.")
         self.channels = [_standard(channel, known) for channel in crop]
         if not any(channel.any() for channel in self.channels):
             raise InputError(f"image is constant round the template (every pixel is {crop[0][known][0]:g}).")
-        self.known, self.spacing, self.given = known, grid.spacing, len(crop)
+        self.known: Array = known
+        self.spacing, self.given = grid.spacing, len(crop)
         self._index = Pose(
             grid.to_index(np.zeros(grid.ndim)) - corner, np.linalg.inv(grid.metric) @ grid.inverse
         )
@@ -74,7 +75,7 @@ class Picture:
     def blocks(
         self, channel: int, centres: Array, strides: Array, shape: tuple[int, ...], step: float
     ) -> Array:
-        """(sites, *shape) samples about `centres`, blurred to suit `step`. `strides` is (sites, ndim, ndim)."""
+        """(sites, *shape) samples, `strides` (sites, ndim, ndim) apart, blurred to suit `step`."""
         ndim = len(shape)
         pixels, factors = self._level(channel, step)
         steps = np.zeros((len(centres), 3, 3))
@@ -94,13 +95,9 @@ class Picture:
         if (channel, rung) not in self._levels:
             pixels, widths = self.channels[channel], 2 ** (rung / 2) * self.spacing.min() / self.spacing
             factors = np.maximum(np.minimum(widths // 1.9, np.array(pixels.shape) // 2), 1).astype(int)
-            for axis in np.flatnonzero(factors > 1):
-                whole = np.moveaxis(pixels, axis, 0)[: pixels.shape[axis] // factors[axis] * factors[axis]]
-                pixels = np.moveaxis(
-                    sum(whole[k :: factors[axis]] for k in range(factors[axis])) / np.float32(factors[axis]),
-                    0,
-                    axis,
-                )
+            if (factors > 1).any():
+                whole = pixels[tuple(map(slice, pixels.shape // factors * factors))]
+                pixels = block_sums(whole, factors) / np.float32(factors.prod())
             blur = 0.45 * np.sqrt(np.maximum((widths / factors) ** 2 - 1, 0))
             pixels = gaussian_filter(pixels, blur, mode="nearest", truncate=3) if blur.any() else pixels
             self._levels[channel, rung] = (
@@ -134,8 +131,9 @@ def read_picture(
     if (centre + radius * per_size < 0).any() or (centre - radius * per_size > grid.shape).any():
         ends = grid.to_world(np.array([np.zeros(grid.ndim), np.subtract(grid.shape, 1)])).round(6).tolist()
         raise InputError(
-            f"template lies outside the image: its centre is {grid.to_world(centre).round(6).tolist()}, and the "
-            f"image runs from {ends[0]} to {ends[1]}. Coordinates are in array-axis order and physical units."
+            f"template lies outside the image: its centre is {grid.to_world(centre).round(6).tolist()}, "
+            f"and the image runs from {ends[0]} to {ends[1]}. "
+            "Coordinates are in array-axis order and physical units."
         )
     if per_size.max() < 1 or (per_size > 3 * np.array(grid.shape)).all():
         raise InputError(

@@ -1,10 +1,8 @@
 """Points that a freely moving shape must pass through."""
 
-import numpy as np
-
 from ..core.errors import Array
 from .figure import Figure
-from .procrustes import unposed
+from .procrustes import size_of, unposed
 from .solver import Sightings, Solver
 
 PIN_SPREAD = 0.03  # pixels
@@ -16,7 +14,7 @@ def pinned(figure: Figure, solver: Solver, pins: Array, pixel: float) -> Sightin
 
     offsets = unposed(pins, solver.pose)[:, None] - solver.points
     rows, sites = linear_sum_assignment((offsets**2).sum(2))
-    spread = PIN_SPREAD * pixel / abs(np.linalg.det(solver.pose.matrix)) ** (1 / figure.ndim)
+    spread = PIN_SPREAD * pixel / size_of(solver.pose)
     if figure.labelled or figure.cells.shape[1] < figure.ndim:
         return Sightings.of_points(sites, offsets[rows, sites], spread)
     normals = figure.normals(solver.points)[sites]

@@ -13,7 +13,7 @@ from ..core.errors import Array
 from ..core.options import Choice, option
 from ..shapes.mesh import diffuse
 from .deformation import Deformation, Flow, along_axes, bumps, stacked
-from .figure import Figure, principal_warps
+from .figure import MOST_WAVES, Figure, principal_warps
 from .modes import held_out, principal_modes
 
 _UNSEEN = 0.05  # sizes; divided by the number of examples, a smooth deviation that is always allowed
@@ -38,8 +38,7 @@ class PrincipalModes(ShapePrior):
 
     def learn(self, figure: Figure, aligned: Array, count: int) -> Deformation:
         modes = principal_modes(aligned)
-        left = np.concatenate([others.residuals(aligned[own], count) for own, others in held_out(aligned)])
-        return Deformation(modes.mean, stacked(modes.basis(count), _smooth_basis(figure, left)))
+        return Deformation(modes.mean, stacked(modes.basis(count), _smooth_basis(figure, aligned, count)))
 
 
 @dataclass(frozen=True)
@@ -89,7 +88,8 @@ class ClampedModes(ShapePrior):
         modes = principal_modes(aligned)
         basis = modes.basis(max(count, 1))
         # With identical examples there is no mode, and a basis may not be empty.
-        return Deformation(modes.mean, stacked(basis, 0 * modes.mean[..., None]), basis.shape[2], self.limit)
+        padded, unexplained = stacked(basis, 0 * modes.mean[..., None]), _smooth_basis(figure, aligned, count)
+        return Deformation(modes.mean, padded, basis.shape[2], self.limit, stacked(unexplained))
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class ThinPlateSpace(ShapePrior):
         from ..warps.plates import green_matrix
 
         mean, linear = aligned.mean(0), figure.ndim + 1
-        knots = mean[figure.spread_out(_KNOTS)]
+        knots = mean[figure.spread_out(MOST_WAVES if figure.labelled else _KNOTS)]
         values, warps = principal_warps(knots)
         affine = np.linalg.qr(np.column_stack([np.ones(len(mean)), mean]))[0]
         bends = green_matrix(mean, knots, False) @ (warps[:, linear:] * values[linear:])
@@ -157,7 +157,7 @@ class FluidSpace(ShapePrior):
         mean, sites = aligned.mean(0), figure.spread_out(_KNOTS)
         knots, moves = mean[sites], (aligned - mean)[:, sites].transpose(1, 0, 2).reshape(len(sites), -1)
         apart = np.linalg.norm(knots[:, None] - knots, axis=2)
-        width = 1.2 * float(np.median(np.sort(apart, 1)[:, 1]))
+        width = float(np.median(np.sort(apart, 1)[:, 1]))
         best = np.inf, np.eye(len(knots))
         for reach in np.geomspace(width, 2 + width, 8):  # Matérn 3/2, by likelihood
             values, vectors = np.linalg.eigh((1 + apart / reach) * np.exp(-apart / reach))
@@ -168,11 +168,16 @@ class FluidSpace(ShapePrior):
             _UNSEEN / len(aligned)
         ) ** 2
         weights = np.linalg.solve(bumps(knots, knots, width)[0] + 0.01 * np.eye(len(knots)), best[1])
-        return Flow(mean, stacked(along_axes(weights * energy**0.5, figure.ndim)), knots=knots, width=width)
+        basis = stacked(along_axes(weights * energy**0.5, figure.ndim))
+        # A flow cannot part neighbours, so detail finer than its bumps is left over.
+        near = bumps(mean, mean, width / 2)[0]
+        detail = aligned - mean - near / near.sum(1)[:, None] @ (aligned - mean)
+        left = stacked(_like(figure, detail + 0.1 * (aligned - mean)))
+        return Flow(mean, basis, unexplained=left, knots=knots, width=width)
 
 
 def wave_energies(waves: Array, fields: Array) -> Array:
-    """The mean squared coefficient of each wave in (examples, n) fields, pooled with its neighbours in rank."""
+    """Each wave's mean squared coefficient in (examples, n) fields, pooled with its neighbours in rank."""
     energies = ((fields @ waves / len(waves)) ** 2).mean(0)
     ranks = np.log(np.arange(len(energies)) + 3.0)
     weights = np.exp(-0.5 * ((ranks[:, None] - ranks) / 0.2) ** 2)
@@ -186,8 +191,14 @@ def local_sizes(figure: Figure, squares: Array) -> Array:
     return np.asarray(np.sqrt(level / level.mean()))
 
 
-def _smooth_basis(figure: Figure, left: Array) -> Array:
-    """Deviations with the spectrum, and the local size, of the (examples, n, ndim) residuals `left`."""
+def _smooth_basis(figure: Figure, aligned: Array, count: int) -> Array:
+    """Deviations with the spectrum, and the local size, of what `count` modes leave in held-out examples."""
+    left = np.concatenate([others.residuals(aligned[own], count) for own, others in held_out(aligned)])
+    return _like(figure, left)
+
+
+def _like(figure: Figure, left: Array) -> Array:
+    """A basis of deviations like these (examples, n, ndim) ones."""
     waves, ndim = figure.waves[1], figure.ndim
     floor = (_UNSEEN / len(left)) ** 2 / (1 + np.arange(waves.shape[1]) / (ndim + 1)) ** 2 / (ndim + 1)
     local = local_sizes(figure, (left**2).sum(2))[:, None]

@@ -29,6 +29,11 @@ class Procrustes(Stored):
     worst: Array  # (n,) each example's least expected landmark
 
     @property
+    def kept(self) -> Array:
+        """The aligned examples that were not left out."""
+        return np.asarray(self.aligned[~self.outliers])
+
+    @property
     def tangent(self) -> Array:
         """(n, k · ndim) Procrustes tangent coordinates, for a mean of centroid size 1."""
         return np.asarray((self.aligned - self.mean).reshape(len(self.aligned), -1) / len(self.mean) ** 0.5)
@@ -48,6 +53,10 @@ class Procrustes(Stored):
 
 def rms_radius(points: Array) -> float:
     return float(np.sqrt(points.var(0).sum()))
+
+
+def size_of(pose: Pose) -> float:
+    return float(abs(np.linalg.det(pose.matrix)) ** (1 / len(pose.centre)))
 
 
 def reflection(ndim: int, mirrored: bool) -> Array:
@@ -86,7 +95,12 @@ def procrustes(shapes: Any) -> Procrustes:
 def clearly_mirrored(plain: Array, reflected: Array) -> Array:
     """From each example's distance to a typical one, as it is and reflected."""
     usual = max(float(np.median(np.minimum(plain, reflected))), _LEAST_DISTANCE)
-    return np.asarray(plain > _CLEARLY_MIRRORED * np.maximum(reflected, 0.7 * usual))
+    leaning = np.log(np.maximum(plain, 0.7 * usual) / np.maximum(reflected, 0.7 * usual))
+    limit = np.log(_CLEARLY_MIRRORED)
+    # Where nearly every example leans one way or the other, the shape has a hand and less is enough.
+    if len(leaning) >= 6 and (least := np.quantile(abs(leaning), 0.2)) > 0.15:
+        limit = min(limit, max(least / 2, 0.15))
+    return np.asarray(leaning > limit)
 
 
 def align(points: Array, mirrored: Array, outliers: Array | None = None, worst: Any = None) -> Procrustes:
@@ -127,7 +141,7 @@ def _misfits(reference: Array, units: Array) -> Array:
 
 
 def _mislabelled(found: Procrustes) -> tuple[Array, Array]:
-    """Two swapped neighbours can hide among large natural variation, but no mode of the others explains them."""
+    """Two swapped neighbours can hide in large natural variation, but no mode of the others explains them."""
     count, outliers = len(found.aligned), found.outliers
     if count < 8:
         return outliers, found.worst

@@ -1,4 +1,4 @@
-"""How good a shape model is for each number of modes: Davies's compactness, generalisation and specificity."""
+"""Davies's compactness, generalisation and specificity, for each number of modes."""
 
 import numpy as np
 
@@ -18,7 +18,7 @@ def mean_distances(figure: Figure, offsets: Array) -> Array:
 
 def quality(figure: Figure, aligned: Array, most: int) -> dict[str, Array]:
     """For 0 to `most` modes. Distances are in sizes."""
-    modes, counts = principal_modes(aligned), np.arange(most + 1)
+    modes, counts = principal_modes(aligned), list(range(most + 1))
     folds = held_out(aligned, 100)
     misses = np.array(
         [

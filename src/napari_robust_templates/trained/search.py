@@ -12,6 +12,7 @@ from .figure import Figure
 from .looks import widened
 from .picture import Picture
 from .poses import trial_matrices
+from .procrustes import size_of
 from .solver import PosePrior, Sightings, Solver
 
 _KEPT = 6
@@ -65,21 +66,26 @@ def promising_starts(
                     (scores[best], Start(prior, Pose(pose(shifts[best]), pose.matrix), coefficients), points)
                 )
     found.sort(key=lambda entry: -entry[0])
-    kept: list[Start] = []
-    places: list[Array] = []
-    for score, start, points in found:
-        place = start.pose(points[lens.sites])
-        apart = 2 * lens.step * abs(np.linalg.det(start.pose.matrix)) ** (1 / figure.ndim)
-        if len(kept) == _KEPT or score < found[0][0] - 0.25 * abs(found[0][0]):
-            break
-        if all(np.linalg.norm(place - other, axis=1).mean() > apart for other in places):
-            kept.append(start)
-            places.append(place)
-    return kept
+    good = [
+        (start, start.pose(points))
+        for score, start, points in found
+        if score >= found[0][0] - 0.25 * abs(found[0][0])
+    ]
+    return distinct_starts(good, 2 * lens.step, _KEPT)
+
+
+def distinct_starts(ranked: list[tuple[Start, Array]], apart: float, most: int) -> list[Start]:
+    """Of starts with their posed points, the first that lie `apart` sizes from all those kept before."""
+    kept: list[tuple[Start, Array]] = []
+    for start, place in ranked:
+        gaps = (np.linalg.norm(place - other, axis=1).mean() for _, other in kept)
+        if len(kept) < most and all(gap > apart * size_of(start.pose) for gap in gaps):
+            kept.append((start, place))
+    return [start for start, _ in kept]
 
 
 def typical_shapes(shape: Deformation, aligned: Array, step: float) -> Array:
-    """Coefficients of the mean, and of examples that lie farther from it and each other than the votes forgive."""
+    """Coefficients of the mean, and of examples that differ by more than the votes forgive."""
     chosen, apart = [np.zeros(shape.size)], np.linalg.norm(aligned - shape.mean, axis=2).mean(1)
     sites = np.arange(len(shape.mean))[:: len(shape.mean) // 150 + 1]
     while len(chosen) < _MOST_SHAPES and apart.max() > step:

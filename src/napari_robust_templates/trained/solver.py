@@ -46,7 +46,7 @@ class Sightings(NamedTuple):
 
 
 class PosePrior(NamedTuple):
-    """Independent normals about `centre`: the shift in sizes, the log of the size, and the turn in radians."""
+    """Independent normals about `centre`: the shift in sizes, the log size, and the turn in radians."""
 
     centre: Pose
     shift: float

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class TextureMap(Stored):
 
 
 def energies(picture: Picture) -> Array:
-    """Log local energies that no turn of the image changes: of bands, and of how grained the finest ones are."""
+    """Log local energies, which no turn of the image changes: of three bands, and of the fine grain."""
     from scipy.ndimage import gaussian_filter
 
     def smooth(values: Array, sigma: float) -> Array:
@@ -40,7 +41,7 @@ def energies(picture: Picture) -> Array:
         slopes = np.gradient(smooth(channel, 0.7), *(picture.spacing / picture.spacing.min()).tolist())
         pairs = list(combinations_with_replacement(range(channel.ndim), 2))
         tensor = [smooth(slopes[a] * slopes[b], 1.5 * _POOLING) for a, b in pairs]
-        trace = sum(part for part, (a, b) in zip(tensor, pairs, strict=True) if a == b)
+        trace = np.sum([part for part, (a, b) in zip(tensor, pairs, strict=True) if a == b], 0)
         maps += [
             trace,
             np.sqrt(sum(part**2 * (1 + (a != b)) for part, (a, b) in zip(tensor, pairs, strict=True))),
@@ -57,7 +58,9 @@ def learn_texture(
     """
     sides, levels = [], []
     for picture, points in zip(pictures, pairs, strict=True):
-        at = [(slice(None), *np.rint(picture.index(p[picture.shows(p)])).astype(int).T) for p in points]
+        at: list[Any] = [
+            (slice(None), *np.rint(picture.index(p[picture.shows(p)])).astype(int).T) for p in points
+        ]
         if all(len(index[1]) > 1 for index in at):
             maps, plain = energies(picture), np.array(picture.channels[: picture.given])
             sides.append([maps[index] for index in at])

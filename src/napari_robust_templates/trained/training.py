@@ -84,7 +84,8 @@ def _steps(
     if kind not in KINDS:
         raise InputError(f"kind must be one of {', '.join(map(repr, KINDS))}; got {kind!r}.")
     shapes, images, names = listed(shapes, images, names)
-    kind, examples = kind_of(shapes[0]) if kind == "auto" else kind, []
+    kind = kind_of(shapes[0]) if kind == "auto" else kind
+    examples: list[Example] = []
     if joins is not None and kind != "landmarks":
         raise InputError(f"joins is for landmarks; these examples are {kind}.")
     for name, shape, image, step in zip(names, shapes, images, spacings(spacing, len(shapes)), strict=True):
@@ -104,7 +105,7 @@ def _steps(
         figure = joined_figure(found.mean, "open" if kind == "curves" else joins)
 
     yield Progress("Learning the shape", 0.5)
-    aligned, poses = found.aligned[~found.outliers], Poses.of(found)
+    aligned, poses = found.kept, Poses.of(found)
     variances = principal_modes(aligned).variances
     freedom = aligned[0].size if figure.labelled else figure.waves[1].shape[1]
     costs = criteria(variances, max(len(aligned) - 1, freedom))
@@ -154,7 +155,7 @@ def _from_images(
     for i in used:
         yield Progress("Reading the images", 0.5)
         with naming(examples[i].name, "images"):
-            picture = read_picture(examples[i].image, found.pose(i), found.aligned[i], 1.0)[0]  # type: ignore[arg-type]
+            picture = read_picture(examples[i].image, found.pose(i), found.aligned[i], 1.0)[0]
         traced.append(Traced(picture, found.pose(i), found.aligned[i]))
     folds = [np.arange(k, len(used), _FOLDS) for k in range(min(_FOLDS, len(used)))]
     learning = learn_appearance(options.likelihood, figure, traced, pixel / poses.size, folds)
@@ -196,7 +197,7 @@ def _verdict(
             for i in np.flatnonzero(found.mirrored & ~found.outliers)
         ]
     reasons += [
-        f"The model's outline misses {misses[i]:.0%} of example {names[i]}, which has a piece or a bend of its own."
+        f"The model's outline misses {misses[i]:.0%} of example {names[i]}; has it a piece of its own?"
         for i in np.flatnonzero((misses > 0.05) & ~found.outliers)
     ]
     if calibration is not None:
