@@ -6,6 +6,9 @@ contributions:
     - id: napari-robust-templates.fit_template
       title: Fit Template
       python_name: napari_robust_templates.widgets.fit_template:FitTemplateWidget
+    - id: napari-robust-templates.train_model
+      title: Train Model
+      python_name: napari_robust_templates.widgets.train_model:TrainModelWidget
     - id: napari-robust-templates.match_points
       title: Match Points
       python_name: napari_robust_templates.widgets.match_points:MatchPointsWidget
@@ -66,6 +69,9 @@ contributions:
   widgets:
     - command: napari-robust-templates.fit_template
       display_name: Fit Template
+    - command: napari-robust-templates.train_model
+      display_name: Train Model
+      tabify: true
     - command: napari-robust-templates.match_points
       display_name: Match Points
       tabify: true
@@ -87,6 +93,7 @@ contributions:
   menus:
     napari/layers/segment:
       - command: napari-robust-templates.fit_template
+      - command: napari-robust-templates.train_model
     napari/layers/register:
       - command: napari-robust-templates.match_points
       - command: napari-robust-templates.match_gels

@@ -22,6 +22,8 @@ _HOMES = {
     "OutlinePosterior": "outlines.posterior",
     "train_model": "trained.training",
     "TrainedModel": "trained.model",
+    "read_examples": "io.folders",
+    "examples_from_layers": "layers.tracings",
     "ModelFit": "outlines.model_fit",
     "ModelPosterior": "outlines.model_posterior",
     "complete_shape": "outlines.point_fitting",

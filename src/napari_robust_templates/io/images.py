@@ -9,7 +9,7 @@ from pathlib import Path
 from pydicom.misc import is_dicom
 
 from napari_robust_templates.core.errors import InputError, whole_number
-from napari_robust_templates.io import dicom, nifti, tiff
+from napari_robust_templates.io import dicom, nifti, pictures, tiff
 from napari_robust_templates.io.guards import reading
 from napari_robust_templates.io.scan import Scan
 
@@ -17,7 +17,7 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def read_image(path: Paths, index: int | None = None) -> Scan:
-    """The image in a NIfTI, TIFF or DICOM file, a DICOM folder, or a list of DICOM files.
+    """The image in a NIfTI, TIFF, DICOM, PNG, JPEG or BMP file, a DICOM folder, or a list of DICOM files.
 
     Where there are several, `index` picks one, counting from 0; without it they are an `InputError`.
     """
@@ -67,10 +67,12 @@ def _find_images(paths: list[Path]) -> list[Callable[[], Scan]]:
                 readers.append(partial(nifti.read_nifti, path))
             elif name.endswith(tiff.SUFFIXES):
                 readers += tiff.find_tiff_series(path)
+            elif name.endswith(pictures.SUFFIXES):
+                readers.append(partial(pictures.read_picture, path))
             elif is_dicom(path):
                 dicom_files.append(path)
             else:
-                raise InputError("it is not a NIfTI, TIFF or DICOM file.")
+                raise InputError("it is not a NIfTI, TIFF or DICOM file, nor a PNG, JPEG or BMP.")
     readers += dicom.find_dicom_series(dicom_files)
     if not readers:
         raise InputError(f"Cannot read {_described(paths)}: it holds no DICOM image.")

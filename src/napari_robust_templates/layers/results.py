@@ -13,6 +13,7 @@ from .display import CURRENT, RESULT, TAG, Display, LayerData, named
 _HOMES = {
     "OutlineFit": "outlines",
     "OutlinePosterior": "outlines",
+    "TrainedModel": "models",
     "PointMatch": "matches",
     "MatchPosterior": "matches",
     "GelMatch": "gels",
@@ -48,13 +49,28 @@ def layer_data(
     `provenance` sets the `script` and `sources` of each layer's `Tag`.
     """
     display = display or Display()
-    layers = result_layers(result, display)
+    return carrying(result_layers(result, display), result, name, display, **provenance)
+
+
+def carrying(
+    layers: list[LayerData],
+    result: Any,
+    name: str = CURRENT,
+    display: Display | None = None,
+    **provenance: Any,
+) -> list[LayerData]:
+    """Tagged layers, as those of `result`."""
     for _, settings, _ in layers:
-        tag = replace(settings["metadata"][TAG], display=display, **provenance)
+        tag = replace(settings["metadata"][TAG], display=display or Display(), **provenance)
         settings["metadata"] = {TAG: tag, RESULT: result}
     return named(layers, name)
 
 
-def _own(result: Any, function: str) -> Any:
-    """That function of the result's module, or None."""
-    return getattr(home_of(result, _HOMES, __package__), function, None)
+def usual_name(result: Any) -> str:
+    """The name to show a result under. A trained model has its own, so that a fit does not replace it."""
+    return str(_own(result, "USUAL_NAME") or CURRENT)
+
+
+def _own(result: Any, name: str) -> Any:
+    """What the result's module has under that name, or None."""
+    return getattr(home_of(result, _HOMES, __package__), name, None)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 # The module here that defines `overview` for each kind of result whose table is not a list of measures.
 # By name, so that one kind does not load the others.
 _HOMES = {
+    "TrainedModel": "models",
     "PointMatch": "matches",
     "MatchPosterior": "matches",
     "GelMatch": "gels",

@@ -11,7 +11,7 @@ from ..robust.rho import Rho
 from .base import JobWidget
 from .parts import tooltip
 
-_COLOURS = ("#3d9be9", "#e8890c", "#2ea44f", "#d65db1", "#9a7fe0", "#b5a400")
+COLOURS = ("#3d9be9", "#e8890c", "#2ea44f", "#d65db1", "#9a7fe0", "#b5a400")
 _MOST_POINTS = 1000  # of each trace
 _RESIDUAL_REACH = 8.0
 
@@ -50,12 +50,10 @@ class RhoChart(Chart):
         self._span = (0 if lengths else -_RESIDUAL_REACH, _RESIDUAL_REACH)
         self.hideAxis("left")
         self.histogram = self.plot(stepMode="center", fillLevel=0, brush=(128, 136, 144, 110), pen=None)
-        self.rho, self.weight = (
-            self.plot(pen=pg.mkPen(_COLOURS[k], width=2), antialias=True) for k in (1, 0)
-        )
+        self.rho, self.weight = (self.plot(pen=pg.mkPen(COLOURS[k], width=2), antialias=True) for k in (1, 0))
         for text, colour, x in (
-            ("ρ", _COLOURS[1], 7.5 if lengths else -7),
-            ("weight", _COLOURS[0], 0.7 if lengths else 0),
+            ("ρ", COLOURS[1], 7.5 if lengths else -7),
+            ("weight", COLOURS[0], 0.7 if lengths else 0),
             ("residuals", "#808890", 4 if lengths else 6),
         ):
             label = pg.TextItem(text, colour, anchor=(0.5, 0.5))
@@ -85,7 +83,7 @@ class TraceChart(Chart):
         while len(self.curves) > len(values):
             self.removeItem(self.curves.pop())
         while len(self.curves) < len(values):
-            self.curves.append(self.plot(pen=_COLOURS[len(self.curves) % len(_COLOURS)]))
+            self.curves.append(self.plot(pen=COLOURS[len(self.curves) % len(COLOURS)]))
         steps = np.arange(0, values.shape[1], values.shape[1] // _MOST_POINTS + 1)
         for curve, chain in zip(self.curves, values, strict=True):
             curve.setData(steps, chain[steps])

@@ -42,6 +42,18 @@ def warm_up_tags() -> Steps[None]:
         _warm.add("tags")
 
 
+def warm_up_training() -> Steps[None]:
+    """The same, for a model of a few small masks."""
+    if "training" not in _warm:
+        from ..samples.traced import traced_examples
+        from ..trained.options import TrainOptions
+        from ..trained.training import train_steps
+
+        hearts = traced_examples("heart", 3)
+        yield from train_steps(hearts.masks, hearts.images, TrainOptions())
+        _warm.add("training")
+
+
 def _warm_labels() -> None:
     """napari compiles a kernel for the first Labels layer with set colours, on the UI thread."""
     DirectLabelColormap(color_dict={None: "transparent", 1: "white"}).map(np.zeros((2, 2), np.uint8))
