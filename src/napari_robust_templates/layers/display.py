@@ -27,8 +27,12 @@ class Display(Options):
     )
     colour: str = option(
         "uncertainty",
-        "Colour the outline by its standard deviation, or by how much the image counted there.",
-        choices=("uncertainty", "weight"),
+        "Colour the outline by its standard deviation, by how much the image counted there, by its curvature "
+        "(a surface's mean curvature), or by its part.",
+        choices=("uncertainty", "weight", "curvature", "part"),
+    )
+    ridges: bool = option(
+        False, "Mark where the outline bends most: ridges in red, valleys in blue, and their spread in draws."
     )
     channel_axis: int | None = option(
         None, "The layers show all along this axis of the image. By default, the one labelled c.", expert=True
@@ -81,6 +85,7 @@ class Tag:
     display: Display | None = None
     script: str = ""  # Python that repeats the result
     sources: tuple[Any, ...] = ()  # the ids of the layers that the result came from
+    unit: str = ""  # of the values that colour it
     sections: Sections | None = None
     slices: PerSlice | None = None
     follows: tuple[str, ...] = ()  # settings that change with the result, beyond those usual for its type

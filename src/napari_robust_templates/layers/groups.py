@@ -19,6 +19,11 @@ def members(viewer: Any, group: str) -> dict[str, Any]:
     return {tag.role: x for x, tag in tags if tag and tag.group == group and tag.owner == x.unique_id}
 
 
+def main_layer(viewer: Any, group: str = CURRENT) -> Any:
+    """The layer that stands for the group's result, or None."""
+    return next((layer for layer in members(viewer, group).values() if layer.metadata[TAG].main), None)
+
+
 def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool = True) -> list[Any]:
     """Make the group show `layers`. With `prune`, its other layers are removed."""
     viewer = unwrap(viewer)
@@ -29,7 +34,7 @@ def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool =
         layer = old.get(tag.role)
         if layer is not None and is_painted(layer):
             data = _spare_paint(viewer, layer, data, tag)
-        if layer is not None and layer.ndim == len(settings["scale"]) and _only_view(layer) == tag.ndisplay:
+        if layer is not None and _can_become(layer, settings, kind):
             _update(layer, data, settings, kind)
         else:
             from napari.layers import Layer
@@ -146,8 +151,9 @@ def _spare_paint(viewer: Any, layer: Any, data: Any, tag: Tag) -> Any:
     return data
 
 
-def _only_view(layer: Any) -> int | None:
-    return tag.ndisplay if (tag := tag_of(layer)) else None
+def _can_become(layer: Any, settings: dict[str, Any], kind: str) -> bool:
+    now = type(layer).__name__.lower(), layer.ndim, layer.metadata[TAG].ndisplay
+    return now == (kind, len(settings["scale"]), settings["metadata"][TAG].ndisplay)
 
 
 def unused_group(viewer: Any, name: str | None) -> str:

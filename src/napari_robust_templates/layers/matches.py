@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from ..matching.posterior import MatchPosterior
 from ..matching.result import PointMatch
 from ..warps.base import Warp
 from .display import ARRIVING, Display, LayerData, Tag
+from .ellipses import ELLIPSE_COLOUR, rings
 from .world import World, thinned
 
 SOURCE_COLOUR, TARGET_COLOUR = "#ff4fd8", "#4fe36b"
@@ -19,7 +19,6 @@ SHOWN_WARPS = {2: 20, 3: 8}  # by number of dimensions
 MOST_ELLIPSES = 1000
 
 _GRID = {2: (13, 37), 3: (4, 16)}  # lines along a side, and vertices along a line
-_RING_VERTICES = 21
 _DRAW_COLOUR = "#35e0ff"
 _PROBABILITY_COLOURS = {
     "name": "match probability",
@@ -91,10 +90,7 @@ def _spread(posterior: MatchPosterior, world: World, display: Display) -> list[L
     else:
         draws = world.paths(grids, Tag("draws"), _DRAW_COLOUR, 0.08, opacity=0.25)
     centres, axes = posterior.ellipses(thinned(posterior.fit.source, MOST_ELLIPSES), display.level)
-    turn = np.linspace(0, 2 * np.pi, _RING_VERTICES)
-    circle = np.column_stack([np.cos(turn), np.sin(turn)])
-    rings = [centres[:, None] + circle @ axes[:, plane] for plane in combinations(range(world.ndim), 2)]
-    return [draws, world.paths(np.array(rings), Tag("ellipses"), "#fff36b", 0.08)]
+    return [draws, world.paths(rings(centres, axes), Tag("ellipses"), ELLIPSE_COLOUR, 0.08)]
 
 
 def _grids(match: PointMatch, warps: Sequence[Warp]) -> Array:

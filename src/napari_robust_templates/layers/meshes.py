@@ -1,4 +1,4 @@
-"""Curves and surfaces as Vectors and Surface layers. Vectors draw far faster than Shapes."""
+"""Curves, points and surfaces as Vectors, Points and Surface layers. Vectors draw far faster than Shapes."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,15 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array
+from ..core.grid import Grid
+from .colouring import Colouring
 from .display import LayerData, Sections, Tag, tagged
 from .overlay import Overlay
 from .sections import segments
 
-COLORMAPS = {"uncertainty": "spring", "weight": "autumn"}  # neither has a dark end to lose on a dark image
-
-
-def colour_limits(colour: str, values: Array) -> tuple[float, float]:
-    return 0.0, 1.0 if colour == "weight" else float(values.max()) or 1.0
+DOT = 4  # a point's diameter, in line widths
 
 
 def line_width(overlay: Overlay, outline: Array) -> float:
@@ -23,28 +21,42 @@ def line_width(overlay: Overlay, outline: Array) -> float:
     return max(float(np.ptp(overlay.grid.to_index(outline)[:, -2:], axis=0).mean()) / 110, 0.25)
 
 
+def in_stack(grid: Grid, points: Array) -> Array:
+    """The pixel indices of world points. One beyond a stack would move the slider's stops off the slices."""
+    index = grid.to_index(points)
+    if grid.ndim == 3:
+        index[..., 0] = index[..., 0].clip(0, grid.shape[0] - 1)
+    return index
+
+
+def _index(grid: Grid, outline: Array, cells: Array) -> Array:
+    """A surface is left whole, since only its cuts within the stack are drawn."""
+    return grid.to_index(outline) if cells.shape[1] == 3 else in_stack(grid, outline)
+
+
 def lines(
     overlay: Overlay, outlines: Array, cells: Array, tag: Tag, colour: str, width: float = 1, **settings: Any
 ) -> LayerData:
-    """(count, n, ndim) world outlines in one colour. `width` is a multiple of the usual."""
-    grid = overlay.grid
+    """(count, n, ndim) world outlines in one colour; dots, with no cells. `width` multiplies the usual."""
+    grid, thickness = overlay.grid, width * line_width(overlay, outlines[0])
+    if not len(cells):
+        return dots(overlay, outlines, tag, DOT * thickness, face_color=colour, **settings)
 
     def cut(axis: int) -> LayerData:
-        cuts = [segments(grid.to_index(outline), cells, grid.shape[axis], axis) for outline in outlines]
+        cuts = [segments(_index(grid, outline, cells), cells, grid.shape[axis], axis) for outline in outlines]
         ends = np.concatenate([overlay.points(part, draw) for draw, part in enumerate(cuts)])
-        thickness = width * line_width(overlay, outlines[0])
         return vectors(overlay, ends, tag, thickness, edge_color=colour, **settings)
 
-    tag = _with_sections(tag, overlay, cut)
+    tag = _with_sections(tag, overlay, cells, cut)
     return cut(0)
 
 
 def coloured_line(
-    overlay: Overlay, outline: Array, cells: Array, values: dict[str, Array], colour: str, tag: Tag
+    overlay: Overlay, outline: Array, cells: Array, colouring: Colouring, tag: Tag
 ) -> LayerData:
-    """One outline, with `values` at its vertices as features, coloured by the one named."""
-    grid = overlay.grid
-    columns = np.column_stack([grid.to_index(outline), *values.values()])
+    """One outline, with the values at its vertices as features."""
+    grid, values = overlay.grid, colouring.features
+    columns = np.column_stack([_index(grid, outline, cells), *values.values()])
 
     def cut(axis: int) -> LayerData:
         cuts = segments(columns, cells, grid.shape[axis], axis)
@@ -52,20 +64,16 @@ def coloured_line(
             "features": dict(zip(values, cuts[..., grid.ndim :].mean(1).T, strict=True))
         }
         if len(cuts):
-            settings |= {
-                "edge_color": colour,
-                "edge_colormap": COLORMAPS[colour],
-                "edge_contrast_limits": colour_limits(colour, values[colour]),
-            }
+            settings |= colouring.style("edge")
         ends = overlay.points(cuts[..., : grid.ndim])
         return vectors(overlay, ends, tag, line_width(overlay, outline), opacity=1.0, **settings)
 
-    tag = _with_sections(tag, overlay, cut)
+    tag = _with_sections(replace(tag, unit=colouring.unit), overlay, cells, cut)
     return cut(0)
 
 
-def _with_sections(tag: Tag, overlay: Overlay, cut: Callable[[int], LayerData]) -> Tag:
-    return replace(tag, sections=Sections(overlay.spatial_axes, cut)) if overlay.grid.ndim == 3 else tag
+def _with_sections(tag: Tag, overlay: Overlay, cells: Array, cut: Callable[[int], LayerData]) -> Tag:
+    return replace(tag, sections=Sections(overlay.spatial_axes, cut)) if cells.shape[1] == 3 else tag
 
 
 def vectors(overlay: Overlay, ends: Array, tag: Tag, width: float, **settings: Any) -> LayerData:
@@ -75,22 +83,33 @@ def vectors(overlay: Overlay, ends: Array, tag: Tag, width: float, **settings: A
     return tagged(data, "vectors", tag, **style, **settings, **overlay.placement())
 
 
-def surfaces(
-    overlay: Overlay, outlines: Array, cells: Array, values: Array, colour: str, tag: Tag
-) -> LayerData:
-    """(count, n, 3) world outlines, each coloured by the same `values`."""
+def paths(overlay: Overlay, points: Array, tag: Tag, width: float, **settings: Any) -> LayerData:
+    """From (..., vertices, ndim) world points, joined in order."""
+    index = overlay.points(in_stack(overlay.grid, points))
+    ends = np.stack([index[..., :-1, :], index[..., 1:, :]], -2).reshape(-1, 2, index.shape[-1])
+    return vectors(overlay, ends, tag, width, **settings)
+
+
+def dots(overlay: Overlay, points: Array, tag: Tag, size: Any, **settings: Any) -> LayerData:
+    """From (count, n, ndim) world points. On a slider, each of the `count` has its own position."""
+    data = overlay.points(in_stack(overlay.grid, points), np.arange(len(points))[:, None])
+    style = {"size": size, "border_color": "transparent", "border_width": 0, "ndim": data.shape[-1]}
+    return tagged(np.concatenate(data), "points", tag, **style | settings, **overlay.placement())
+
+
+def surfaces(overlay: Overlay, outlines: Array, cells: Array, colouring: Colouring, tag: Tag) -> LayerData:
+    """(count, n, 3) world outlines, each coloured alike."""
     grid, draws = overlay.grid, np.arange(len(outlines))
-    index = grid.to_index(outlines)
-    # A vertex beyond the stack would move every stop of the viewer's slider off its slice.
-    index[..., 0] = index[..., 0].clip(0, grid.shape[0] - 1)
-    vertices = np.concatenate(overlay.points(index, draws[:, None]))
-    faces = np.concatenate(grid.index_cells(cells) + index.shape[1] * draws[:, None, None])
+    vertices = np.concatenate(overlay.points(in_stack(grid, outlines), draws[:, None]))
+    faces = np.concatenate(grid.index_cells(cells) + outlines.shape[1] * draws[:, None, None])
+    nested = "part" in colouring.features  # one part may lie within another
     return tagged(
-        (vertices, faces, np.tile(values, len(draws))),
+        (vertices, faces, np.tile(colouring.values, len(draws))),
         "surface",
         tag,
-        colormap=COLORMAPS[colour],
-        contrast_limits=colour_limits(colour, values),
+        colormap=colouring.colormap,
+        contrast_limits=colouring.limits,
         shading="none",  # shadows would be taken for values
+        **({"opacity": 0.5, "blending": "translucent_no_depth"} if nested else {}),
         **overlay.placement(),
     )

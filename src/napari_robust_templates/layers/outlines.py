@@ -1,4 +1,7 @@
-"""The layers of a fitted outline, of its posterior, and of the guides shown while fitting."""
+"""The layers of a fitted template, of its posterior, and of the guides shown while fitting."""
+
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -7,43 +10,37 @@ from ..outlines.posterior import OutlinePosterior
 from ..outlines.result import OutlineFit
 from ..outlines.sampling import Preview
 from ..shapes.template import Template
+from .colouring import Colouring, part_colours
+from .curves import centre_line_layer, hoop_layer
 from .display import ARRIVING, Display, LayerData, Tag, tagged
+from .landmarks import ellipse_layer, landmark_layer
 from .meshes import coloured_line, line_width, lines, surfaces
 from .overlay import Overlay
+from .ridges import ridge_layers
+from .traits import Traits, fit_of, shape_traits
 
 SHOWN_DRAWS = {2: 50, 3: 16}  # by number of dimensions
 BAND, INSIDE = 1, 2  # the region's labels
 
+_CLOUD_DRAWS = 200
+_NO_CELLS = np.zeros((0, 2), int)
 _DRAW_COLOUR, _REGION_COLOUR = "#35e0ff", "#5dff7a"
 _PROBABILITY_COLOURS = {"name": "probability", "colors": [[0.1, 0.4, 1, 0], [0.1, 0.4, 1, 1]]}
 
 
 def result_layers(result: OutlineFit | OutlinePosterior, display: Display) -> list[LayerData]:
-    if isinstance(result, OutlinePosterior):
-        return _posterior_layers(result, display)
-    return _estimate(result, result.vertices, display)
-
-
-def _posterior_layers(posterior: OutlinePosterior, display: Display) -> list[LayerData]:
-    overlay = Overlay(posterior.grid, display.channel_axis)
-    probability, placement = overlay.raster(posterior.probability(crop=True), posterior.fit.corner)
-    style = {"colormap": _PROBABILITY_COLOURS, "contrast_limits": (0, 1), "opacity": 0.25, "rgb": False}
+    fit, sampled = fit_of(result), isinstance(result, OutlinePosterior)
+    outline = result.mean if isinstance(result, OutlinePosterior) else result.vertices
+    overlay, colouring = Overlay(result.grid, display.channel_axis), Colouring.of(result, display.colour)
+    drawing = _Drawing(result, outline, shape_traits(fit), overlay, colouring, display)
     return [
-        tagged(probability, "image", _in_slices("probability", overlay), **style, **placement),
-        *_region(posterior, overlay, display),
-        *_draws(posterior, overlay, display),
-        *_estimate(posterior, posterior.mean, display),
+        *drawing.parts(),
+        *(drawing.probability() + drawing.region() + drawing.draws() if sampled else ()),
+        # On a slider, the mean surface would hide the draws.
+        *(() if sampled and display.draws == "slider" else drawing.surface()),
+        *drawing.details(),
+        drawing.main(),
     ]
-
-
-def _vertex_values(result: OutlineFit | OutlinePosterior) -> dict[str, Array]:
-    """What an outline can be coloured by."""
-    return {"uncertainty": result.uncertainty, "weight": result.weights.astype(float)}
-
-
-def _draws_layer(overlay: Overlay, outlines: Array, cells: Array) -> LayerData:
-    width, opacity = (1.0, 1.0) if overlay.slider else (0.3, 0.35)
-    return lines(overlay, outlines, cells, _in_slices("draws", overlay), _DRAW_COLOUR, width, opacity=opacity)
 
 
 def arriving_layer(
@@ -55,7 +52,7 @@ def arriving_layer(
 
 
 def template_layer(overlay: Overlay, template: Template) -> LayerData:
-    tag = _in_slices("template", overlay)
+    tag = _in_slices("template", template.cells)
     return lines(overlay, template.vertices[None], template.cells, tag, "white", 0.6, opacity=0.6)
 
 
@@ -71,51 +68,101 @@ def pins_layer(overlay: Overlay, template: Template) -> LayerData:
     return tagged(data, "points", Tag("pins"), size=size, face_color="red", border_color="white", **placement)
 
 
-def _in_slices(role: str, overlay: Overlay) -> Tag:
+def _in_slices(role: str, cells: Array, main: bool = False) -> Tag:
     """For a layer that would only hide the surface in the 3-D view."""
-    return Tag(role, ndisplay=2 if overlay.grid.ndim == 3 else None)
+    return Tag(role, main=main, ndisplay=2 if len(cells) and cells.shape[1] == 3 else None)
 
 
-def _estimate(result: OutlineFit | OutlinePosterior, outline: Array, display: Display) -> list[LayerData]:
-    overlay, values, colour = (
-        Overlay(result.grid, display.channel_axis),
-        _vertex_values(result),
-        display.colour,
-    )
-    solid = result.grid.ndim == 3
-    tag = Tag("outline", main=True, ndisplay=2 if solid else None)
-    line = coloured_line(overlay, outline, result.cells, values, colour, tag)
-    if not solid:
-        return [line]
-    if display.draws == "slider" and isinstance(result, OutlinePosterior):
-        return [line]  # the mean surface would hide the draws
-    tag = Tag("surface", ndisplay=3)
-    return [surfaces(overlay, outline[None], result.cells, values[colour], colour, tag), line]
+@dataclass(frozen=True, eq=False)
+class _Drawing:
+    """Each method gives those layers of one kind that the result has."""
 
+    result: Any
+    outline: Array  # the fit, or the posterior mean
+    traits: Traits
+    overlay: Overlay
+    colouring: Colouring
+    display: Display
 
-def _region(posterior: OutlinePosterior, overlay: Overlay, display: Display) -> list[LayerData]:
-    inner, outer = posterior.region(display.level, display.region == "pointwise", crop=True)
-    labels = np.where(inner, INSIDE, BAND * outer).astype(np.uint8)
-    data, placement = overlay.raster(labels, posterior.fit.corner)
-    colours = {None: "transparent", BAND: _REGION_COLOUR, INSIDE: "transparent"}
-    layers = [
-        tagged(data, "labels", _in_slices("region", overlay), colormap=colours, opacity=0.3, **placement)
-    ]
-    if display.region == "whole":  # a region thinner than a pixel shows only by its bounds
-        bounds, tag = np.concatenate(posterior.envelopes(display.level)), _in_slices("region bounds", overlay)
-        layers.append(lines(overlay, bounds, posterior.cells, tag, _REGION_COLOUR, 0.4, opacity=0.9))
-    return layers
+    def main(self) -> LayerData:
+        if not self.traits.joined:
+            return landmark_layer(self.overlay, self.outline, self.colouring, Tag("landmarks", main=True))
+        tag = _in_slices("outline", self.result.cells, main=True)
+        return coloured_line(self.overlay, self.outline, self.result.cells, self.colouring, tag)
 
+    def surface(self) -> list[LayerData]:
+        if not self.traits.solid:
+            return []
+        tag = Tag("surface", ndisplay=3)
+        return [surfaces(self.overlay, self.outline[None], self.result.cells, self.colouring, tag)]
 
-def _draws(posterior: OutlinePosterior, overlay: Overlay, display: Display) -> list[LayerData]:
-    total, ndim = len(posterior.offsets), posterior.grid.ndim
-    rows = np.linspace(0, total - 1, min(SHOWN_DRAWS[ndim], total)).astype(int)
-    outlines = posterior.centre + posterior.offsets[rows]
-    if display.draws == "overlaid":
-        return [_draws_layer(overlay, outlines, posterior.cells)]
-    overlay = overlay.on_slider()
-    layers = [_draws_layer(overlay, outlines, posterior.cells)]
-    if ndim == 3:
-        values, tag = _vertex_values(posterior)[display.colour], Tag("surface draws", ndisplay=3)
-        layers.append(surfaces(overlay, outlines, posterior.cells, values, display.colour, tag))
-    return layers
+    def details(self) -> list[LayerData]:
+        overlay, outline, level, layers = self.overlay, self.outline, self.display.level, []
+        if (path := getattr(fit_of(self.result).template, "path", None)) is not None:
+            layers.append(centre_line_layer(overlay, path))
+        if self.display.ridges and self.traits.bends:
+            layers += ridge_layers(overlay, self.result, outline, level)
+        if self.traits.labelled:
+            layers.append(ellipse_layer(overlay, outline, self.result.covariances, level))
+            if self.traits.joined:
+                layers.append(landmark_layer(overlay, outline, self.colouring, Tag("landmarks")))
+        return layers
+
+    def parts(self) -> list[LayerData]:
+        if self.traits.parts is None or not self.traits.closed:
+            return []
+        fit = fit_of(self.result)
+        style = {"colormap": part_colours(fit.labels), "opacity": 0.25}
+        return [self._raster(fit.label_image(crop=True), "labels", "parts", ("colormap",), **style)]
+
+    def probability(self) -> list[LayerData]:
+        if not self.traits.closed:
+            return []
+        style: dict[str, Any] = {"colormap": _PROBABILITY_COLOURS, "contrast_limits": (0, 1), "rgb": False}
+        style["opacity"] = 0.25 if self.traits.parts is None else 0.08  # it would cover the parts' colours
+        return [self._raster(self.result.probability(crop=True), "image", "probability", **style)]
+
+    def region(self) -> list[LayerData]:
+        posterior, overlay, level, layers = self.result, self.overlay, self.display.level, []
+        cells, pointwise = posterior.cells, self.traits.closed and self.display.region == "pointwise"
+        if self.traits.closed:
+            inner, outer = posterior.region(level, pointwise, crop=True)
+            labels = np.where(inner, INSIDE, BAND * outer).astype(np.uint8)
+            colours = {None: "transparent", BAND: _REGION_COLOUR, INSIDE: "transparent"}
+            layers.append(self._raster(labels, "labels", "region", colormap=colours, opacity=0.3))
+        if pointwise or not self.traits.joined:
+            return layers
+        if cells.shape[1] < posterior.grid.ndim:
+            return [hoop_layer(overlay, self.outline, cells, posterior.covariances, level, _REGION_COLOUR)]
+        # A region thinner than a pixel shows only by its bounds.
+        bounds, tag = np.concatenate(posterior.envelopes(level)), _in_slices("region bounds", cells)
+        return [*layers, lines(overlay, bounds, cells, tag, _REGION_COLOUR, 0.4, opacity=0.9)]
+
+    def draws(self) -> list[LayerData]:
+        cells, slider, layers = self.result.cells, self.display.draws == "slider", []
+        overlay = self.overlay.on_slider() if slider else self.overlay
+        outlines = self._some_draws(SHOWN_DRAWS[overlay.grid.ndim])
+        width, opacity = (1.0, 1.0) if slider else (0.3, 0.35)
+        if self.traits.joined:
+            tag = _in_slices("draws", cells)
+            layers.append(lines(overlay, outlines, cells, tag, _DRAW_COLOUR, width, opacity=opacity))
+        if self.traits.labelled:
+            cloud, tag = outlines if slider else self._some_draws(_CLOUD_DRAWS), Tag("landmark draws")
+            layers.append(lines(overlay, cloud, _NO_CELLS, tag, _DRAW_COLOUR, width / 2, opacity=opacity))
+        if slider and self.traits.solid:
+            layers.append(
+                surfaces(overlay, outlines, cells, self.colouring, Tag("surface draws", ndisplay=3))
+            )
+        return layers
+
+    def _some_draws(self, most: int) -> Array:
+        offsets = self.result.offsets
+        rows = np.linspace(0, len(offsets) - 1, min(most, len(offsets))).astype(int)
+        return np.asarray(self.result.centre + offsets[rows])
+
+    def _raster(
+        self, crop: Array, kind: str, role: str, follows: tuple[str, ...] = (), **style: Any
+    ) -> LayerData:
+        data, placement = self.overlay.raster(crop, fit_of(self.result).corner)
+        tag = Tag(role, ndisplay=2 if self.traits.solid else None, follows=follows)
+        return tagged(data, kind, tag, **style, **placement)

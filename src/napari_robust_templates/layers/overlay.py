@@ -96,6 +96,9 @@ class Overlay:
         }
         if self.grid.placement is None:
             placement["scale"][list(self.grid.axes)] = np.diag(self.grid.basis)
+            placement["translate"][list(self.grid.axes)] = self.grid.origin
+            if self.grid.unit != "unit":  # a fit to points, which has its model's
+                placement["units"] = (self.grid.unit,) * ndim
         else:
             placement |= {k: v if isinstance(v, tuple) else v.copy() for k, v in self.grid.placement.items()}
         placement["scale"][self._channel_axes] *= _CHANNEL_DEPTH

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.errors import Array, InputError, credible_level, finite_array
+from ..core.errors import Array, InputError, finite_array
 from ..core.results import Result, Verdict
 from ..posterior import summaries
 from ..posterior.diagnostics import Diagnostics
@@ -66,12 +66,8 @@ class MatchPosterior(Result, Traced):
 
     def ellipses(self, points: Any, level: float = 0.95) -> tuple[Array, Array]:
         """Centres, and semi-axes as rows, of the ellipses that hold the mapped points at `level`."""
-        from scipy.special import chdtri
-
         centres, covariances = self.spread(points)
-        variances, axes = np.linalg.eigh(covariances)
-        lengths = np.sqrt(chdtri(self.warp.ndim, 1 - credible_level(level)) * variances.clip(0))
-        return centres, (lengths[..., None] * axes.mT)[..., ::-1, :]
+        return centres, summaries.ellipse_axes(covariances, level)
 
     def interval(self, measure: str | Callable[[Warp], Any], level: float = 0.95) -> tuple[Any, Any]:
         """(low, high) for "pairs" (their number), "noise", or a function of one drawn warp."""

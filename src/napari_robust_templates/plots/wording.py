@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 _SYMBOLS = {"micrometer": "µm", "nanometer": "nm", "millimeter": "mm", "meter": "m", "pixel": "px", "1": ""}
-_POWERS = {"2": "²", "3": "³"}
+_POWERS = {"2": "²", "3": "³", "-1": "⁻¹"}
 
 
 def unit_symbol(unit: str) -> str:

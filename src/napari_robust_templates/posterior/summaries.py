@@ -59,6 +59,15 @@ def _signed_distance(mask: Array, spacing: Array, cutoff: float) -> Array:
     return np.asarray(np.where(mask, half - inside, outside - half).clip(-cutoff, cutoff))
 
 
+def ellipse_axes(covariances: Array, level: float, rank: int | None = None) -> Array:
+    """Semi-axes as rows, longest first, of the Gaussians' regions at `level` in their `rank` widest axes."""
+    from scipy.special import chdtri
+
+    variances, axes = np.linalg.eigh(covariances)
+    lengths = np.sqrt(chdtri(rank or variances.shape[-1], 1 - credible_level(level)) * variances.clip(0))
+    return np.asarray((lengths[..., None] * axes.mT)[..., ::-1, :][..., :rank, :])
+
+
 def measurement_table(rows: Iterable[tuple[str, float, Array, str]], level: float) -> "pd.DataFrame":
     """One row for each (name, estimate, draws, unit)."""
     import pandas as pd

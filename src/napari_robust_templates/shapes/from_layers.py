@@ -12,12 +12,21 @@ from . import meshing
 from .template import Pose, Template
 
 Box = tuple[slice, ...]
+KINDS = ("outline", "superquadric", "curve", "tube", "landmarks")
+_BOX_SQUARENESS = 8.0
 _SLAB_VALUES = 2**24  # how much of a Labels layer is in memory at once
 _CLOSING_GAP = 0.25  # a path is closed if its ends are nearer than this share of its width
 
 
 def template_from_layer(
-    layer: Any, item: int | None = None, *, like: Any = None, plane: Mapping[int, int] | None = None
+    layer: Any,
+    item: int | None = None,
+    *,
+    kind: str = "outline",
+    ends: Any = "fixed",
+    radius: Any = None,
+    like: Any = None,
+    plane: Mapping[int, int] | None = None,
 ) -> Template:
     """One object of a layer as a template, in world coordinates.
 
@@ -25,11 +34,20 @@ def template_from_layer(
         diameter is the point's size), Labels or Surface.
     item: the number of the shape or point, by default the selected or else the last one; the label,
         by default the selected or else the only one; or one connected piece of a surface, by default all.
+    kind: "outline"; "superquadric", from a rectangle, an ellipse or a point; "curve" (with its `ends`) or
+        "tube" (with its `radius`), along a path or a line, or through all the points; or "landmarks", from
+        all the points, named by their feature `name` if they have one.
     like: the image layer to be fitted. The template takes its units, and leaves out its time and
         channel axes.
     plane: {axis: index} of `like`, or else of `layer`, for axes to leave out. Labels and surfaces are
         read there.
     """
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InputError(f"kind must be one of {', '.join(map(repr, KINDS))}; got {kind!r}.")
+    if (kind == "tube") != (radius is not None):
+        raise InputError("radius: a tube needs one, in the image's unit, and no other kind takes one.")
+    if kind != "outline" and is_layer(layer):
+        return _of_kind(layer, item, _space(layer, like, plane), kind, ends, radius)
     for attribute, build in (
         ("shape_type", _from_shapes),
         ("selected_label", _from_labels),
@@ -99,24 +117,97 @@ def chosen_item(layer: Any, item: int | None = None) -> int:
     return int(item) % count
 
 
-def _from_shapes(layer: Any, item: int | None, space: _Space) -> Template:
+def is_open(layer: Any, item: int) -> bool:
+    """Whether that shape is a line, or a path that ends far from where it began."""
+    data, kind = np.asarray(layer.data[item], float), str(layer.shape_type[item])
+    gap = np.linalg.norm(data[-1] - data[0])
+    return kind == "line" or (kind == "path" and bool(gap > _CLOSING_GAP * np.ptp(data, axis=0).max()))
+
+
+def _of_kind(layer: Any, item: int | None, space: _Space, kind: str, ends: Any, radius: Any) -> Template:
+    shapes, points = hasattr(layer, "shape_type"), hasattr(layer, "symbol")
+    if not (points or (shapes and kind != "landmarks")):
+        needed = "Points" if kind == "landmarks" else "Shapes or Points"
+        raise InputError(f"template: kind={kind!r} needs a {needed} layer.")
+    if kind == "superquadric":
+        return _box_from_shapes(layer, item, space) if shapes else _box_like(_from_points(layer, item, space))
+    rows = _rows_in_plane(layer, space) if points else None
+    data = np.asarray(layer.data[rows] if points else layer.data[_path_item(layer, item)], float)
+    axes = space.free[-3:]
+    if np.ptp(np.delete(data, axes, 1), axis=0).max(initial=0) > 1:
+        raise InputError("template: it spans several frames or slices; fit in 3-D, or choose one with plane.")
+    world = space.to_world(data, axes)
+    if kind == "landmarks":
+        names = layer.features["name"].to_numpy()[rows] if "name" in layer.features else None
+        return Template.from_landmarks(world, names)
+    return Template.tube(world, radius) if kind == "tube" else Template.open_curve(world, ends)
+
+
+def _rows_in_plane(layer: Any, space: _Space) -> Array:
+    away = layer.data[:, list(space.fixed)] - list(space.fixed.values())
+    if not len(rows := np.flatnonzero((abs(away) <= 0.5).all(1))):
+        raise InputError(f"template: the layer has no points{' in this plane' * bool(space.fixed)}.")
+    return rows
+
+
+def _path_item(layer: Any, item: int | None) -> int:
     item = chosen_item(layer, item)
+    if (kind := str(layer.shape_type[item])) not in ("path", "line"):
+        raise InputError(
+            f"template: a curve or a tube needs a path or a line; shape {item}'s type is {kind}."
+        )
+    return item
+
+
+def _box_from_shapes(layer: Any, item: int | None, space: _Space) -> Template:
+    item = chosen_item(layer, item)
+    if (kind := str(layer.shape_type[item])) not in ("rectangle", "ellipse"):
+        raise InputError(
+            f"template: a superquadric needs a rectangle or an ellipse; shape {item}'s type is {kind}."
+        )
+    ellipse = _inscribed(_corners(layer, item, space), f"{kind} {item}")
+    return _box_like(ellipse, squareness=_BOX_SQUARENESS) if kind == "rectangle" else _box_like(ellipse)
+
+
+def _box_like(ellipse: Template, **form: float) -> Template:
+    """With its axes, made square to each other if a layer has sheared them."""
+    radii = np.linalg.norm(ellipse.pose.matrix, axis=1)
+    left, _, right = np.linalg.svd(ellipse.pose.matrix / radii[:, None])
+    return Template.superquadric(ellipse.centre, radii, rotation=(left @ right).T, **form)
+
+
+def _corners(layer: Any, item: int, space: _Space) -> Array:
+    """Of a shape that may enclose something."""
     data, kind = np.asarray(layer.data[item], float), str(layer.shape_type[item])
     spans = np.ptp(data, axis=0)
     axes = np.flatnonzero(spans > 1e-6 * spans.max()).tolist()
     if kind == "line" or len(axes) < 2:
-        raise InputError(f"template: shape {item} is a line, which encloses nothing.")
+        raise InputError(
+            f"template: shape {item} is a line, which encloses nothing; use it as a curve or a tube."
+        )
     if len(axes) > 2 or not set(axes) <= set(space.free):
         raise InputError(f"template: shape {item} does not lie in the plane to be fitted.")
-    corners = space.to_world(data, axes)
-    if kind == "ellipse":  # stored as the corners of its bounding rectangle
-        matrix = (corners[[1, 3]] - corners[0]) / 2
-        if abs(np.linalg.det(matrix)) <= 1e-8 * (matrix**2).sum():
-            raise InputError(f"template: ellipse {item} is flat, and encloses nothing.")
-        matrix[0] *= np.sign(np.linalg.det(matrix))  # a mirrored pose would face inwards
-        return replace(Template.circle((0, 0), 1), pose=Pose(corners.mean(0), matrix))
-    if kind == "path" and np.linalg.norm(data[-1] - data[0]) > _CLOSING_GAP * spans.max():
-        raise InputError(f"template: path {item} is open; end it where it began, or draw a polygon.")
+    return space.to_world(data, axes)
+
+
+def _inscribed(corners: Array, name: str) -> Template:
+    """The ellipse within a rectangle."""
+    matrix = (corners[[1, 3]] - corners[0]) / 2
+    if abs(np.linalg.det(matrix)) <= 1e-8 * (matrix**2).sum():
+        raise InputError(f"template: {name} is flat, and encloses nothing.")
+    matrix[0] *= np.sign(np.linalg.det(matrix))  # a mirrored pose would face inwards
+    return replace(Template.circle((0, 0), 1), pose=Pose(corners.mean(0), matrix))
+
+
+def _from_shapes(layer: Any, item: int | None, space: _Space) -> Template:
+    item = chosen_item(layer, item)
+    if str(layer.shape_type[item]) == "path" and is_open(layer, item):
+        raise InputError(
+            f"template: path {item} is open; end it where it began, or use it as a curve or a tube."
+        )
+    corners = _corners(layer, item, space)
+    if str(layer.shape_type[item]) == "ellipse":  # stored as the corners of its bounding rectangle
+        return _inscribed(corners, f"ellipse {item}")
     return Template.from_polygon(corners)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from qtpy.QtWidgets import QHBoxLayout, QLabel, QWidget
 
-from ..layers.display import RESULT, TAG
+from ..layers.display import TAG
 from ..plots.wording import unit_symbol
 
 
@@ -21,12 +21,11 @@ class ColourKey(QWidget):
 
     def describe(self, layer: Any) -> bool:
         """Show the key of a result's main layer; False if it has none."""
-        if not getattr(layer, "edge_contrast_limits", None):
-            return False
-        is_length = layer.metadata[TAG].display.colour == "uncertainty" and "uncertainty" in layer.features
-        unit = layer.metadata[RESULT].grid.unit if is_length else ""
-        self.show_scale(layer.edge_colormap, layer.edge_contrast_limits, unit)
-        return True
+        for part in ("edge", "face"):  # of lines, or of points
+            if limits := getattr(layer, f"{part}_contrast_limits", None):
+                self.show_scale(getattr(layer, f"{part}_colormap"), limits, layer.metadata[TAG].unit)
+                return True
+        return False
 
     def show_scale(self, colormap: Any, limits: tuple[float, float], unit: str) -> None:
         places = np.linspace(0, 1, 9)

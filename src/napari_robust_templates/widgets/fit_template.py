@@ -1,6 +1,7 @@
 """The Fit Template widget."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -10,40 +11,41 @@ from qtpy.QtWidgets import QCheckBox
 
 from ..core.errors import InputError
 from ..core.images import layer_frame
-from ..core.running import Progress, Steps
 from ..layers.display import CURRENT, RESULT, TAG, Display, LayerData, tag_of
-from ..layers.groups import keep, members, remove_roles, update_group
-from ..layers.outlines import prior_layer, template_layer
-from ..layers.overlay import Overlay, place_of
-from ..outlines.options import FitOptions
-from ..outlines.prior_draws import draw_from_prior
+from ..layers.groups import keep, main_layer, remove_roles, update_group
+from ..layers.outlines import template_layer
+from ..layers.overlay import place_of
 from ..outlines.result import OutlineFit
 from ..plots.wording import headline, place_name
 from ..shapes.from_layers import chosen_item
+from ..shapes.template import Template
 from .base import JobWidget
 from .charts import RhoChart
 from .colour_key import ColourKey
-from .fit_request import FitRequest, LayerItem
-from .image_picker import NO_IMAGE, ImagePicker, in_layer_world
+from .fit_request import CloudRequest, FitRequest, Fitted, LayerItem, Request
+from .fit_wording import evidence, next_step
+from .image_picker import NO_IMAGE, ImageChoice, ImagePicker, in_layer_world
 from .layer_picker import LayerPicker
 from .options import OptionsEditor
 from .parts import Form, button, folded, row
 from .pins import GUIDES, Pins
 from .placing import Ball, DragTool
 from .posterior import PosteriorWidget
+from .prior_guide import prior_steps
+from .prior_picker import ChosenModel, FitOptionsEditor
 from .restyling import redraw, restyled
 from .runner import Job, one_shot
 from .script import Code, call, changed_fields
+from .shape_display import suit_display
+from .template_kinds import CLOUD, KindPicker
 from .warm_up import warm_up
 
 if TYPE_CHECKING:
     import napari.viewer
 
-_PLACE = "Press Place, then drag from the object's centre to its edge."
-_DRAG = "Drag from the object's centre to its edge."
+_DRAG, _CLICK = "Drag from the object's centre to its edge.", "Click near the structure's centre."
 _LEAST_RADIUS = 1.5  # pixels; a shorter drag is a click
 _REFIT_MILLISECONDS = 150
-_PRIOR_DRAWS = 16
 _CHECK_MILLISECONDS = 50
 _EDITS = ("data", "paint")  # a layer's events
 _CHANGES = (
@@ -64,7 +66,8 @@ class FitTemplateWidget(JobWidget):
         super().__init__(napari_viewer)
         self.result: OutlineFit | None = None
         self._ball: Ball | None = None
-        self._request: FitRequest | None = None  # the last; while there is one, a change fits again
+        self._start: Template | None = None  # of `result`, unless that is of a point cloud
+        self._request: Request | None = None  # the last; while there is one, a change fits again
         self._placed_in: Any = None  # the image's (basis, origin) when the ball was placed
         self._asked: Any = None  # the fingerprint of the last fit that could start
         self._answered: Any = None  # and that of `result`
@@ -81,7 +84,9 @@ class FitTemplateWidget(JobWidget):
         self.image.image_changed.connect(self._image_picked)
         self.image.changed.connect(self._inputs_changed)
         self.template.changed.connect(self._template_picked)
+        self.kind.changed.connect(self._kind_picked)
         self.options.changed.connect(self._inputs_changed)
+        self.options.prior.model_changed.connect(self._model_picked)
         self.display.changed.connect(self._recolour)
         self.prior_draws.toggled.connect(self._draw_prior)
         self.pins.changed.connect(self._inputs_changed)
@@ -97,14 +102,16 @@ class FitTemplateWidget(JobWidget):
         self.template = LayerPicker(self, _holds_templates, none="Placed circle or sphere")
         help = "From a layer, the selected shape, point or label is used. A point's size is its diameter."
         inputs.add("Template", self.template, help)
-        self.place_button = button("Place", _DRAG, self._place_pressed, checkable=True)
+        self.kind = KindPicker(inputs)
+        help = f"{_DRAG} For a trained model, one click is enough."
+        self.place_button = button("Place", help, self._place_pressed, checkable=True)
         help = "Click points that the outline must pass through. Move or delete them in their layer."
         self.pin_button = button("Pin", help, self._pin_pressed, checkable=True)
         inputs.add("", row(self.place_button, self.pin_button), "")
-        self.options = OptionsEditor(FitOptions, model, expert)
+        self.options = FitOptionsEditor(self, model, expert)
         self.chart, self.prior_draws, self._key = RhoChart(self), QCheckBox("Show on the image"), ColourKey()
         self._view.add("Prior draws", self.prior_draws, "Outlines that the prior expects, before any image.")
-        self.display = OptionsEditor(Display, self._view, expert, only=["colour"])
+        self.display = OptionsEditor(Display, self._view, expert, only=["colour", "ridges"])
         self._view.add("", self._key, "What the outline's colours mean.")
         for part in (inputs, model, self.chart, self._view, folded("Expert options", expert), self.script):
             self.body.addWidget(part)
@@ -118,13 +125,15 @@ class FitTemplateWidget(JobWidget):
         for action in (self.fit_button, self.sample_button, self.keep_button):
             self.buttons.addWidget(action)
 
-    def place(self, centre: Any, radius: float) -> None:
-        """Put a circle or sphere at `centre`, in the image's world coordinates, and fit it."""
+    def place(self, centre: Any, radius: float | None = None) -> None:
+        """Put a circle, a sphere or the chosen model at `centre`, in the image's world, and fit it."""
         with self.reporting():
-            grid = self.image.choice().overlay.grid
+            grid = self._image_choice().overlay.grid
+            if radius is None and self._chosen is None:
+                raise InputError("radius is needed, unless a trained model is the prior.")
             point = in_layer_world(self.viewer, self.image.layer, self.viewer.dims.point)
             point[list(grid.axes)] = centre
-            self._start_from(Ball(point, radius))
+            self._start_from(Ball(point, radius or 0.0))
 
     def fit(self) -> None:
         """Fit with the present settings, in place of any fit that is running."""
@@ -166,7 +175,9 @@ class FitTemplateWidget(JobWidget):
         self._arm(
             self.image.layer is not None and self.template.layer is None and self.viewer.dims.ndisplay == 2
         )
-        self.message.say(f"Kept as {name!r}. {_DRAG if self._tool.armed else 'Choose the next template.'}")
+        self.message.say(
+            f"Kept as {name!r}. {self._gesture if self._tool.armed else 'Choose the next template.'}"
+        )
 
     def put_down_tools(self) -> None:
         if self._tool.armed or self.pins.adding:
@@ -201,12 +212,40 @@ class FitTemplateWidget(JobWidget):
             self.say_state()
 
     def say_state(self) -> None:
-        if self.image.layer is None:
+        if self.image.layer is None and self.kind.kind != CLOUD:
             self.message.say(NO_IMAGE)
         elif self.result is not None:
             self._describe(self.result)
         else:
-            self.message.say(_PLACE if self.template.layer is None else "Select one object, then press Fit.")
+            with self.reporting():
+                self._check_model()
+                self.message.say(self._next_step())
+
+    @property
+    def _chosen(self) -> ChosenModel | None:
+        return self.options.prior.chosen
+
+    @property
+    def _gesture(self) -> str:
+        return _DRAG if self._chosen is None else _CLICK
+
+    def _next_step(self) -> str:
+        return next_step(self.template.layer, self.kind.kind, self._gesture)
+
+    def _check_model(self) -> None:
+        """That it can be fitted to the image."""
+        if (chosen := self._chosen) is None or self.kind.kind == CLOUD:
+            return
+        if chosen.model.ndim != self.image.ndim:
+            raise InputError(
+                f"The model {chosen.name!r} is {chosen.model.ndim}-D, but this fit is {self.image.ndim}-D. "
+                "Choose another prior or another image, or change “Fit in”."
+            )
+
+    def _image_choice(self) -> ImageChoice:
+        choice = self.image.choice()
+        self._check_model()
+        return choice
 
     def _describe(self, fit: OutlineFit) -> None:
         self._outdated = not self._asks_for(self._answered)
@@ -217,35 +256,44 @@ class FitTemplateWidget(JobWidget):
                 "changed. Press Fit, or Sample, which fits first."
             )
         else:
-            facts = (
-                f"Likelihood: {'; '.join(fit.likelihood)}. {fit.supported:.0%} of the outline is on an edge."
-            )
             rough = "This interval is approximate; Sample gives a better one."
-            self.message.judge(fit.verdict, headline(fit.table, self._place), rough, facts)
+            self.message.judge(fit.verdict, headline(fit.table, self._place), rough, evidence(fit))
 
     def _outline(self) -> Any:
-        return members(self.viewer, CURRENT).get("outline")
+        return main_layer(self.viewer)
 
-    def _read_request(self) -> FitRequest:
-        choice, layer = self.image.choice(), self.template.layer
+    def _read_request(self) -> Request:
+        layer, options, chosen = self.template.layer, self.options.used, self._chosen
+        if chosen is not None and self.kind.kind == CLOUD:
+            return CloudRequest(options, Display(**self.display.entries), layer, chosen)
+        choice = self._image_choice()
         start: Ball | LayerItem | None = None
         if isinstance(layer, Labels):
             start = LayerItem(layer, int(layer.selected_label) or None)
         elif layer is not None:
-            start = LayerItem(layer, None if isinstance(layer, Surface) else chosen_item(layer))
+            whole = isinstance(layer, Surface) or (isinstance(layer, Points) and self.kind.takes_all_points)
+            start = LayerItem(layer, None if whole else chosen_item(layer))
         elif self._ball is not None:
             start = self._ball.carried(self._placed_in, layer_frame(self.image.layer), choice.overlay.grid)
         if start is None:
-            raise InputError(f"There is no template yet. {_PLACE}")
+            raise InputError(f"There is no template yet. {self._next_step()}")
         display = Display(**self.display.entries, channel_axis=choice.arguments.get("channel_axis"))
-        return FitRequest(choice, start, self.options.value, self.pins.points(choice.overlay), display)
+        pins = self.pins.points(choice.overlay)
+        return FitRequest(options, display, choice, start, self.kind.arguments, chosen, pins)
 
-    def _fitted(self, outcome: tuple[OutlineFit, list[LayerData]]) -> None:
-        fit, layers = outcome
+    def _fitted(self, outcome: Fitted) -> None:
+        fit, self._start, layers = outcome
         self.result, self._answered = fit, self._asked
         self._place = place_of(fit, layers[-1][1]["metadata"][TAG].display.channel_axis)
-        if self._request is not None and isinstance(self._request.start, Ball):
-            self._show_guide(template_layer(self._request.choice.overlay, fit.template))
+        request = self._request
+        if (
+            isinstance(request, FitRequest)
+            and self._start
+            and (request.chosen or self.template.layer is None)
+        ):
+            self._show_guide(template_layer(request.choice.overlay, self._start))
+        else:  # the user's own layer shows the start
+            remove_roles(self.viewer, GUIDES, "template")
         update_group(self.viewer, CURRENT, layers)
         self._show_state()
         self.chart.show_residuals(fit.residuals)
@@ -272,6 +320,9 @@ class FitTemplateWidget(JobWidget):
         self._forget()
         self._arm(False)
         self.script.set("")
+        if self.image.layer is not None:
+            self.kind.suit_pixels(float(np.linalg.norm(layer_frame(self.image.layer)[0][-1])))
+        self._suit_dimensions()
         self._inputs_changed()
         self.say_state()
 
@@ -279,14 +330,40 @@ class FitTemplateWidget(JobWidget):
         layer = self.template.layer
         self._request = None
         self._arm(False)
-        if isinstance(layer, Shapes | Surface):
-            self.image.ndim = 2 if isinstance(layer, Shapes) else 3
+        self.kind.offer(layer, self._chosen)
+        self._suit_dimensions()
         if layer is not None:
             self._forget()
         self.say_state()
 
+    def _model_picked(self) -> None:
+        self.kind.offer(self.template.layer, self._chosen)
+        self._suit_dimensions()
+        self._say_next()
+
+    def _kind_picked(self) -> None:
+        self._inputs_changed()
+        self._say_next()
+
+    def _say_next(self) -> None:
+        """Unless a new fit is about to speak."""
+        if self._request is None:
+            self.say_state()
+        if self._tool.armed:
+            self._place_pressed()
+
+    def _suit_dimensions(self) -> None:
+        layer = self.template.layer
+        if self._chosen is not None:
+            self.image.ndim = self._chosen.model.ndim
+        elif isinstance(layer, Shapes):  # only a path can leave its slice
+            spans = np.ptp(layer.data[chosen_item(layer)], axis=0) if len(layer.data) else ()
+            self.image.ndim = 3 if np.count_nonzero(spans) > 2 else 2
+        elif isinstance(layer, Surface):
+            self.image.ndim = 3
+
     def _forget(self) -> None:
-        self._ball = self._request = self.result = self._answered = None
+        self._ball = self._start = self._request = self.result = self._answered = None
         self._refit.stop()
         self._drawing.cancel()
         self.chart.show_residuals(np.zeros(0))
@@ -315,6 +392,7 @@ class FitTemplateWidget(JobWidget):
         outline = self._outline()
         self.keep_button.setEnabled(outline is not None)
         self._view.show_row(self._key, self._key.describe(outline))
+        suit_display(self.display, self.result)
 
     def _arm(self, armed: bool) -> None:
         if armed:
@@ -330,36 +408,42 @@ class FitTemplateWidget(JobWidget):
             self.viewer.dims.ndisplay = 2
         self._arm(armed)
         if armed:
-            self.message.say(_DRAG)
+            with self.reporting():
+                self._check_model()
+                self.message.say(self._gesture)
         else:
             self.say_state()
 
     def _dragged(self, start: Any, end: Any, released: bool) -> None:
         with self.reporting():
-            overlay = self.image.choice().overlay
+            overlay = self._image_choice().overlay
             centre, edge = (in_layer_world(self.viewer, self.image.layer, point) for point in (start, end))
             ball = Ball.through(centre, edge, overlay.grid)
-            if ball.radius < _LEAST_RADIUS * overlay.grid.spacing.min():
+            if self._chosen is None and ball.radius < _LEAST_RADIUS * overlay.grid.spacing.min():
                 if released:
                     self.message.say(f"That was too short. {_DRAG}")
             elif released:
                 self._start_from(ball)
             else:
-                self._show_guide(template_layer(overlay, ball.on(overlay.grid)[0]))
+                self._show_guide(
+                    template_layer(overlay, ball.on(overlay.grid, self.kind.kind, self._chosen)[0])
+                )
 
     def _start_from(self, ball: Ball) -> None:
         self.template.layer = None
         self._arm(False)
         self.pins.clear()
+        if self._chosen is not None:  # for a later change to a built-in prior
+            ball = replace(ball, radius=self._chosen.model.poses.size)
         self._ball, self._placed_in = ball, layer_frame(self.image.layer)
         self.fit()
 
     def _pin_pressed(self) -> None:
         if not self.pin_button.isChecked():
             self.pins.stop_adding()
-        elif self.result is None or self._request is None:
+        elif self.result is None or not isinstance(self._request, FitRequest):
             self.pin_button.setChecked(False)
-            self.message.say("Fit a template first; then pin the outline where it is wrong.")
+            self.message.say("Fit a template to an image first; then pin the outline where it is wrong.")
         else:
             self._arm(False)
             self.viewer.dims.ndisplay = 2
@@ -370,11 +454,11 @@ class FitTemplateWidget(JobWidget):
         update_group(self.viewer, GUIDES, [layer], prune=False)
 
     def _draw_prior(self) -> None:
-        if not self.prior_draws.isChecked():
+        if not self.prior_draws.isChecked() or (self.result is not None and self._start is None):
             self._drawing.cancel()
             remove_roles(self.viewer, GUIDES, "prior draws")
-        elif self.result is not None and self._request is not None:
-            steps = _prior_steps(self.result, self._request.choice.overlay)
+        elif self.result is not None and self._start is not None and isinstance(self._request, FitRequest):
+            steps = prior_steps(self._start, self.result, self._request.choice.overlay)
             self._drawing.start(Job(steps, self._show_guide, needs=self._request.sources))
 
     def _recolour(self) -> None:
@@ -388,8 +472,3 @@ class FitTemplateWidget(JobWidget):
 
 def _holds_templates(layer: Any) -> bool:
     return isinstance(layer, Shapes | Points | Labels | Surface) and not tag_of(layer)
-
-
-def _prior_steps(fit: OutlineFit, overlay: Overlay) -> Steps[LayerData]:
-    yield Progress("Drawing from the prior", 0.0)
-    return prior_layer(overlay, *draw_from_prior(fit.template, fit.options.prior, _PRIOR_DRAWS))

@@ -1,4 +1,4 @@
-"""Place a circle or a sphere by dragging from its centre to its edge."""
+"""Place a circle or a sphere by dragging from its centre to its edge, or a model by a click."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ import numpy as np
 from ..core.errors import Array
 from ..core.grid import Grid
 from ..shapes.template import Template
+from .prior_picker import ChosenModel
 from .script import Code, call
 
 _LEFT_BUTTON = 1
@@ -35,13 +36,22 @@ class Ball:
             self, centre=(self.centre - before[1]) @ change + after[1], radius=self.radius * growth
         )
 
-    def on(self, grid: Grid) -> tuple[Template, Code]:
-        """The template and its source, both rounded to about a hundredth of a pixel so that they agree."""
+    def on(
+        self, grid: Grid, kind: str = "outline", chosen: ChosenModel | None = None
+    ) -> tuple[Template, Code]:
+        """The template and its source, both rounded to about a hundredth of a pixel so that they agree.
+
+        A model takes only the centre.
+        """
         lengths = np.linalg.norm(grid.metric, axis=1)
         digits = [int(d) for d in np.ceil(2 - np.log10(grid.spacing.min() / lengths))]
         centre = tuple(map(round, self.centre[list(grid.axes)].tolist(), digits))
+        if chosen is not None:
+            return chosen.model.template(centre), call(f"{chosen.source}.template", centre)
         radii = tuple(map(round, (self.radius / lengths).tolist(), digits))
-        if len(set(radii)) == 1:
+        if kind == "superquadric":
+            maker, size = kind, radii
+        elif len(set(radii)) == 1:
             maker, size = ("circle", "sphere")[grid.ndim - 2], radii[0]
         else:  # the axes have different units
             maker, size = ("ellipse", "ellipsoid")[grid.ndim - 2], radii

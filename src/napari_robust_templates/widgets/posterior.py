@@ -13,26 +13,27 @@ from superqt import QLabeledDoubleSlider
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
 from ..io.tables import with_context, write_csv
-from ..layers.display import CURRENT, RESULT, TAG, Display, LayerData, Tag, tag_of
-from ..layers.groups import bring_to_front, claim, members, reuse, update_group
+from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
+from ..layers.groups import bring_to_front, claim, main_layer, reuse, update_group
 from ..layers.overlay import place_of
 from ..layers.results import arriving_layer, layer_data
+from ..layers.traits import fit_of, traits_of
 from ..outlines.options import SampleOptions
-from ..outlines.posterior import OutlinePosterior
-from ..outlines.result import OutlineFit
-from ..plots.overviews import overview
+from ..plots.shape_measures import Measured, measure_steps
 from ..plots.wording import headline
 from .base import JobWidget
 from .charts import TraceChart
 from .colour_key import ColourKey
 from .files import CSV, ask_for_file, ask_to_save, saving
 from .layer_picker import LayerPicker
+from .measure_charts import MeasureChart
 from .measurements import MeasurementTable
 from .options import OptionsEditor, spelled
 from .parts import Form, button, copy_text, folded
 from .restyling import redraw, restyled
 from .runner import Job, one_shot
 from .script import IMPORT, call, changed_fields, shown_script, source
+from .shape_display import suit_display
 
 if TYPE_CHECKING:
     import napari.viewer
@@ -79,11 +80,13 @@ class PosteriorWidget(JobWidget):
         self._view.add(
             "Level", self.level, next(f.metadata["help"] for f in fields(Display) if f.name == "level")
         )
-        self.display = OptionsEditor(Display, self._view, expert, only=["region", "draws", "colour"])
+        self.display = OptionsEditor(
+            Display, self._view, expert, only=["region", "draws", "colour", "ridges"]
+        )
         self._view.relabel(self.display.editors["draws"].native, "Show draws")
-        self._key, self.table = ColourKey(), MeasurementTable()
+        self._key, self.table, self.plot = ColourKey(), MeasurementTable(), MeasureChart(self)
         self._view.add("", self._key, "What the result's colours mean.")
-        for part in (inputs, traces, self.chart, self._view, self.table):
+        for part in (inputs, traces, self.chart, self._view, self.table, self.plot):
             self.body.addWidget(part)
         self.body.addWidget(folded("Expert options", expert))
         self.body.addWidget(self.script)
@@ -119,7 +122,7 @@ class PosteriorWidget(JobWidget):
             fitting = tag.script.partition("\nposterior = ")[0] or _fit_source(layer)
             tag = replace(tag, script=f"{fitting}\nposterior = {call('fit.sample', **settings)}")
             self._show_script(tag, group)
-            steps = _sampled(getattr(result, "fit", result), settings, tag)
+            steps = _sampled(fit_of(result), settings, tag)
             preview = partial(self._preview, layer, deque(maxlen=_KEPT_PREVIEWS))
             needs = (layer.unique_id, *tag.sources)
             self.run(Job(steps, partial(self._finished, layer, result), preview, needs), "Sampling")
@@ -146,7 +149,7 @@ class PosteriorWidget(JobWidget):
 
     @property
     def _is_outline(self) -> bool:
-        return isinstance(self.result, OutlineFit | OutlinePosterior)
+        return traits_of(self.result) is not None
 
     def _show_pair(self, layer: Any) -> Any:
         """Gels are sampled two at a time: show the compared pair's own match, and choose that."""
@@ -198,21 +201,19 @@ class PosteriorWidget(JobWidget):
         self._sync.stop()
         layer = self.picker.layer
         result = None if layer is None else layer.metadata[RESULT]
-        self.keep_button.setEnabled(
-            layer is not None and layer is members(self.viewer, CURRENT).get("outline")
-        )
+        self.keep_button.setEnabled(layer is not None and layer is main_layer(self.viewer))
         if result is not self.result:
             self.runner.cancel()
             self._summaries.cancel()
             self._show_result(result)
             if layer is not None:
                 self._show_display(layer)
-                steps = _tabulated(result, layer.metadata[TAG].display.level)
+                steps = measure_steps(result, layer.metadata[TAG].display.level)
                 self._summaries.start(Job(steps, self._show_table))
         elif layer is not None and not (self.busy or self._settle.isActive() or self._summaries.job):
             if layer.metadata[TAG].display.level != self._choices()["level"]:  # set from the console
                 self._summaries.start(
-                    Job(_tabulated(result, layer.metadata[TAG].display.level), self._show_table)
+                    Job(measure_steps(result, layer.metadata[TAG].display.level), self._show_table)
                 )
             self._show_display(layer)
 
@@ -229,12 +230,8 @@ class PosteriorWidget(JobWidget):
         self.sample_button.setEnabled(result is not None)
         self.save_button.setEnabled(result is not None)
         self.level.setEnabled(bool(_chains_of(result)))
-        for editor, name in (
-            (self.display, "region"),
-            (self.display, "colour"),
-            (self.options, "temperatures"),
-        ):
-            editor.show_field(name, result is None or self._is_outline)
+        suit_display(self.display, result)
+        self.options.show_field("temperatures", result is None or self._is_outline)
         self.script.set("")
         self._view.show_row(self._key, False)
         self._list_traces()
@@ -259,8 +256,10 @@ class PosteriorWidget(JobWidget):
             values = series[..., series.mean(1).std(0).argmax()]
         self.chart.show_chains(values)
 
-    def _show_table(self, table: Any) -> None:
+    def _show_table(self, measured: Measured | None) -> None:
+        table = None if measured is None else measured.table
         self.table.show_table(table)
+        self.plot.show_measures(measured)
         self.copy_button.setEnabled(table is not None)
         self.export_button.setEnabled(table is not None)
         if table is not None and not self.busy:
@@ -301,8 +300,8 @@ class PosteriorWidget(JobWidget):
             self._arriving = None
             self._show_trace()
 
-    def _finished(self, layer: Any, sampled: Any, outcome: tuple[Any, list[LayerData], Any]) -> None:
-        posterior, layers, table = outcome
+    def _finished(self, layer: Any, sampled: Any, outcome: tuple[Any, list[LayerData], Measured]) -> None:
+        posterior, layers, measured = outcome
         if layer.metadata.get(RESULT) is not sampled:
             return
         self._summaries.cancel()
@@ -310,7 +309,7 @@ class PosteriorWidget(JobWidget):
         if self._arriving is not None and reuse(self.viewer, self._arriving, "draws", layers):
             self._arriving = None
         update_group(self.viewer, claim(self.viewer, layer), layers)
-        self._show_summary(layer, table)
+        self._show_summary(layer, measured)
         if self._display() != layer.metadata[TAG].display:  # changed while sampling
             self._restyle()
 
@@ -320,12 +319,12 @@ class PosteriorWidget(JobWidget):
             steps = _summarised(layer, self._choices())
             self._summaries.start(Job(steps, partial(self._restyled, layer), needs=(layer.unique_id,)))
 
-    def _restyled(self, layer: Any, outcome: tuple[list[LayerData], Any]) -> None:
+    def _restyled(self, layer: Any, outcome: tuple[list[LayerData], Measured]) -> None:
         redraw(self.viewer, layer, outcome[0])
         self._show_summary(layer, outcome[1])
 
-    def _show_summary(self, layer: Any, table: Any) -> None:
-        self._show_table(table)
+    def _show_summary(self, layer: Any, measured: Measured) -> None:
+        self._show_table(measured)
         self._view.show_row(self._key, self._key.describe(layer))
         self._show_script(layer.metadata[TAG], layer.metadata[TAG].group)
 
@@ -339,22 +338,17 @@ def _fit_source(layer: Any) -> str:
     return f"{IMPORT}\nfit = {source(layer)}.metadata[{RESULT!r}]"
 
 
-def _tabulated(result: Any, level: float) -> Steps[Any]:
-    yield Progress("Measuring", 0.99)
-    return overview(result, level)
-
-
-def _sampled(fit: Any, settings: dict[str, Any], tag: Any) -> Steps[tuple[Any, list[LayerData], Any]]:
+def _sampled(fit: Any, settings: dict[str, Any], tag: Any) -> Steps[tuple[Any, list[LayerData], Measured]]:
     posterior = yield from fit.sample_steps(**settings)
     yield Progress("Summarising", 0.98)
     layers = layer_data(posterior, display=tag.display, script=tag.script, sources=tag.sources)
-    return posterior, layers, (yield from _tabulated(posterior, tag.display.level))
+    return posterior, layers, (yield from measure_steps(posterior, tag.display.level))
 
 
-def _summarised(layer: Any, choices: dict[str, Any]) -> Steps[tuple[list[LayerData], Any]]:
+def _summarised(layer: Any, choices: dict[str, Any]) -> Steps[tuple[list[LayerData], Measured]]:
     result = layer.metadata[RESULT]
     layers = yield from restyled(layer, **choices)
-    return layers, (yield from _tabulated(result, choices["level"]))
+    return layers, (yield from measure_steps(result, choices["level"]))
 
 
 def _chains_of(result: Any) -> dict[str, tuple[Any, str]]:
