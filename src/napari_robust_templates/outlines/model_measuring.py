@@ -16,6 +16,7 @@ class ModelMeasurer(Measurer):
     closed: bool
     labelled: bool
     parts: dict[int, Array]  # each one's cells, if there are several
+    names: tuple[str, ...] = ()  # of the landmarks
 
     def _own(self) -> dict[str, Callable[[], Array]]:
         true = self.outlines @ self.grid.metric
@@ -53,7 +54,8 @@ class ModelMeasurer(Measurer):
         columns += [(name, known[name](), unit) for name in ("length", "centroid_size") if name in known]
         if not self.closed:
             columns += zip([f"centroid_{a}" for a in axes], self("centroid").T, self.axis_units, strict=True)
-        if self.labelled and self.outlines.shape[1] <= _MOST_LISTED:
-            for number, places in enumerate(self.outlines.transpose(1, 2, 0)):
-                columns += zip([f"landmark_{number}_{a}" for a in axes], places, self.axis_units, strict=True)
+        if self.labelled and (self.names or self.outlines.shape[1] <= _MOST_LISTED):
+            names = self.names or [f"landmark_{number}" for number in range(self.outlines.shape[1])]
+            for name, places in zip(names, self.outlines.transpose(1, 2, 0), strict=True):
+                columns += zip([f"{name}_{a}" for a in axes], places, self.axis_units, strict=True)
         return columns
