@@ -14,7 +14,7 @@ from .figure import Figure
 from .lens import carried_frames
 from .located import Located
 from .poses import trial_matrices
-from .procrustes import unposed
+from .procrustes import size_of, unposed
 from .search import Start, distinct_starts, typical_shapes
 from .solver import PosePrior, Sightings, Solver
 
@@ -93,10 +93,19 @@ class _Cloud:
         seen = self.sightings(spread)
         count = len(seen.gaps) // len(self.beyond)
         squares = (seen.gaps.reshape(-1, count) ** 2).sum(1) + self.beyond**2
-        density = np.exp(-squares / (2 * spread**2)) / (2.5 * spread) ** count
+        # Densities are per unit of the world, or a larger shape would seem to fit more closely.
+        density = np.exp(-squares / (2 * spread**2)) / (2.5 * spread * self._growth) ** count
+        if self.traced:  # a shape that runs on past the points spreads its chances more thinly
+            sides = np.diff(self.solver.points[self.figure.cells[:, :2]], axis=1)[:, 0]
+            stretch = self._growth * np.linalg.norm(sides, axis=1).mean() / self.figure.gap
+            density /= stretch ** (self.figure.ndim - count)
         return float(
             self.solver.prior_cost(self.solver.deviations)[0].sum() - np.log(density + _STRAYS).sum()
         )
+
+    @property
+    def _growth(self) -> float:
+        return size_of(self.solver.pose) / size_of(self.solver.prior.centre)
 
 
 def fit_cloud(
@@ -176,7 +185,8 @@ def _shifted_poses(
         weights = 1 / (1 + (distances[..., None] / 0.3) ** 2)
         pulls = weights * (points[nearest] - local - moved)
         moved = moved + pulls.sum(2, keepdims=True) / weights.sum(2, keepdims=True)
-    totals = 20 * np.log1p((distances / 0.08) ** 2).mean(2) + costs
+    growths = (abs(np.linalg.det(matrices)) ** (1 / len(shifts[0])) / size_of(prior.centre))[:, None]
+    totals = 20 * np.log(growths * (1 + (growths * distances / 0.08) ** 2)).mean(2) + costs
     cheapest = zip(*np.unravel_index(np.argsort(totals, None)[:20], totals.shape), strict=True)
     return [
         (totals[s, k], Pose(prior.centre.centre - moved[s, k, 0] @ matrices[k], matrices[k]))

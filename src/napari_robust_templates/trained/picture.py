@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class Picture:
     def shows(self, points: Array) -> Array:
         """Whether each point lies on a pixel that has a value."""
         index = np.rint(self.index(points))
-        within = ((index >= 0) & (index < self.known.shape)).all(1)
+        within: Any = ((index >= 0) & (index < self.known.shape)).all(1)
         return np.asarray(within & self.known[tuple((index * within[:, None]).astype(int).T)])
 
     def derived(self, key: object, make: Callable[["Picture"], Array]) -> int:
