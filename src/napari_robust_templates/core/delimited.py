@@ -51,6 +51,6 @@ def under_header(rows: Rows, is_header: IsHeader, name: str, columns: str) -> tu
         raise InputError(f"{name} has a header but no rows.")
     if long := [where for where, cells in filled if any(cells[len(header) :])]:
         raise InputError(
-            f"{name}: {long[0]} has more cells than the header. Put quotes round each cell that holds a comma."
+            f"{name}: {long[0]} has more cells than the header. Put quotes round a cell with a comma in it."
         )
     return header, filled

@@ -48,7 +48,7 @@ def folder_steps(folder: str | os.PathLike[str]) -> Steps[Examples]:
     tables = [text for text in texts if landmark_tables.holds_landmarks(text.item)]
     if len(tables) > 1 or (tables and 0 < len(masks) < len(images)):
         raise InputError(
-            f"folder: both {tables[0].name} and {[*tables, *masks][1].name} hold tracings. Move one kind out, "
+            f"folder: both {tables[0].name} and {[*tables, *masks][1].name} hold tracings. Move one out, "
             "or give read_examples the path of the table."
         )
     if not tables and not masks:  # reading the likeliest says what is wrong with it
@@ -116,7 +116,7 @@ def _with_landmarks(table: Path, files: list[Named]) -> Steps[Examples]:
         image, points = _opened(read_image(file.item), file.item), marks[listed[file]]
         if points.shape[1] != image.grid.ndim:
             raise InputError(
-                f"{table.name}: its landmarks are {points.shape[1]}-D, but {file.name} is {image.grid.ndim}-D."
+                f"{table.name}: the points are {points.shape[1]}-D, but {file.name} is {image.grid.ndim}-D."
             )
         images.append(image)
         shapes.append(image.grid.to_world(points))

@@ -8,13 +8,17 @@ import numpy as np
 from ..core.errors import Array
 from ..core.grid import Grid
 from ..core.images import ImageSource
-from ..trained.example_set import Examples
+from ..trained.example_set import Examples, all_pixels
 from .display import LayerData, Tag, tagged
 from .following import move_sliders
+from .groups import update_group
+from .models import numbers
 from .overlay import Overlay
 from .world import World
 
-_LANDMARK_COLOUR = "#ffb347"
+EXAMPLE = "example"  # the group of layers that shows an example from files
+
+_LANDMARK_COLOUR = "#ff4fd8"
 
 
 def corner_of(examples: Examples) -> Array:
@@ -24,36 +28,36 @@ def corner_of(examples: Examples) -> Array:
 
 def go_to_example(viewer: Any, examples: Examples, number: int) -> bool:
     """Go to its slice, or show its layers in place of the others'. False if its layers are gone."""
-    layers, place = {layer.unique_id: layer for layer in viewer.layers}, examples.places[number]
-    if (frame := layers.get(place.layers[0])) is None:
-        return False
-    for other in {key for other in examples.places for key in other.layers} & set(layers):
-        layers[other].visible = other in place.layers
-    if indices := place.index | _middle_slice(examples, number, frame.ndim):
-        move_sliders(viewer, frame, indices)
+    if not examples.places:
+        frame, index = update_group(viewer, EXAMPLE, _example_layers(examples, number))[0], {}
+    else:
+        layers, place = {layer.unique_id: layer for layer in viewer.layers}, examples.places[number]
+        if (frame := layers.get(place.layers[0])) is None:
+            return False
+        if not (index := place.index):
+            for key in {key for other in examples.places for key in other.layers} & set(layers):
+                layers[key].visible = key in place.layers
+    if index := index | _middle_slice(examples, number, frame.ndim):
+        move_sliders(viewer, frame, index)
     return True
 
 
-def example_layers(examples: Examples, number: int) -> list[LayerData]:
+def _example_layers(examples: Examples, number: int) -> list[LayerData]:
     """For an example from files: its image, as the mean of its channels, and its tracing."""
     shape, layers = examples.shapes[number], []
     image = examples.images[number] if examples.images else None
     if image is not None:
-        data = _pixels(image).mean(0, dtype=np.float32)
-        low, high = (float(end(data[np.isfinite(data)], initial=data.flat[0])) for end in (np.min, np.max))
-        tag = Tag("image", follows=("contrast_limits",))
-        limits = (low, high) if low < high else (0.0, 1.0)
-        layers.append(_raster(image.grid, data, "image", tag, contrast_limits=limits, rgb=False))
+        data = all_pixels(image).mean(0, dtype=np.float32)
+        known = np.nan_to_num(data, posinf=0, neginf=0)
+        limits = (float(known.min()), float(known.max())) if np.ptp(known) else (0.0, 1.0)
+        style = {"contrast_limits": limits, "rgb": False, "blending": "translucent_no_depth"}
+        layers.append(_raster(image.grid, data, "image", Tag("image", follows=("contrast_limits",)), **style))
     if isinstance(shape, ImageSource):
-        labels = np.nan_to_num(_pixels(shape)[0]).astype(np.int32)
+        labels = np.nan_to_num(all_pixels(shape)[0]).astype(np.int32)
         return [*layers, _raster((image or shape).grid, labels, "labels", Tag("mask"), opacity=0.4)]
     world = World.around(shape, image.grid.unit if image else "unit")
-    text = {"string": [str(k) for k in range(len(shape))], "color": _LANDMARK_COLOUR, "anchor": "upper_left"}
+    text = numbers(len(shape), _LANDMARK_COLOUR)
     return [*layers, world.points(shape, Tag("landmarks", follows=("text",)), _LANDMARK_COLOUR, text=text)]
-
-
-def _pixels(source: ImageSource) -> Array:
-    return source.read(tuple(slice(0, side) for side in source.grid.shape))
 
 
 def _raster(grid: Grid, data: Array, kind: str, tag: Tag, **settings: Any) -> LayerData:
@@ -74,7 +78,7 @@ def _middle_slice(examples: Examples, number: int, ndim: int) -> dict[int, float
     if not isinstance(source, ImageSource) or source.grid.ndim < 3:
         return {}
     if isinstance(shape, ImageSource):
-        heights = np.flatnonzero(_pixels(shape)[0].any((1, 2)))
+        heights = np.flatnonzero(all_pixels(shape)[0].any((1, 2)))
     else:
         heights = source.grid.to_index(_span(shape))[:, 0]
     return {source.grid.axes[0] - ndim: float(np.rint(heights.mean()))}

@@ -19,12 +19,13 @@ _PART_COLOURS = {"name": "parts", "colors": [_SHAPE_COLOUR, "#d65db1"]}
 _DRAW_COLOURS = {"name": "drawn parts", "colors": [_DRAW_COLOUR, "#d65db1"]}
 _OVERLAID, _GALLERY = 30, (2, 3)  # how many draws; surfaces would hide each other, so they stand in rows
 _CONTOURS = 7
-_MARKER = 0.08  # in sizes
+_MARKER = 0.1  # in sizes
+_MOST_NUMBERED = 30  # landmarks
 
 
 @dataclass(frozen=True)
 class Stand(World):
-    """Data are about the shape's centre, in sizes: a finer scale would shorten the steps of napari's sliders."""
+    """Data are in sizes about the shape's centre: a finer scale would shorten the sliders' steps."""
 
     centre: Array = field(default_factory=lambda: np.zeros(0))
     scale: float = 1.0
@@ -67,7 +68,9 @@ def shape_layers(model: TrainedModel, stand: Stand, scores: Any = ()) -> list[La
         return [*layers, _surfaces(model, stand, shape, main, _PART_COLOURS)]
     layers.append(_figures(model, stand, mean, Tag("mean", ndisplay=solid), _MEAN_COLOUR, 0.6))
     if model.figure.labelled and len(model.cells):
-        layers.append(stand.points(shape[0], Tag("landmarks", ndisplay=solid), _SHAPE_COLOUR))
+        layers.append(_landmarks(stand, shape[0], Tag("landmarks", ndisplay=solid)))
+    elif model.figure.labelled:
+        return [*layers, _landmarks(stand, shape[0], main)]
     return [*layers, _figures(model, stand, shape, main, _SHAPE_COLOUR, 1.0)]
 
 
@@ -84,7 +87,9 @@ def draw_layers(model: TrainedModel, stand: Stand, seed: int = 0) -> list[LayerD
         layers = [_figures(model, stand, shapes, tag, _DRAW_COLOUR, 0.4, opacity=0.5)]
     if model.ndim == 3:
         tag = Tag(DRAWS[1], ndisplay=2)
-        layers.append(_figures(model, stand.flat(), shapes, tag, _DRAW_COLOUR, 0.5, opacity=0.7))
+        layers.append(
+            _figures(model, stand.flat(), shapes, tag, _DRAW_COLOUR, 1.0 if _is_surface(model) else 0.4)
+        )
     return layers
 
 
@@ -104,7 +109,7 @@ def _figures(
     """(count, n, ndim) shapes as lines, or as points if nothing joins them. A surface gives its contours."""
     if not len(model.cells):
         points = np.concatenate(shapes)[:, -stand.ndim :]
-        return stand.points(points, tag, colour, weight, **settings)
+        return stand.points(points, tag, colour, max(weight, 0.6), border_width=0, **settings)
     if _is_surface(model):
         heights = model.mean[:, 0] / model.poses.size
         step = np.ptp(heights) / _CONTOURS
@@ -113,7 +118,18 @@ def _figures(
         weight /= 2
     else:
         ends = np.concatenate(shapes[:, model.cells])
-    return stand.paths(ends[..., -stand.ndim :], tag, colour, 0.3 * weight, **settings)
+    return stand.paths(ends[..., -stand.ndim :], tag, colour, 0.25 * weight, **settings)
+
+
+def _landmarks(stand: Stand, points: Array, tag: Tag) -> LayerData:
+    """With the numbers that a verdict names them by."""
+    text = numbers(len(points), _SHAPE_COLOUR) | {"visible": len(points) <= _MOST_NUMBERED}
+    return stand.points(points, replace(tag, follows=("text",)), _SHAPE_COLOUR, border_width=0, text=text)
+
+
+def numbers(count: int, colour: str) -> dict[str, Any]:
+    """A Points layer's `text`."""
+    return {"string": [f"  {k}" for k in range(count)], "color": colour, "anchor": "lower_left", "size": 8}
 
 
 def _surfaces(model: TrainedModel, stand: Stand, shapes: Array, tag: Tag, colours: Any) -> LayerData:

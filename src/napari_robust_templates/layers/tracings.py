@@ -1,7 +1,7 @@
 """`examples_from_layers`: a traced stack, or pairs of an image and its tracing."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +12,11 @@ from ..core.images import ImageSource, axis_role, is_layer, layer_frame, open_im
 from ..core.running import Progress, Steps, finish
 from ..shapes.from_layers import template_from_layer
 from ..shapes.template import Template
-from ..trained.example_set import Examples, Place
+from ..trained.example_set import Examples, Place, all_pixels
 from ..trained.pairing import Named, paired, tracing_signs
 
 _OPEN = ("path", "line")
+_READING = Progress("Reading the layers", 0.0)
 
 
 def examples_from_layers(
@@ -45,32 +46,42 @@ def layer_steps(
     else:
         pairs = _pairs(image, tracings)
         sources = [_Traced(own, tracing, False, channel_axis, channels) for own, tracing in pairs]
-    shapes, pictures, names, places, skipped = [], [], [], [], []
+    shapes, pictures, names, places = [], [], [], []
+    first, skipped = sources[0], set(range(sources[0].count))
     for source in sources:
-        if source.kind != sources[0].kind:
+        if source.kind != first.kind:
             raise InputError(
-                f"tracings: {source.layer.name!r} holds {source.kind}, but {sources[0].layer.name!r} holds "
-                f"{sources[0].kind}. Trace every example in the same way."
+                f"tracings: {source.layer.name!r} holds {source.kind}, but {first.layer.name!r} holds "
+                f"{first.kind}. Trace every example in the same way."
             )
-        for number, shape in source.tracings():
-            yield Progress("Reading the layers", 0.0)
-            if shape is not None:
-                shapes.append(shape)
-                pictures += [source.picture(number)] if source.images else []
-                names.append(str(number) if source.stacked else source.frame.name)
-                places.append(source.place(number))
-            elif source.stacked:
-                skipped.append(number)
-            else:
-                raise source.error("it is empty; trace it, or leave it out.")
-    if len(shapes) < 2 and sources[0].stacked:
+        traced = yield from source.tracings()
+        if not traced and not source.stacked:
+            raise source.error("it is empty; trace it, or leave it out.")
+        for number in sorted(traced):
+            shapes.append(traced[number])
+            pictures += [source.picture(number)] if source.images else []
+            names.append(str(number) if source.stacked else source.frame.name)
+            places.append(source.place(number))
+        skipped -= set(traced)
+    if len(shapes) < 2 and first.stacked:
         found = f"only slice {names[0]} is" if shapes else "no slice is"
-        raise sources[0].error(f"{found} traced. Trace at least 2, and ten or more is better.")
-    return Examples(shapes, pictures or None, names, sources[0].kind, tuple(skipped), tuple(places))
+        raise first.error(f"{found} traced. Trace at least 2, and ten or more is better.")
+    return Examples(shapes, pictures or None, names, first.kind, tuple(sorted(skipped)), tuple(places))
 
 
 def is_tracing(layer: Any) -> bool:
-    return any(hasattr(layer, name) for name in ("selected_label", "symbol", "shape_type"))
+    """A mask that was opened from a file is an Image layer, and known by its name alone."""
+    named = _named(layer)
+    return named.traced or (_is_grey(layer) and tracing_signs(named) > 0)
+
+
+def _named(layer: Any) -> Named:
+    drawn = any(hasattr(layer, name) for name in ("selected_label", "symbol", "shape_type"))
+    return Named(layer, repr(layer.name), layer.name, drawn)
+
+
+def _is_grey(layer: Any) -> bool:
+    return getattr(layer, "rgb", None) is False
 
 
 def _layers(values: Any, argument: str) -> list[Any]:
@@ -87,8 +98,7 @@ def _pairs(images: Any, tracings: Any) -> Sequence[tuple[list[Any], Any]]:
     if tracings is None:
         if is_layer(images):
             raise InputError("tracings is missing: give a Labels, Points or Shapes layer after the image.")
-        # A mask that was opened from a file is an Image layer, and known by its name alone.
-        named = [Named(x, repr(x.name), x.name, is_tracing(x)) for x in _layers(images, "image")]
+        named = [_named(layer) for layer in _layers(images, "image")]
         tracings = [item.item for item in named if tracing_signs(item)]
         images = [item.item for item in named if not tracing_signs(item)] or None
         try:
@@ -128,6 +138,14 @@ class _Traced:
     channel_axis: int | None
     channels: Any
 
+    def __post_init__(self) -> None:
+        for image in self.images:
+            if image is self.layer or not hasattr(image, "rgb"):
+                raise InputError(
+                    f"image: {image.name!r} is not an image to learn from. The image comes first, then its "
+                    "tracings."
+                )
+
     def error(self, cause: str) -> InputError:
         return InputError(f"tracings, layer {self.layer.name!r}: {cause}")
 
@@ -147,15 +165,9 @@ class _Traced:
             return "curves" if any(is_open) else "outlines"
         if hasattr(self.layer, "symbol"):
             return "landmarks"
-        if self.images and is_tracing(self.frame) and not is_tracing(self.layer):
-            raise self.error("it is an image. The image comes first, then its tracings.")
-        if hasattr(self.layer, "faces") or not hasattr(self.layer, "multiscale") or not self._has_pixels:
+        if not _named(self.layer).traced and not _is_grey(self.layer):
             raise self.error("it must be a Labels, Points or Shapes layer.")
         return "masks"
-
-    @property
-    def _has_pixels(self) -> bool:
-        return hasattr(self.layer, "selected_label") or getattr(self.layer, "rgb", None) is False
 
     @cached_property
     def axes(self) -> list[int]:
@@ -201,27 +213,35 @@ class _Traced:
         ids = tuple(getattr(layer, "unique_id", None) for layer in (*self.images, self.layer))
         return Place(ids, {self.axes[0] - self.frame.ndim: number} if self.stacked else {})
 
-    def tracings(self) -> Iterator[tuple[int, Any]]:
-        """Each slice's number, and its tracing or None."""
+    @property
+    def count(self) -> int:
+        """The frame's number of slices; 0 if it has no pixels."""
+        if not self.images and self.kind != "masks":
+            return 0
+        return int(pixels_of(self.frame).shape[self.axes[0]]) if self.stacked else 1
+
+    def tracings(self) -> Steps[dict[int, Any]]:
+        """By the number of their slice."""
         if self.kind == "masks":
-            yield from ((number, self._mask(number)) for number in range(self._count))
-            return
+            return (yield from self._masks())
         items: dict[int, list[int]] = {}
         data = [np.atleast_2d(item) for item in self.layer.data]
         for item, points in enumerate(data):
             numbers = np.unique(np.rint(self._indices(points)[:, 0] * self.stacked))
+            what = f"{'point' if self.kind == 'landmarks' else 'shape'} {item}"
             if len(numbers) > 1:
-                raise self.error(f"shape {item} spans several slices; each example lies on one.")
-            if not np.isfinite(numbers[0]) or (self.images and not 0 <= numbers[0] < self._count):
-                what = "point" if self.kind == "landmarks" else "shape"
-                raise self.error(f"{what} {item} is on slice {numbers[0]:.0f}, outside {self.frame.name!r}.")
-            items.setdefault(int(numbers[0]), []).append(item)
-        for number in range(self._count) if self.images or not self.stacked else sorted(items):
-            yield number, self._drawn(number, items[number], data) if number in items else None
+                raise self.error(f"{what} spans several slices; each example lies on one.")
+            items.setdefault(self._slice(numbers[0], what), []).append(item)
+        traced = {}
+        for number in items:
+            yield _READING
+            traced[number] = self._drawn(number, items[number], data)
+        return traced
 
-    @property
-    def _count(self) -> int:
-        return int(pixels_of(self.frame).shape[self.axes[0]]) if self.stacked else 1
+    def _slice(self, place: float, what: str) -> int:
+        if not np.isfinite(place) or (self.images and not 0 <= round(place) < self.count):
+            raise self.error(f"{what} lies outside the stack {self.frame.name!r}.")
+        return round(place)
 
     def _indices(self, points: Array) -> Array:
         matrix, offset = self.onto_frame
@@ -248,41 +268,47 @@ class _Traced:
         world = index @ basis[np.ix_(spatial, spatial)] + origin[spatial]
         return np.asarray(world * unit_ratios(units, units[-1:] * len(units)))
 
-    def _mask(self, number: int) -> ImageSource | None:
-        """On the image's pixels, wherever the labels' own lie."""
-        data, (matrix, offset), first = pixels_of(self.layer, "tracings"), self.onto_frame, int(self.stacked)
-        own_shape = [data.shape[axis] for axis in self.own_axes]
-        same_shape = own_shape == [pixels_of(self.frame).shape[axis] for axis in self.axes]
+    def _masks(self) -> Steps[dict[int, Any]]:
+        (matrix, offset), first, traced = self.onto_frame, int(self.stacked), {}
+        own_shape = [pixels_of(self.layer, "tracings").shape[axis] for axis in self.own_axes]
+        same_shape = own_shape[first:] == [pixels_of(self.frame).shape[a] for a in self.axes[first:]]
         # Labels that were given no scale are still meant for the pixels of an image of their shape.
         if same_shape and any(map(_is_unplaced, (self.layer, self.frame))):
             matrix, offset = np.eye(len(matrix)), np.zeros(len(matrix))
-        plane = {}
-        if self.stacked:
-            own = (number - offset[0]) / matrix[0, 0]
-            if abs(own - round(own)) * abs(matrix[0, 0]) > 0.5 or not 0 <= round(own) < own_shape[0]:
-                return None
-            plane[self.own_axes[0]] = round(own)
         channel = next((axis for axis in range(self.layer.ndim) if axis not in self.own_axes), None)
-        source = open_image(self.layer, len(own_shape) - first, channel_axis=channel, plane=plane)
-        # A copy, so that painting may go on during training.
-        labels = source.read(tuple(slice(0, side) for side in source.grid.shape)).max(0)
-        if not labels.any():
-            return None
-        grid, matrix, offset = source.grid, matrix[first:, first:], offset[first:]
-        if not (same_shape and np.allclose(matrix, np.eye(grid.ndim)) and abs(offset).max() < 0.01):
-            from scipy.ndimage import affine_transform
+        for own in range(own_shape[0] if self.stacked else 1):
+            yield _READING
+            plane = {self.own_axes[0]: own} if self.stacked else None
+            source = open_image(self.layer, len(own_shape) - first, channel_axis=channel, plane=plane)
+            labels = all_pixels(source).max(0)  # a copy, so that painting may go on during training
+            if labels.any():
+                number = self._slice(first * (own * matrix[0, 0] + offset[0]), f"its slice {own}")
+                if number in traced:
+                    raise self.error(f"two of its slices lie on slice {number}; check its scale.")
+                grid = self.picture(number).grid if self.images else source.grid
+                labels = self._resampled(labels, matrix[first:, first:], offset[first:], grid.shape)
+                grid = source.grid if same_shape and _is_unplaced(self.frame) else grid
+                traced[number] = ImageSource(grid, ((labels, (None,) * grid.ndim),))
+        return traced
 
-            grid, back = self.picture(number).grid, np.linalg.inv(matrix)
-            labels = affine_transform(
-                labels, back.T, -offset @ back, grid.shape, order=0, mode="grid-constant"
+    def _resampled(self, labels: Array, matrix: Array, offset: Array, shape: tuple[int, ...]) -> Array:
+        """On the image's pixels, wherever the labels' own lie."""
+        from scipy.ndimage import affine_transform
+
+        unmoved = np.allclose(matrix, np.eye(len(shape))) and abs(offset).max() < 0.01
+        if unmoved and labels.shape == shape:
+            return labels
+        # napari makes a new Labels layer as large as all the others together, so a larger one may be right.
+        if (unmoved or _is_unplaced(self.layer)) and np.less(labels.shape, shape).any():
+            raise self.error(
+                f"its masks have shape {labels.shape} and the images of {self.frame.name!r} {shape}; they do "
+                "not pair up."
             )
-            if not labels.any():
-                raise self.error(
-                    f"its labels lie outside {self.frame.name!r}; check its scale and translate."
-                )
-        elif self.images and not _is_unplaced(self.frame):
-            grid = self.picture(number).grid
-        return replace(source, grid=grid, channels=((labels, (None,) * grid.ndim),))
+        back = np.linalg.inv(matrix)
+        moved = affine_transform(labels, back.T, -offset @ back, shape, order=0, mode="grid-constant")
+        if np.count_nonzero(moved) < 0.8 * np.count_nonzero(labels) * abs(np.linalg.det(matrix)):
+            raise self.error(f"its labels reach outside {self.frame.name!r}; check its scale and translate.")
+        return np.asarray(moved)
 
 
 def _is_unplaced(layer: Any) -> bool:

@@ -45,7 +45,8 @@ def example_table(model: TrainedModel) -> "pd.DataFrame":
 def model_facts(model: TrainedModel) -> str:
     """As in "20 examples; 5 modes hold 93% of their variance. Held-out fits miss by 0.4 px."."""
     modes = "1 mode holds" if model.modes == 1 else f"{model.modes} modes hold"
-    facts = f"{len(model.names)} examples; {modes} {mode_shares(model)[: model.modes].sum():.0%} of their variance."
+    share = mode_shares(model)[: model.modes].sum()
+    facts = f"{len(model.names)} examples; {modes} {share:.0%} of their variance."
     if (error := _usual_error(model)) is None:
         return f"{facts} Shape only."
     return f"{facts} Held-out fits miss by {error:.2g} {unit_symbol(model.unit)}."

@@ -3,9 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..core.errors import Array
 from ..core.images import ImageSource
 
 _ARGUMENTS = ("shapes", "images", "names", "kind")
+
+
+def all_pixels(source: ImageSource) -> Array:
+    """(channels, *shape)"""
+    return source.read(tuple(slice(0, side) for side in source.grid.shape))
 
 
 @dataclass(frozen=True)

@@ -59,8 +59,8 @@ def paired(items: Sequence[Named], argument: str) -> list[tuple[Named | None, Na
             )
         if len(others) > 1 or tracing_signs(others[0]) == tracing_signs(first):
             raise InputError(
-                f"{argument}: {' and '.join(item.name for item in group[:4])} are named alike, but an example "
-                "is one image and one tracing, as in img_01 and img_01_mask. Rename one, or leave it out."
+                f"{argument}: {' and '.join(item.name for item in group[:4])} are named alike, but an "
+                "example is one image and one tracing, as in img_01 and img_01_mask. Rename one."
             )
         pairs.append((first, others[0]))
     return pairs

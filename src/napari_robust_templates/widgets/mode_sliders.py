@@ -10,6 +10,7 @@ from ..core.errors import Array
 from .parts import tooltip
 
 _MOST, _COLUMNS = 6, 2
+_LABEL_WIDTH = 56
 _REACH, _STEPS = 3, 20  # standard deviations, and steps in each
 
 
@@ -31,7 +32,7 @@ class ModeSliders(QWidget):
             slider.setPageStep(_STEPS)
             slider.setAccessibleName(f"Mode {mode + 1}")
             slider.valueChanged.connect(partial(self._moved, mode))
-            label.setFixedWidth(label.fontMetrics().horizontalAdvance("6: +3.0 SD  "))
+            label.setFixedWidth(_LABEL_WIDTH)
             line, column = divmod(mode, _COLUMNS)
             grid.addWidget(label, line, 2 * column)
             grid.addWidget(slider, line, 2 * column + 1)
@@ -44,7 +45,7 @@ class ModeSliders(QWidget):
                 part.setVisible(mode < len(shares))
                 if mode < len(shares):
                     help = (
-                        f"Mode {mode + 1} holds {shares[mode]:.0%} of the variance. Drag to deform the shape."
+                        f"Mode {mode + 1} holds {shares[mode]:.0%} of the variance. In standard deviations."
                     )
                     part.setToolTip(tooltip(help))
         self._show()
@@ -61,7 +62,7 @@ class ModeSliders(QWidget):
 
     def _show(self) -> None:
         for mode, score in enumerate(self.scores[:_MOST]):
-            self._labels[mode].setText(f"{mode + 1}: {score:+.1f} SD")
+            self._labels[mode].setText(f"{mode + 1}: {score:+.1f}")
             self.sliders[mode].blockSignals(True)
             self.sliders[mode].setValue(round(_STEPS * float(np.clip(score, -_REACH, _REACH))))
             self.sliders[mode].blockSignals(False)

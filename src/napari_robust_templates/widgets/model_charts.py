@@ -34,7 +34,7 @@ class ScorePlot(QWidget):
         super().__init__()
         self._model: TrainedModel | None = None
         self._now = np.zeros(0)
-        help = "Each example along two modes, in standard deviations. Click one to see it. The ring is the sliders'."
+        help = "The examples, in standard deviations; click one to see it. The ring follows the sliders."
         self.chart, self.key = Chart(widget, help, 150), QLabel()
         self.across, self.up = QComboBox(), QComboBox()
         for picker, axis in ((self.across, "horizontal"), (self.up, "vertical")):
@@ -128,7 +128,7 @@ class QualityPlot(QWidget):
         for number, name in enumerate(("compactness", "generalisation", "specificity")):
             chart = self._distances if number else self._shares
             self.curves[name] = chart.plot(pen=pg.mkPen(COLOURS[number], width=2), antialias=True)
-        self._shares.setYRange(0, 100)
+        self._shares.setYRange(0, 100, padding=0.12)
         self.show_report(None, 0)
 
     def show_report(self, report: pd.DataFrame | None, modes: int) -> None:
@@ -145,7 +145,9 @@ class QualityPlot(QWidget):
         for line in self._lines:
             line.setPos(modes)
         if report is not None:
-            self._distances.setYRange(0, report[["generalisation", "specificity"]].max(axis=None) or 1)
+            self._distances.setYRange(
+                0, report[["generalisation", "specificity"]].max(axis=None) or 1, padding=0.1
+            )
             for chart in (self._shares, self._distances):
                 chart.setXRange(0, max(len(report) - 1, modes, 1))
                 chart.getAxis("bottom").setTickSpacing(levels=[(1 if len(report) < 12 else 5, 0)])

@@ -55,6 +55,8 @@ class StackPicker(ImagePicker):
     def _show_position(self) -> None:
         for unused in (self.dimensions, self._where):
             self._form.show_row(unused, False)
+        if self.layer is not None and self.layer.ndim < 4 and self._channel_axis() is None:
+            self._form.show_row(self.channel_axis, False)  # a stack has no axis to spare
 
 
 class TrainInputs(QWidget):

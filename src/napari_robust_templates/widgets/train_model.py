@@ -16,8 +16,7 @@ from ..core.running import Progress, Steps
 from ..io.results import load
 from ..io.tables import write_csv
 from ..layers.display import CURRENT, RESULT, TAG, LayerData
-from ..layers.examples import corner_of, example_layers, go_to_example
-from ..layers.following import go_to
+from ..layers.examples import EXAMPLE, corner_of, go_to_example
 from ..layers.groups import claim, members, remove_roles, update_group
 from ..layers.models import DRAWS, USUAL_NAME, Stand, draw_layers, shape_layers
 from ..layers.results import carrying
@@ -42,7 +41,6 @@ from .warm_up import warm_up_training
 if TYPE_CHECKING:
     import napari.viewer
 
-_EXAMPLE = "example"  # the group of layers that shows an example from a folder
 _FILES = "Trained model (*.npz)"
 _DEFORM_MILLISECONDS = 15
 
@@ -156,8 +154,6 @@ class TrainModelWidget(ResultWidget):
         with self.reporting():
             if examples is None:
                 where = " Its image is known only for a model that was trained here."
-            elif not examples.places:
-                go_to(self.viewer, update_group(self.viewer, _EXAMPLE, example_layers(examples, number))[-1])
             elif not go_to_example(self.viewer, examples, number):
                 where = " Its layer has been deleted."
             if not self.busy:
@@ -188,14 +184,13 @@ class TrainModelWidget(ResultWidget):
         super().shut_down()
 
     def _show_new(self, name: str, made: _Made) -> None:
-        name = f"{name} {USUAL_NAME}" if name in (CURRENT, _EXAMPLE) else name  # those groups get replaced
+        name = f"{name} {USUAL_NAME}" if name in (CURRENT, EXAMPLE) else name  # those groups get replaced
         new = not members(self.viewer, name)
         add_model(self.viewer, name, made.model)
         if made.examples is not None:
             self._examples[made.model] = made.examples
-        remove_roles(self.viewer, _EXAMPLE, "image", "mask", "landmarks")
-        if made.examples is not None and not made.examples.places:
-            update_group(self.viewer, _EXAMPLE, example_layers(made.examples, 0))
+            if not made.examples.places:
+                go_to_example(self.viewer, made.examples, 0)
         self.show_layers(name, made.layers)
         if new:
             if made.model.ndim == 3:
