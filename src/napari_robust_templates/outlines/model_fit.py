@@ -132,9 +132,10 @@ class ModelFit(OutlineFit):
         parts = {
             label: self.part_cells(label) for label in self.labels if len(self.labels) > 1 and part is None
         }
-        cells = self.part_cells(part)
+        cells, labelled = self.part_cells(part), self.figure.labelled
+        names = getattr(self.template, "names", ())
         return ModelMeasurer(
-            outlines, cells, self.grid, self.crop, self.corner, self.closed, self.figure.labelled, parts
+            outlines, cells, self.grid, self.crop, self.corner, self.closed, labelled, parts, names
         )
 
     @cached_property
