@@ -35,8 +35,10 @@ def go_to_example(viewer: Any, examples: Examples, number: int) -> bool:
         if (frame := layers.get(place.layers[0])) is None:
             return False
         if not (index := place.index):
+            # A mask that is an Image layer is opaque, and would hide its image.
+            opaque = len(place.layers) > 1 and hasattr(layers.get(place.layers[-1]), "rgb")
             for key in {key for other in examples.places for key in other.layers} & set(layers):
-                layers[key].visible = key in place.layers
+                layers[key].visible = key in place.layers[: -1 if opaque else None]
     if index := index | _middle_slice(examples, number, frame.ndim):
         move_sliders(viewer, frame, index)
     return True

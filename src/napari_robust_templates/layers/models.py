@@ -20,7 +20,7 @@ _DRAW_COLOURS = {"name": "drawn parts", "colors": [_DRAW_COLOUR, "#d65db1"]}
 _OVERLAID, _GALLERY = 30, (2, 3)  # how many draws; surfaces would hide each other, so they stand in rows
 _CONTOURS = 7
 _MARKER = 0.1  # in sizes
-_MOST_NUMBERED = 30  # landmarks
+_MOST_NUMBERED = {False: 30, True: 15}  # landmarks, by whether they are joined and so close together
 
 
 @dataclass(frozen=True)
@@ -68,9 +68,9 @@ def shape_layers(model: TrainedModel, stand: Stand, scores: Any = ()) -> list[La
         return [*layers, _surfaces(model, stand, shape, main, _PART_COLOURS)]
     layers.append(_figures(model, stand, mean, Tag("mean", ndisplay=solid), _MEAN_COLOUR, 0.6))
     if model.figure.labelled and len(model.cells):
-        layers.append(_landmarks(stand, shape[0], Tag("landmarks", ndisplay=solid)))
+        layers.append(_landmarks(model, stand, shape[0], Tag("landmarks", ndisplay=solid)))
     elif model.figure.labelled:
-        return [*layers, _landmarks(stand, shape[0], main)]
+        return [*layers, _landmarks(model, stand, shape[0], main)]
     return [*layers, _figures(model, stand, shape, main, _SHAPE_COLOUR, 1.0)]
 
 
@@ -84,7 +84,8 @@ def draw_layers(model: TrainedModel, stand: Stand, seed: int = 0) -> list[LayerD
         shapes += (np.column_stack([0 * rows, rows, -1 - columns]) * 1.7 * _reach(model))[:, None]
         layers = [_surfaces(model, stand, shapes, tag, _DRAW_COLOURS)]
     else:
-        layers = [_figures(model, stand, shapes, tag, _DRAW_COLOUR, 0.4, opacity=0.5)]
+        style = {"opacity": 0.5, "blending": "translucent_no_depth"}  # the shape stays in front
+        layers = [_figures(model, stand, shapes, tag, _DRAW_COLOUR, 0.4, **style)]
     if model.ndim == 3:
         tag = Tag(DRAWS[1], ndisplay=2)
         layers.append(
@@ -121,9 +122,11 @@ def _figures(
     return stand.paths(ends[..., -stand.ndim :], tag, colour, 0.25 * weight, **settings)
 
 
-def _landmarks(stand: Stand, points: Array, tag: Tag) -> LayerData:
+def _landmarks(model: TrainedModel, stand: Stand, points: Array, tag: Tag) -> LayerData:
     """With the numbers that a verdict names them by."""
-    text = numbers(len(points), _SHAPE_COLOUR) | {"visible": len(points) <= _MOST_NUMBERED}
+    text = numbers(len(points), _SHAPE_COLOUR) | {
+        "visible": len(points) <= _MOST_NUMBERED[len(model.cells) > 0]
+    }
     return stand.points(points, replace(tag, follows=("text",)), _SHAPE_COLOUR, border_width=0, text=text)
 
 
