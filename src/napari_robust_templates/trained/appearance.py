@@ -15,9 +15,11 @@ from .lens import Lens
 from .likelihoods import TrainedLikelihood, slope_filters
 from .looks import Learned, Look, Reading, learn_look
 from .picture import Picture
-from .texture import TextureMap, learn_texture
+from .texture import TextureMap, learn_texture, level_separation
 
 _LEAST_GAIN = 0.2  # nats; a finer resolution that tells less than this is noise
+_DEPTHS = np.array([2.5, 4, 6, 8])  # pixels
+_CLEAR_LEVELS = 1.5  # standard deviations between inside and outside, at which texture is not needed
 
 
 class Traced(NamedTuple):
@@ -97,14 +99,30 @@ def _texture(
         raise InputError("likelihood: a texture needs an inside and an outside, so a closed outline.")
     if likelihood.textured is False or not figure.closed:
         return None
-    some, depths = examples[:: len(examples) // 8 + 1], pixel * np.array([2.5, 4, 6, 8])[:, None, None]
-    pairs = []
-    for at in some:
-        outwards = depths * figure.normals(at.points, 2)
-        inside, outside = (at.pose(at.points + side * outwards).reshape(-1, figure.ndim) for side in (-1, 1))
-        pairs.append((inside, outside))
-    texture, by_texture, by_level = learn_texture([at.picture for at in some], pairs)
+    some = examples[:: len(examples) // 6 + 1]
+    pictures, pairs = [at.picture for at in some], [_either_side(figure, at, pixel) for at in some]
+    by_level = level_separation(pictures, pairs)
+    if by_level is None and likelihood.textured:
+        raise InputError(
+            "likelihood: the object is too thin, or fills the image too fully, to have a texture."
+        )
+    if by_level is None or (by_level > _CLEAR_LEVELS and not likelihood.textured):
+        return None
+    texture, by_texture = learn_texture(pictures, pairs)
     return texture if likelihood.textured or by_texture > max(1.5 * by_level, 1.2) else None
+
+
+def _either_side(figure: Figure, at: Traced, pixel: float) -> tuple[Array, Array]:
+    """Points a few pixels inside the outline, and outside it."""
+    from scipy.spatial import KDTree
+
+    normals, sides = figure.normals(at.points, 2), []
+    for side in (-1, 1):
+        points = (at.points + side * pixel * _DEPTHS[:, None, None] * normals).reshape(-1, figure.ndim)
+        nearest = KDTree(at.points).query(points)[1]
+        clear = side * ((points - at.points[nearest]) * normals[nearest]).sum(1) > 2 * pixel
+        sides.append(at.pose(points[clear]))
+    return sides[0], sides[1]
 
 
 def _edges(lens: Lens, blocks: Array, clutter: Array) -> dict[str, Array]:

@@ -44,6 +44,18 @@ class Calibration(Stored):
     usual_miss: float  # of the sightings, in their own standard deviations
     held_out: dict[str, Array]  # for each example that was tried; see `TrainedModel.table`
 
+    @property
+    def complaints(self) -> tuple[str, ...]:
+        """Whether the model too often lost its own examples."""
+        lost, trusted = (self.held_out[name][self.held_out["paired"]] for name in ("lost", "trusted"))
+        if lost.mean() <= 0.25 and (lost & trusted).sum() <= max(0.05 * len(lost), 1):
+            return ()
+        return (
+            f"The model is unreliable: it missed {lost.sum()} of {len(lost)} held-out examples, "
+            f"and its verdict passed {(lost & trusted).sum()} of those. "
+            "Trace more, or try another likelihood.",
+        )
+
 
 class Trial(NamedTuple):
     descent: Descent

@@ -116,7 +116,7 @@ def descend(
     given: Array | None = None,
 ) -> Generator[None, None, Descent]:
     """`given` are the coefficients of a shape that the user placed, which is tried beside the search's."""
-    starts = promising_starts(appearance, figure, shape, picture, priors, reach)
+    starts = yield from promising_starts(appearance, figure, shape, picture, priors, reach)
     if given is not None:
         starts.append(Start(priors[0], priors[0].centre, given))
     trials = []

@@ -14,11 +14,13 @@ from ..core.images import MOST_CROP_VALUES, ImageSource, axis_role, is_layer, op
 from ..shapes.from_layers import template_from_layer
 from ..shapes.template import Pose, Template
 from .boundaries import Boundary
+from .procrustes import rms_radius
 
 KINDS = ("auto", "landmarks", "masks", "outlines", "curves")
 MOST_EXAMPLES = 1000
 MOST_LANDMARKS = 2000
 MOST_PARTS = 16
+_MOST_SIZE_RATIO = 6.0
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,12 @@ def listed(shapes: Any, images: Any, names: Any) -> tuple[list[Any], list[Any], 
 
 
 def _each(values: Any, name: str) -> list[Any]:
-    if isinstance(values, str | bytes | dict) or is_layer(values) or not hasattr(values, "__len__"):
+    if (
+        isinstance(values, str | bytes | dict)
+        or is_layer(values)
+        or not np.iterable(values)
+        or not hasattr(values, "__len__")
+    ):
         raise InputError(
             f"{name} must be a list, with one entry for each example; got {type(values).__name__}."
         )
@@ -90,7 +97,7 @@ def kind_of(shape: Any) -> str:
         return "landmarks"
     if is_layer(shape) or isinstance(shape, ImageSource):
         return "masks"
-    sides = shape.shape if hasattr(shape, "shape") else finite_array(shape, "shapes").shape
+    sides = shape.shape if hasattr(shape, "shape") else pixels_of(shape, "its tracing").shape
     return "landmarks" if len(sides) == 2 and sides[1] <= 3 else "masks"
 
 
@@ -238,6 +245,14 @@ def check_alike(examples: Sequence[Example], kind: str) -> None:
                 raise InputError(
                     f"shapes, example {example.name}: it has {value} {what}, but most have {usual}."
                 )
+    sizes = np.array([e.boundary.size if e.boundary else rms_radius(e.points) for e in examples])  # type: ignore[arg-type]
+    ratios = sizes / np.median(sizes)
+    if len(examples) > 2 and examples[0].grid and max(ratios.max(), 1 / ratios.min()) > _MOST_SIZE_RATIO:
+        odd = int(abs(np.log(ratios)).argmax())
+        raise InputError(
+            f"shapes, example {examples[odd].name}: it is {ratios[odd]:.2g} times the size of most; "
+            "check its tracing and its spacing."
+        )
     if kind == "landmarks" and not 3 <= (count := traits["landmarks"][0]) <= MOST_LANDMARKS:
         raise InputError(
             f"shapes must have 3 to {MOST_LANDMARKS:,} landmarks; example {examples[0].name} has {count}."

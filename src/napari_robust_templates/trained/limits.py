@@ -53,8 +53,8 @@ class Limits(Stored):
 def least(values: Array, narrowest: float, widest: float) -> float:
     """A limit well below the held-out values: between these shares of their median below it."""
     middle = float(np.median(values))
-    doubt = 4 * (1 + 3 / len(values)) * robust_scale(values - middle)
-    return middle - float(np.clip(doubt, narrowest * abs(middle), widest * abs(middle)))
+    doubt = max(4 * robust_scale(values - middle), narrowest * abs(middle)) * (1 + 3 / len(values))
+    return middle - min(doubt, widest * abs(middle))
 
 
 def _scores(descent: Descent) -> Array:

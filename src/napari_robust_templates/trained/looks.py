@@ -4,7 +4,7 @@ Windows at a site and windows a few steps off it are taken as Gaussian, with the
 covariance of the clutter there. The log of their likelihood ratio is then one linear filter for each site.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -196,7 +196,3 @@ def _clutter(lens: Lens, odds: Array) -> tuple[Array, Array]:
     rivalled = (far.max(2) > near.max(2) - 1) & (far.max(2) > rim - 0.1 * (far.max(2) > near.max(2)))
     often = (rivalled.sum(0) + 2 * rivalled.mean()) / (len(odds) + 2)
     return often, 1 / (1 + 2 * often)
-
-
-def widened(look: Look, reach: int) -> Lens:
-    return replace(look.lens, reach=(reach,) * len(look.lens.window))

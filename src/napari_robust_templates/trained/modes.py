@@ -60,7 +60,9 @@ def criteria(variances: Array, observations: int) -> dict[str, Array]:
     # The Fisher information of the angle between mode j and a direction of noise. A unit vector
     # has about 1 / size of its square along each, which is the range to be coded.
     information = observations * (variances - noise[:, None]) ** 2 / (variances * noise[:, None])
-    angles = ((counts < counts[:, None]) * (size - 1 - counts) * np.log1p(information / size)).sum(1) / 2
+    angles = (
+        (counts < counts[:, None]) * (size - 1 - counts) * np.maximum(np.log1p(information / size), 2)
+    ).sum(1) / 2
     return {
         "aic": misfit + parameters,
         "bic": misfit + parameters * np.log(observations) / 2,

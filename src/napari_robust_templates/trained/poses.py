@@ -15,6 +15,7 @@ from .solver import PosePrior, rotation, turn_angle
 CLICK_SPREAD = 0.5  # sizes
 ANY_TURN = 10.0  # radians: a spread so wide that every orientation is as likely
 _LEAST_GROWTH, _LEAST_TURN = 0.08, 0.15
+_FREE_TURN = 0.7  # a spread beyond this is taken for any orientation
 _TURN_STEP = {2: 0.35, 3: 0.5}  # radians between the orientations tried
 _GROWTH_STEP = 0.25
 _BOTH_HANDS = 0.15  # the share of mirrored examples from which both kinds are looked for
@@ -35,8 +36,9 @@ class Poses(Stored):
         doubt = 1 + 3 / len(logs)
         turn = math.hypot(doubt * ((angles**2).mean() / (2 * ndim - 3)) ** 0.5, _LEAST_TURN)
         growth = math.hypot(doubt * logs.std(), _LEAST_GROWTH)
-        mixed = found.mirrored.sum() >= max(2, _BOTH_HANDS * len(kept))
-        return cls(math.exp(logs.mean()), growth, ANY_TURN if turn > 0.7 else turn, bool(mixed))
+        # What lies at any angle may also lie on its other side.
+        both_hands = mirrors_are_usual(found) or (turn > _FREE_TURN and found.mirrored[kept].any())
+        return cls(math.exp(logs.mean()), growth, ANY_TURN if turn > _FREE_TURN else turn, bool(both_hands))
 
     def prior(self, centre: Pose) -> PosePrior:
         # Nothing says about which axis a mirror image was reflected.
@@ -49,12 +51,18 @@ class Poses(Stored):
         return [self.prior(pose) for pose in (centre, other)[: 1 + self.both_hands]]
 
 
+def mirrors_are_usual(found: Procrustes) -> bool:
+    return bool(found.mirrored.sum() >= max(2, _BOTH_HANDS * len(found.mirrored)))
+
+
 def trial_matrices(prior: PosePrior) -> tuple[Array, Array]:
     """Turns and enlargements within two and a half standard deviations, and each one's cost."""
     ndim = len(prior.centre.centre)
     turns = _turns(ndim, prior.turn > 1)
     angles = turn_angle(turns) / prior.turn
     growths = _GROWTH_STEP * np.arange(-4, 5)
+    if len(turns) * (prior.turn > 1) > 100:  # hundreds of turns leave time only for the likeliest sizes
+        growths = growths[abs(growths) < 1.5 * prior.size]
     costs = (angles**2 + (growths[:, None] / prior.size) ** 2) / 2
     kept = costs < 2.5**2 / 2
     return (np.exp(growths)[:, None, None, None] * turns)[kept], costs[kept]

@@ -170,7 +170,8 @@ def bookstein(shapes: Any, baseline: Any = None) -> Array:
     points = _checked(given[None] if given.ndim == 2 else given)
     ndim = points.shape[2]
     chosen = [
-        whole_index(i, points.shape[1], "baseline") for i in (range(ndim) if baseline is None else baseline)
+        whole_index(i, points.shape[1], "baseline")
+        for i in (range(ndim) if baseline is None else np.ravel(baseline).tolist())
     ]
     if len(set(chosen)) != ndim or len(chosen) != ndim:
         raise InputError(f"baseline must be {ndim} different landmarks; got {baseline!r}.")

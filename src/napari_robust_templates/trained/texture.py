@@ -1,14 +1,16 @@
 """A map of how much each pixel's neighbourhood is textured like the object's inside."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import Any
 
 import numpy as np
 
 from ..core.errors import Array
 from ..core.storage import Stored
 from .picture import Picture
+
+Pair = tuple[Array, Array]  # points inside an example, and outside it
 
 _SCALES = (0.5, 1.0, 2.0)  # pixels
 _POOLING = 1.5
@@ -49,29 +51,31 @@ def energies(picture: Picture) -> Array:
     return np.array([np.log(part + 0.01 * part.mean() + 1e-20) for part in maps], np.float32)
 
 
-def learn_texture(
-    pictures: list[Picture], pairs: list[tuple[Array, Array]]
-) -> tuple[TextureMap, float, float]:
-    """Fisher's discriminant between points inside and outside each example.
+def _sides(pictures: list[Picture], pairs: list[Pair], maps: Callable[[Picture], Array]) -> list[list[Array]]:
+    """For each example that has both, the (maps, points) values inside and outside."""
+    found = []
+    for picture, pair in zip(pictures, pairs, strict=True):
+        at = [np.rint(picture.index(points[picture.shows(points)])).astype(int) for points in pair]
+        if min(map(len, at)) > 10:
+            values = maps(picture)
+            found.append([values[(slice(None), *index.T)] for index in at])
+    return found
 
-    Also how many standard deviations part the two sides in texture, and in the best channel's level.
-    """
-    sides, levels = [], []
-    for picture, points in zip(pictures, pairs, strict=True):
-        at: list[Any] = [
-            (slice(None), *np.rint(picture.index(p[picture.shows(p)])).astype(int).T) for p in points
-        ]
-        if all(len(index[1]) > 1 for index in at):
-            maps, plain = energies(picture), np.array(picture.channels[: picture.given])
-            sides.append([maps[index] for index in at])
-            levels.append(
-                [
-                    abs(plain[at[0]].mean(1) - plain[at[1]].mean(1)),
-                    sum(plain[index].var(1) for index in at) / 2,
-                ]
-            )
+
+def level_separation(pictures: list[Picture], pairs: list[Pair]) -> float | None:
+    """How many standard deviations part inside from outside in the best channel, if both can be seen."""
+    if not (sides := _sides(pictures, pairs, lambda picture: np.array(picture.channels[: picture.given]))):
+        return None
+    steps = np.mean([abs(inside.mean(1) - outside.mean(1)) for inside, outside in sides], 0)
+    return float(
+        (steps / np.sqrt(np.mean([side.var(1) for pair in sides for side in pair], 0) + 1e-12)).max()
+    )
+
+
+def learn_texture(pictures: list[Picture], pairs: list[Pair]) -> tuple[TextureMap, float]:
+    """Fisher's discriminant of inside and outside, and how many standard deviations it puts between them."""
+    sides = _sides(pictures, pairs, energies)
     gap = np.mean([inside.mean(1) - outside.mean(1) for inside, outside in sides], 0)
     scatter = np.mean([np.cov(side) for pair in sides for side in pair], 0)
     weights = np.linalg.solve(scatter + (0.01 * scatter.diagonal().mean() + 1e-9) * np.eye(len(gap)), gap)
-    steps, variances = np.mean(levels, 0)
-    return TextureMap(weights), float(gap @ weights) ** 0.5, float((steps / np.sqrt(variances + 1e-12)).max())
+    return TextureMap(weights), float(gap @ weights) ** 0.5

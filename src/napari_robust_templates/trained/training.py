@@ -16,6 +16,7 @@ from .appearance import Appearance, Traced, learn_appearance
 from .calibration import Calibration, calibrate
 from .correspondence import correspond
 from .deformation import Deformation
+from .example_set import Examples
 from .examples import KINDS, Example, check_alike, kind_of, listed, naming, read_example, spacings
 from .figure import Figure
 from .joining import joined_figure, resampled_curves
@@ -24,7 +25,7 @@ from .model import TrainedModel
 from .modes import criteria, principal_modes
 from .options import TrainOptions
 from .picture import read_picture
-from .poses import Poses
+from .poses import Poses, mirrors_are_usual
 from .priors import ShapePrior
 from .procrustes import Procrustes, procrustes
 from .search import typical_shapes
@@ -53,7 +54,7 @@ def train_model(
     """Learn a structure's shape, and with `images` its appearance, from traced examples.
 
     shapes: (n, k, ndim) landmarks in physical units; or a list of masks, whose labels are the object's
-        parts; or a list of templates. Layers serve for each.
+        parts; or a list of templates. Layers serve for each. Or what `read_examples` gives.
     images: one array or layer for each example.
     spacing: the pixel size of arrays: one value, one for each axis, or a row for each example.
     prior, likelihood, criterion, modes: see `TrainOptions`.
@@ -63,6 +64,9 @@ def train_model(
     """
     options = TrainOptions(prior, likelihood, criterion, modes)  # type: ignore[arg-type]
     given = {"spacing": spacing, "kind": kind, "joins": joins, "names": names, "channel_axis": channel_axis}
+    if isinstance(shapes, Examples):
+        given |= {"kind": shapes.kind, "names": shapes.names}
+        shapes, images = shapes.shapes, shapes.images
     return finish(train_steps(shapes, images, options, **given))
 
 
@@ -84,7 +88,8 @@ def _steps(
     if kind not in KINDS:
         raise InputError(f"kind must be one of {', '.join(map(repr, KINDS))}; got {kind!r}.")
     shapes, images, names = listed(shapes, images, names)
-    kind = kind_of(shapes[0]) if kind == "auto" else kind
+    with naming(names[0], "shapes"):
+        kind = kind_of(shapes[0]) if kind == "auto" else kind
     examples: list[Example] = []
     if joins is not None and kind != "landmarks":
         raise InputError(f"joins is for landmarks; these examples are {kind}.")
@@ -130,7 +135,7 @@ def _steps(
         names=tuple(names),
         labels=examples[0].labels if len(examples[0].labels) > 1 else (1,),
         unit=grids[0].unit if grids else "unit",
-        verdict=_verdict(names, figure, found, poses, misses, calibration),
+        verdict=_verdict(names, figure, found, misses, calibration),
         options=options,
         version=__version__,
     )
@@ -177,7 +182,6 @@ def _verdict(
     names: list[str],
     figure: Figure,
     found: Procrustes,
-    poses: Poses,
     misses: Array,
     calibration: Calibration | None,
 ) -> Verdict:
@@ -191,7 +195,7 @@ def _verdict(
             else "; check its tracing"
         )
         reasons.append(f"Example {names[i]} is unlike the others{where}. It was left out.")
-    if not poses.both_hands:
+    if not mirrors_are_usual(found):
         reasons += [
             f"Example {names[i]} is a mirror image of the others. It was reflected to match them."
             for i in np.flatnonzero(found.mirrored & ~found.outliers)
@@ -206,13 +210,5 @@ def _verdict(
             f"Example {names[i]}'s image does not look like the others' at its tracing; do the two pair up?"
             for i in tried["example"][~tried["paired"]]
         ]
-        lost, silent = (
-            tried["lost"][tried["paired"]],
-            (tried["lost"] & tried["trusted"] & tried["paired"]).sum(),
-        )
-        if lost.mean() > 0.25 or silent > max(0.05 * len(lost), 1):
-            reasons.append(
-                f"With each example held out in turn, the fit missed {lost.sum()} of {len(lost)}, and its "
-                f"verdict passed {silent} of those; trace more, or try another likelihood."
-            )
+        reasons += calibration.complaints
     return Verdict(tuple(reasons))
