@@ -17,6 +17,7 @@ _FOLLOWING = {
     "points": ("features", "size"),
     "surface": ("colormap", "contrast_limits"),
 }
+_COLOURED = {"vectors": "edge_color", "points": "face_color"}
 _watched: WeakSet[Any] = WeakSet()
 
 
@@ -133,11 +134,22 @@ def cut_for(viewer: Any, layer: LayerData) -> LayerData:
 def fill(layer: Any, data: Any, settings: dict[str, Any], kind: str) -> None:
     """Replace a layer's data, and the settings that go with it."""
     layer.data = data
+    if kind in _COLOURED and len(data):
+        _colour_by_lasting_feature(layer, _COLOURED[kind], settings)
     for name in (*_FOLLOWING.get(kind, ()), *settings["metadata"][TAG].follows):
         if name == "edge_width" and settings.get(name) == layer.edge_width:
             continue  # setting it would build the mesh again
         if name in settings and (kind == "surface" or len(data)):
             setattr(layer, name, settings[name])
+
+
+def _colour_by_lasting_feature(layer: Any, setting: str, settings: dict[str, Any]) -> None:
+    """napari warns on losing the feature that it colours by, even if the next setting names another."""
+    features, colour = settings.get("features", ()), settings.get(setting)
+    if isinstance(colour, str) and colour in features:
+        old = layer.features.select_dtypes(float).columns
+        if 0 < len(lasting := [name for name in old if name in features]) < len(old):
+            setattr(layer, setting, lasting[0])
 
 
 def _cut_again(viewer: Any, layer: Any) -> None:

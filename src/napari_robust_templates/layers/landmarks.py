@@ -1,5 +1,6 @@
 """Fitted landmarks as points, with their credible ellipses."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,25 +14,27 @@ from .ellipses import ELLIPSE_COLOUR, rings
 from .meshes import DOT, dots, line_width, paths
 from .overlay import Overlay
 
-_MOST_NUMBERED = 100
+_MOST_LABELLED = 100
 
 
-def landmark_layer(overlay: Overlay, points: Array, colouring: Colouring, tag: Tag) -> LayerData:
+def landmark_layer(
+    overlay: Overlay, points: Array, names: Sequence[str], colouring: Colouring, tag: Tag
+) -> LayerData:
     width, ndim = line_width(overlay, points), overlay.grid.ndim
     # In a slice a marker must not hide its ellipse; in a volume it must be found.
     size, style = DOT * width * (0.6 if ndim == 2 else 2), colouring.style("face")
     shift = overlay.points(np.full(ndim, -1.0)) - overlay.points(np.zeros(ndim))
     shift[: len(shift) - 2] = 0
     text = {
-        "string": "{landmark:.0f}",
+        "string": "{label}",
         "size": 8,
-        "color": "white",
+        "color": ELLIPSE_COLOUR,
         "translation": shift * (size + 3 * width),
     }
+    numbers = np.arange(len(points))
     settings: dict[str, Any] = {
-        "features": {"landmark": np.arange(len(points)), **colouring.features},
-        "text": text | {"visible": len(points) <= _MOST_NUMBERED},
-        "canvas_size_limits": (4, 10_000),
+        "features": {"landmark": numbers, "label": names or numbers.astype(str), **colouring.features},
+        "text": text | {"visible": len(points) <= _MOST_LABELLED},
     }
     tag = replace(tag, unit=colouring.unit, follows=(*style, "text"))
     return dots(overlay, points[None], tag, size, **settings, **style)

@@ -94,6 +94,7 @@ def dots(overlay: Overlay, points: Array, tag: Tag, size: Any, **settings: Any) 
     """From (count, n, ndim) world points. On a slider, each of the `count` has its own position."""
     data = overlay.points(in_stack(overlay.grid, points), np.arange(len(points))[:, None])
     style = {"size": size, "border_color": "transparent", "border_width": 0, "ndim": data.shape[-1]}
+    style["canvas_size_limits"] = (3, 10_000)  # any smaller, and its soft rim is all there is
     return tagged(np.concatenate(data), "points", tag, **style | settings, **overlay.placement())
 
 

@@ -34,8 +34,8 @@ def result_layers(result: OutlineFit | OutlinePosterior, display: Display) -> li
     overlay, colouring = Overlay(result.grid, display.channel_axis), Colouring.of(result, display.colour)
     drawing = _Drawing(result, outline, shape_traits(fit), overlay, colouring, display)
     return [
-        *drawing.parts(),
         *(drawing.probability() + drawing.region() + drawing.draws() if sampled else ()),
+        *drawing.parts(),
         # On a slider, the mean surface would hide the draws.
         *(() if sampled and display.draws == "slider" else drawing.surface()),
         *drawing.details(),
@@ -86,7 +86,7 @@ class _Drawing:
 
     def main(self) -> LayerData:
         if not self.traits.joined:
-            return landmark_layer(self.overlay, self.outline, self.colouring, Tag("landmarks", main=True))
+            return self._landmarks()
         tag = _in_slices("outline", self.result.cells, main=True)
         return coloured_line(self.overlay, self.outline, self.result.cells, self.colouring, tag)
 
@@ -105,7 +105,7 @@ class _Drawing:
         if self.traits.labelled:
             layers.append(ellipse_layer(overlay, outline, self.result.covariances, level))
             if self.traits.joined:
-                layers.append(landmark_layer(overlay, outline, self.colouring, Tag("landmarks")))
+                layers.append(self._landmarks())
         return layers
 
     def parts(self) -> list[LayerData]:
@@ -119,7 +119,7 @@ class _Drawing:
         if not self.traits.closed:
             return []
         style: dict[str, Any] = {"colormap": _PROBABILITY_COLOURS, "contrast_limits": (0, 1), "rgb": False}
-        style["opacity"] = 0.25 if self.traits.parts is None else 0.08  # it would cover the parts' colours
+        style["opacity"] = 0.25 if self.traits.parts is None else 0.08  # it would tint the parts' colours
         return [self._raster(self.result.probability(crop=True), "image", "probability", **style)]
 
     def region(self) -> list[LayerData]:
@@ -148,12 +148,17 @@ class _Drawing:
             layers.append(lines(overlay, outlines, cells, tag, _DRAW_COLOUR, width, opacity=opacity))
         if self.traits.labelled:
             cloud, tag = outlines if slider else self._some_draws(_CLOUD_DRAWS), Tag("landmark draws")
-            layers.append(lines(overlay, cloud, _NO_CELLS, tag, _DRAW_COLOUR, width / 2, opacity=opacity))
+            layers.append(lines(overlay, cloud, _NO_CELLS, tag, _DRAW_COLOUR, width, opacity=opacity**0.5))
         if slider and self.traits.solid:
             layers.append(
                 surfaces(overlay, outlines, cells, self.colouring, Tag("surface draws", ndisplay=3))
             )
         return layers
+
+    def _landmarks(self) -> LayerData:
+        names = getattr(fit_of(self.result).template, "names", ())
+        tag = Tag("landmarks", main=not self.traits.joined)
+        return landmark_layer(self.overlay, self.outline, names, self.colouring, tag)
 
     def _some_draws(self, most: int) -> Array:
         offsets = self.result.offsets

@@ -15,7 +15,7 @@ class Traits:
     joined: bool  # it has segments or triangles
     solid: bool  # it has triangles
     labelled: bool  # its vertices are landmarks
-    bends: bool  # it has a curvature, which takes every vertex on a curve that does not branch, or a surface
+    bends: bool  # it has a curvature, since every vertex is joined to another
     parts: Array | None  # each vertex's label, if there are several
 
     @property
@@ -40,7 +40,6 @@ def shape_traits(fit: Any) -> Traits:
     solid = joined and cells.shape[1] == 3
     if figure is None:
         return Traits(closed=True, joined=True, solid=solid, labelled=False, bends=True, parts=None)
-    whole = len(np.unique(cells)) == len(fit.vertices)
-    bends = whole and (solid or all(np.bincount(ends).max() == 1 for ends in cells.T))
+    bends = len(np.unique(cells)) == len(fit.vertices)
     parts = np.array(labels)[figure.parts] if len(labels) > 1 else None
     return Traits(figure.closed, joined, solid, figure.labelled, bends, parts)

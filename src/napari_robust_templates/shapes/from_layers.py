@@ -23,7 +23,7 @@ def template_from_layer(
     item: int | None = None,
     *,
     kind: str = "outline",
-    ends: Any = "fixed",
+    ends: Any = None,
     radius: Any = None,
     like: Any = None,
     plane: Mapping[int, int] | None = None,
@@ -34,9 +34,10 @@ def template_from_layer(
         diameter is the point's size), Labels or Surface.
     item: the number of the shape or point, by default the selected or else the last one; the label,
         by default the selected or else the only one; or one connected piece of a surface, by default all.
-    kind: "outline"; "superquadric", from a rectangle, an ellipse or a point; "curve" (with its `ends`) or
-        "tube" (with its `radius`), along a path or a line, or through all the points; or "landmarks", from
+    kind: "outline"; "superquadric", from a rectangle, an ellipse or a point; "curve", or
+        "tube" with its `radius`, along a path or a line, or through all the points; or "landmarks", from
         all the points, named by their feature `name` if they have one.
+    ends: of a curve or a tube; see `Template.open_curve` and `Template.tube`.
     like: the image layer to be fitted. The template takes its units, and leaves out its time and
         channel axes.
     plane: {axis: index} of `like`, or else of `layer`, for axes to leave out. Labels and surfaces are
@@ -140,7 +141,8 @@ def _of_kind(layer: Any, item: int | None, space: _Space, kind: str, ends: Any, 
     if kind == "landmarks":
         names = layer.features["name"].to_numpy()[rows] if "name" in layer.features else None
         return Template.from_landmarks(world, names)
-    return Template.tube(world, radius) if kind == "tube" else Template.open_curve(world, ends)
+    given = {} if ends is None else {"ends": ends}
+    return Template.tube(world, radius, **given) if kind == "tube" else Template.open_curve(world, **given)
 
 
 def _rows_in_plane(layer: Any, space: _Space) -> Array:

@@ -17,14 +17,13 @@ from ..layers.outlines import template_layer
 from ..layers.overlay import place_of
 from ..outlines.result import OutlineFit
 from ..plots.wording import headline, place_name
-from ..shapes.from_layers import chosen_item
 from ..shapes.template import Template
 from .base import JobWidget
 from .charts import RhoChart
 from .colour_key import ColourKey
 from .fit_request import CloudRequest, FitRequest, Fitted, LayerItem, Request
-from .fit_wording import evidence, next_step
-from .image_picker import NO_IMAGE, ImageChoice, ImagePicker, in_layer_world
+from .fit_wording import BALL, DRAG, evidence
+from .image_picker import NO_IMAGE, ImagePicker, in_layer_world
 from .layer_picker import LayerPicker
 from .options import OptionsEditor
 from .parts import Form, button, folded, row
@@ -32,18 +31,18 @@ from .pins import GUIDES, Pins
 from .placing import Ball, DragTool
 from .posterior import PosteriorWidget
 from .prior_guide import prior_steps
-from .prior_picker import ChosenModel, FitOptionsEditor
+from .prior_picker import FitOptionsEditor
 from .restyling import redraw, restyled
 from .runner import Job, one_shot
 from .script import Code, call, changed_fields
 from .shape_display import suit_display
-from .template_kinds import CLOUD, KindPicker
+from .start_inputs import StartInputs
+from .template_kinds import KindPicker
 from .warm_up import warm_up
 
 if TYPE_CHECKING:
     import napari.viewer
 
-_DRAG, _CLICK = "Drag from the object's centre to its edge.", "Click near the structure's centre."
 _LEAST_RADIUS = 1.5  # pixels; a shorter drag is a click
 _REFIT_MILLISECONDS = 150
 _CHECK_MILLISECONDS = 50
@@ -99,16 +98,17 @@ class FitTemplateWidget(JobWidget):
     def _build(self) -> None:
         inputs, model, self._view, expert = Form(), Form(), Form(), Form()
         self.image = ImagePicker(self, inputs)
-        self.template = LayerPicker(self, _holds_templates, none="Placed circle or sphere")
+        self.template = LayerPicker(self, _holds_templates, none=BALL)
         help = "From a layer, the selected shape, point or label is used. A point's size is its diameter."
         inputs.add("Template", self.template, help)
         self.kind = KindPicker(inputs)
-        help = f"{_DRAG} For a trained model, one click is enough."
+        help = f"{DRAG} For a trained model, one click is enough."
         self.place_button = button("Place", help, self._place_pressed, checkable=True)
         help = "Click points that the outline must pass through. Move or delete them in their layer."
         self.pin_button = button("Pin", help, self._pin_pressed, checkable=True)
         inputs.add("", row(self.place_button, self.pin_button), "")
         self.options = FitOptionsEditor(self, model, expert)
+        self._inputs = StartInputs(self.image, self.template, self.kind, self.options.prior)
         self.chart, self.prior_draws, self._key = RhoChart(self), QCheckBox("Show on the image"), ColourKey()
         self._view.add("Prior draws", self.prior_draws, "Outlines that the prior expects, before any image.")
         self.display = OptionsEditor(Display, self._view, expert, only=["colour", "ridges"])
@@ -128,8 +128,8 @@ class FitTemplateWidget(JobWidget):
     def place(self, centre: Any, radius: float | None = None) -> None:
         """Put a circle, a sphere or the chosen model at `centre`, in the image's world, and fit it."""
         with self.reporting():
-            grid = self._image_choice().overlay.grid
-            if radius is None and self._chosen is None:
+            grid = self._inputs.image_choice().overlay.grid
+            if radius is None and self._inputs.chosen is None:
                 raise InputError("radius is needed, unless a trained model is the prior.")
             point = in_layer_world(self.viewer, self.image.layer, self.viewer.dims.point)
             point[list(grid.axes)] = centre
@@ -176,7 +176,7 @@ class FitTemplateWidget(JobWidget):
             self.image.layer is not None and self.template.layer is None and self.viewer.dims.ndisplay == 2
         )
         self.message.say(
-            f"Kept as {name!r}. {self._gesture if self._tool.armed else 'Choose the next template.'}"
+            f"Kept as {name!r}. {self._inputs.gesture if self._tool.armed else 'Choose the next template.'}"
         )
 
     def put_down_tools(self) -> None:
@@ -212,40 +212,14 @@ class FitTemplateWidget(JobWidget):
             self.say_state()
 
     def say_state(self) -> None:
-        if self.image.layer is None and self.kind.kind != CLOUD:
+        if self.image.layer is None and not self._inputs.is_cloud:
             self.message.say(NO_IMAGE)
         elif self.result is not None:
             self._describe(self.result)
         else:
             with self.reporting():
-                self._check_model()
-                self.message.say(self._next_step())
-
-    @property
-    def _chosen(self) -> ChosenModel | None:
-        return self.options.prior.chosen
-
-    @property
-    def _gesture(self) -> str:
-        return _DRAG if self._chosen is None else _CLICK
-
-    def _next_step(self) -> str:
-        return next_step(self.template.layer, self.kind.kind, self._gesture)
-
-    def _check_model(self) -> None:
-        """That it can be fitted to the image."""
-        if (chosen := self._chosen) is None or self.kind.kind == CLOUD:
-            return
-        if chosen.model.ndim != self.image.ndim:
-            raise InputError(
-                f"The model {chosen.name!r} is {chosen.model.ndim}-D, but this fit is {self.image.ndim}-D. "
-                "Choose another prior or another image, or change “Fit in”."
-            )
-
-    def _image_choice(self) -> ImageChoice:
-        choice = self.image.choice()
-        self._check_model()
-        return choice
+                self._inputs.check_model()
+                self.message.say(self._inputs.next_step())
 
     def _describe(self, fit: OutlineFit) -> None:
         self._outdated = not self._asks_for(self._answered)
@@ -263,20 +237,15 @@ class FitTemplateWidget(JobWidget):
         return main_layer(self.viewer)
 
     def _read_request(self) -> Request:
-        layer, options, chosen = self.template.layer, self.options.used, self._chosen
-        if chosen is not None and self.kind.kind == CLOUD:
+        layer, options, chosen = self.template.layer, self.options.value, self._inputs.chosen
+        if chosen is not None and self._inputs.is_cloud:
             return CloudRequest(options, Display(**self.display.entries), layer, chosen)
-        choice = self._image_choice()
-        start: Ball | LayerItem | None = None
-        if isinstance(layer, Labels):
-            start = LayerItem(layer, int(layer.selected_label) or None)
-        elif layer is not None:
-            whole = isinstance(layer, Surface) or (isinstance(layer, Points) and self.kind.takes_all_points)
-            start = LayerItem(layer, None if whole else chosen_item(layer))
-        elif self._ball is not None:
+        choice = self._inputs.image_choice()
+        start: Ball | LayerItem | None = self._inputs.layer_item()
+        if start is None and self._ball is not None:
             start = self._ball.carried(self._placed_in, layer_frame(self.image.layer), choice.overlay.grid)
         if start is None:
-            raise InputError(f"There is no template yet. {self._next_step()}")
+            raise InputError(f"There is no template yet. {self._inputs.next_step()}")
         display = Display(**self.display.entries, channel_axis=choice.arguments.get("channel_axis"))
         pins = self.pins.points(choice.overlay)
         return FitRequest(options, display, choice, start, self.kind.arguments, chosen, pins)
@@ -320,9 +289,7 @@ class FitTemplateWidget(JobWidget):
         self._forget()
         self._arm(False)
         self.script.set("")
-        if self.image.layer is not None:
-            self.kind.suit_pixels(float(np.linalg.norm(layer_frame(self.image.layer)[0][-1])))
-        self._suit_dimensions()
+        self._inputs.follow_image()
         self._inputs_changed()
         self.say_state()
 
@@ -330,15 +297,13 @@ class FitTemplateWidget(JobWidget):
         layer = self.template.layer
         self._request = None
         self._arm(False)
-        self.kind.offer(layer, self._chosen)
-        self._suit_dimensions()
+        self._inputs.follow_template()
         if layer is not None:
             self._forget()
         self.say_state()
 
     def _model_picked(self) -> None:
-        self.kind.offer(self.template.layer, self._chosen)
-        self._suit_dimensions()
+        self._inputs.follow_template()
         self._say_next()
 
     def _kind_picked(self) -> None:
@@ -351,16 +316,6 @@ class FitTemplateWidget(JobWidget):
             self.say_state()
         if self._tool.armed:
             self._place_pressed()
-
-    def _suit_dimensions(self) -> None:
-        layer = self.template.layer
-        if self._chosen is not None:
-            self.image.ndim = self._chosen.model.ndim
-        elif isinstance(layer, Shapes):  # only a path can leave its slice
-            spans = np.ptp(layer.data[chosen_item(layer)], axis=0) if len(layer.data) else ()
-            self.image.ndim = 3 if np.count_nonzero(spans) > 2 else 2
-        elif isinstance(layer, Surface):
-            self.image.ndim = 3
 
     def _forget(self) -> None:
         self._ball = self._start = self._request = self.result = self._answered = None
@@ -386,6 +341,8 @@ class FitTemplateWidget(JobWidget):
         elif event.type in _CHANGES:
             if event.type in _EDITS:
                 self._edits[event.sources[0].unique_id] += 1
+            elif event.type in ("scale", "affine") and event.sources[0] is self.image.layer:
+                self._inputs.follow_image()
             self._check_soon()
 
     def _show_state(self) -> None:
@@ -409,32 +366,32 @@ class FitTemplateWidget(JobWidget):
         self._arm(armed)
         if armed:
             with self.reporting():
-                self._check_model()
-                self.message.say(self._gesture)
+                self._inputs.check_model()
+                self.message.say(self._inputs.gesture)
         else:
             self.say_state()
 
     def _dragged(self, start: Any, end: Any, released: bool) -> None:
         with self.reporting():
-            overlay = self._image_choice().overlay
+            overlay = self._inputs.image_choice().overlay
             centre, edge = (in_layer_world(self.viewer, self.image.layer, point) for point in (start, end))
             ball = Ball.through(centre, edge, overlay.grid)
-            if self._chosen is None and ball.radius < _LEAST_RADIUS * overlay.grid.spacing.min():
+            if self._inputs.chosen is None and ball.radius < _LEAST_RADIUS * overlay.grid.spacing.min():
                 if released:
-                    self.message.say(f"That was too short. {_DRAG}")
+                    self.message.say(f"That was too short. {DRAG}")
             elif released:
                 self._start_from(ball)
             else:
                 self._show_guide(
-                    template_layer(overlay, ball.on(overlay.grid, self.kind.kind, self._chosen)[0])
+                    template_layer(overlay, ball.on(overlay.grid, self.kind.kind, self._inputs.chosen)[0])
                 )
 
     def _start_from(self, ball: Ball) -> None:
         self.template.layer = None
         self._arm(False)
         self.pins.clear()
-        if self._chosen is not None:  # for a later change to a built-in prior
-            ball = replace(ball, radius=self._chosen.model.poses.size)
+        if self._inputs.chosen is not None:  # for a later change to a built-in prior
+            ball = replace(ball, radius=self._inputs.chosen.model.poses.size)
         self._ball, self._placed_in = ball, layer_frame(self.image.layer)
         self.fit()
 

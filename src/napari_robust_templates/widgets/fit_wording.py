@@ -3,6 +3,10 @@
 from typing import Any
 
 from ..outlines.result import OutlineFit
+from ..shapes.parametric import ParametricTemplate
+
+BALL, MODEL = "Placed circle or sphere", "The model, placed by a click"
+DRAG, CLICK = "Drag from the object's centre to its edge.", "Click near the structure's centre."
 
 _FROM_LAYER = {
     "curve": "Draw a path, or add points, from one end to the other; then press Fit.",
@@ -25,4 +29,5 @@ def evidence(fit: OutlineFit) -> str:
         return f"Fitted to a {likelihood}, with no image."
     if hasattr(fit, "figure"):  # it need not lie on any edge
         return f"Likelihood: {likelihood}. The image supports {share} of the shape."
-    return f"Likelihood: {likelihood}. {share} of the outline is on an edge."
+    form = f"{repr(fit.template)[1:-1]}.\n" if isinstance(fit.template, ParametricTemplate) else ""
+    return f"{form}Likelihood: {likelihood}. {share} of the outline is on an edge."

@@ -39,6 +39,10 @@ class LayerPicker(QComboBox):
     def offered(self) -> list[Any]:
         return [layer for layer in self._layers if layer is not None]
 
+    def rename_none(self, text: str) -> None:
+        self._none = text
+        self.setItemText(0, text)
+
     def refresh(self) -> None:
         before = self.layer
         layers = [layer for layer in reversed(self._viewer.layers) if self._accepts(layer)]

@@ -51,5 +51,7 @@ class MeasurementTable(QTableWidget):
                 estimate, interval = "", "unsupported"
             cells = (str(name).replace("_", " "), estimate, interval, unit_symbol(row["unit"]))
             for column, text in enumerate(cells):
-                self.setItem(number, column, QTableWidgetItem(text))
+                self.setItem(number, column, item := QTableWidgetItem(text))
+                if not column:  # a narrow dock cuts names short
+                    item.setToolTip(tooltip(text))
         self.setFixedHeight(_ROW_HEIGHT * (min(len(rows) * (1 + long), 12) + 1 + long) + 8)

@@ -96,24 +96,13 @@ class PriorPicker(ChoiceEditor):
 
 
 class FitOptionsEditor(OptionsEditor):
-    """A trained model brings its own prior and likelihood, so their controls go while one is chosen."""
+    """While a model is chosen, `value` has the default prior, as `fit_template` needs."""
 
     def __init__(self, widget: JobWidget, basic: Form, expert: Form) -> None:
         prior = PriorPicker(widget, basic, expert)
         super().__init__(FitOptions, basic, expert, [f.name for f in fields(FitOptions) if f.name != "prior"])
         self.prior = self.editors["prior"] = prior
         prior.changed.connect(self._changed)
-        prior.model_changed.connect(self._model_changed)
-
-    @property
-    def used(self) -> FitOptions:
-        """`value`, less what the chosen model has no use for."""
-        unused: dict[str, Any] = {"likelihood": FitOptions.likelihood, "psf_sigma": FitOptions.psf_sigma}
-        return FitOptions(**self.entries | (unused if self.prior.chosen else {}))
-
-    def _model_changed(self) -> None:
-        self.editors["likelihood"].set_visible(self.prior.chosen is None)
-        self.show_field("psf_sigma", self.prior.chosen is None)
 
 
 def _loaded(path: str) -> Steps[TrainedModel]:

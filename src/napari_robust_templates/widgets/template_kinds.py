@@ -20,7 +20,7 @@ _USUAL_RADIUS = 4  # pixels
 class _Kind:
     text: str
     kind: str
-    ends: str = "fixed"
+    ends: str | None = None  # unless they are the default for that kind
 
 
 _OUTLINE, _SUPERQUADRIC = _Kind("Outline", "outline"), _Kind("Superquadric", "superquadric")
@@ -28,6 +28,7 @@ _PATHS = (
     _Kind("Curve, fixed ends", "curve"),
     _Kind("Curve, free ends", "curve", "free"),
     _Kind("Tube", "tube"),
+    _Kind("Tube, fixed ends", "tube", "fixed"),
 )
 _LANDMARKS = _Kind("Landmarks", "landmarks")
 _CENTRE, _CLOUD = _Kind("The model's centre", "outline"), _Kind("Point cloud, with no image", CLOUD)
@@ -52,6 +53,8 @@ class KindPicker(QObject):
         self._form, self._kinds = form, _kinds_for(None, None)
         self.picker, self.radius = QComboBox(), QDoubleSpinBox()
         self.radius.setKeyboardTracking(False)
+        self.radius.setValue(_USUAL_RADIUS)
+        self._pixel = 1.0
         help = (
             "A superquadric is a rounded box or cylinder. A curve or a tube runs along a path, or through "
             "all of a layer's points. A free end slides to where the line stops."
@@ -75,7 +78,7 @@ class KindPicker(QObject):
     def arguments(self) -> dict[str, Any]:
         """For `template_from_layer`, less those at their defaults."""
         given = {"kind": self.kind, "ends": self._chosen.ends}
-        arguments: dict[str, Any] = {k: v for k, v in given.items() if v not in ("outline", "fixed")}
+        arguments: dict[str, Any] = {k: v for k, v in given.items() if v not in ("outline", None)}
         return arguments | ({"radius": self.radius.value()} if self.kind == "tube" else {})
 
     def offer(self, layer: Any, chosen: ChosenModel | None) -> None:
@@ -92,12 +95,13 @@ class KindPicker(QObject):
         self._show_rows()
 
     def suit_pixels(self, size: float) -> None:
-        """Start the radius afresh, for an image whose pixels are this large."""
+        """Keep the radius at as many pixels, now that they are this large."""
+        pixels, self._pixel = self.radius.value() / self._pixel, size
         self.radius.blockSignals(True)
-        self.radius.setDecimals(max(1 - int(f"{size:e}".partition("e")[2]), 0))
+        self.radius.setDecimals(max(2 - int(f"{size:e}".partition("e")[2]), 0))
         self.radius.setRange(size / 2, 1000 * size)
         self.radius.setSingleStep(size / 2)
-        self.radius.setValue(_USUAL_RADIUS * size)
+        self.radius.setValue(pixels * size)
         self.radius.blockSignals(False)
 
     @property
