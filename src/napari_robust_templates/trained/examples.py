@@ -77,7 +77,7 @@ def _each(values: Any, name: str) -> list[Any]:
     if (
         isinstance(values, str | bytes | dict)
         or is_layer(values)
-        or not np.iterable(values)
+        or getattr(values, "ndim", 1) == 0
         or not hasattr(values, "__len__")
     ):
         raise InputError(
