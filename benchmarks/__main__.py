@@ -2,20 +2,28 @@
 
 import argparse
 from importlib import import_module
+from pathlib import Path
 
 NAMES = (
     *("fitting", "sampling", "calibration", "scaling", "starting", "widgets"),
     *("matching", "match_calibration", "gels", "tagging", "tag_calibration"),
+    *("training", "templates"),
 )
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}; all by default")
-names = parser.parse_args().names or NAMES
+parser.add_argument("--data", type=Path, metavar="FOLDER", help="real data for training; see training.py")
+arguments = parser.parse_args()
+names = arguments.names or NAMES
 if not set(names) <= set(NAMES):
     parser.error(f"choose from {', '.join(NAMES)}")
+if arguments.data and not arguments.data.is_dir():
+    parser.error(f"--data: {arguments.data} is not a folder")
 for name in names:
-    print(f"\n## {name}\n")
-    for number, row in enumerate(import_module(f"benchmarks.{name}").rows()):
-        if not number:
-            print("| " + " | ".join(row) + " |\n" + "|---" * len(row) + "|")
-        print("| " + " | ".join(row.values()) + " |", flush=True)
+    print(f"\n## {name}")
+    rows, columns = import_module(f"benchmarks.{name}").rows, []
+    for row in rows(arguments.data) if name == "training" else rows():
+        if set(row) != set(columns):
+            columns = list(row)
+            print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
+        print("| " + " | ".join(row[column] for column in columns) + " |", flush=True)
