@@ -144,3 +144,22 @@ def test_another_shape_is_followed_but_its_parameters_are_doubted():
     fit = rt.fit_template(noisy(render(flower, SIZE)), rt.Template.superquadric((31, 36), 15))
     assert boundary_error(fit.vertices, flower) < 0.15
     assert "describe it poorly" in str(fit.verdict)
+
+
+def test_fixed_ends_cut_a_stretch_from_a_longer_tube(tmp_path):
+    worm, first, last = S_TUBE[0], 400, 1100
+    template = rt.Template.tube(worm.line[[first, 630, 860, last]], 5, ends="fixed")
+    fit = rt.load(rt.fit_template(noisy(picture(S_TUBE)), template).save(tmp_path / "stretch"))
+    assert fit.verdict.ok and fit.template.moved(scale=2).ends == ("fixed", "fixed")
+    length, radius = fit.table.loc[["length", "radius"], "estimate"]
+    assert length == pytest.approx(worm.along[last] - worm.along[first], abs=0.4)
+    assert radius == pytest.approx(worm.radii[first:last].mean(), abs=0.15)
+
+
+def test_the_table_has_the_parameters():
+    fit = rt.fit_template(noisy(picture(BRICK)), rt.Template.superquadric((32, 36), (18, 14)))
+    posterior = fit.sample(20, temperatures=1)
+    assert fit.table.loc["squareness", "estimate"] == pytest.approx(4, rel=0.05)
+    np.testing.assert_allclose(
+        posterior.values("squareness"), posterior.values(fit.template.squareness_of), rtol=0.01
+    )

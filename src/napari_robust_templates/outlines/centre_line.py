@@ -43,7 +43,7 @@ class _Trace(NamedTuple):
     scores: Array
 
 
-def find_tube(scene: Scene, tube: TubeForm, sought: Sought, reach: float) -> TubeForm:
+def find_tube(scene: Scene, tube: TubeForm, ends: tuple[str, str], sought: Sought, reach: float) -> TubeForm:
     """`tube` and the result are in world coordinates."""
     tube = tube.mapped(scene.to_working, -scene.anchor @ scene.to_working)
     scene, tips = _smoothed(scene, tube.unit / 5), tube.path[[0, -1]]
@@ -62,16 +62,16 @@ def find_tube(scene: Scene, tube: TubeForm, sought: Sought, reach: float) -> Tub
         scene, walls, span = scene.channel(channel), [wall], min(span, _LATER_SPAN)
         centres = stations.centres + np.einsum("sa,sad->sd", trace.offsets, across)
         radii = stations.radii * trace.sizes
-        ends = []
-        for way, tip in zip((-1, 1), tips, strict=True):
+        stops = []
+        for way, tip, end in zip((-1, 1), tips, ends, strict=True):
             order = np.arange(len(radii))[::way]
             last, half = _last_station(trace.scores[order], radii[order] / step), len(order) // 2
             given = half + int(np.linalg.norm(centres[order[half:]] - tip, axis=1).argmin())
             # A tube that runs on, or seems to end only far beyond, ends where the user said.
             found = last is not None and (last - given) * step <= _MOST_GROWTH * radii[order[given]]
-            ends.append(order[max(last or 0, 0) if found else given])
-        middle = int(sum(ends)) // 2
-        own = slice(max(min(ends[0], middle - 1), 0), max(ends[1], middle + 1) + 1)
+            stops.append(order[max(last or 0, 0) if found and end == "free" else given])
+        middle = int(sum(stops)) // 2
+        own = slice(max(min(stops[0], middle - 1), 0), max(stops[1], middle + 1) + 1)
         if distances_along(centres[own])[-1] < step / 2:
             break
         tube = _smooth_tube(centres[own], radii[own], trace.scores[own])

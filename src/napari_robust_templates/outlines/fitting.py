@@ -16,6 +16,7 @@ from ..shapes.from_layers import template_from_layer
 from ..shapes.parametric import ParametricTemplate
 from ..shapes.priors import Prior
 from ..shapes.template import Template, checked_template
+from .cutting import beyond_cuts, cut_at_ends
 from .global_fit import doubted, fit_parameters
 from .likelihoods import Likelihood
 from .options import FitOptions
@@ -91,7 +92,7 @@ def fit_steps(
     if isinstance(template, ParametricTemplate):
         template, doubts = yield from fit_parameters(source.read, source.grid, template, options, pins)
         window = window_for(source.grid, template, pins, options.reach)
-    crop = source.read(window)
+    crop = cut_at_ends(source.read(window), source.grid, window, template)
     yield Progress("Searching", 0.1)
     problem = Problem(crop, source.grid, window, template, options, pins)
     rounds = count(2)
@@ -134,11 +135,12 @@ def _result(
     residuals = np.concatenate([term.residuals for term in state.terms])
     blur = np.array([term.blur[-ndim:] for term in state.terms]) * scene.unit
     root, seen = np.vstack([state.solution.root[-state.size :, -state.size :], state.offset]), support(state)
-    verdict = judge(state, seen, problem.start)
+    vertices = scene.to_world(state.placement.outline(state.coefficients))
+    verdict = judge(state, seen, problem.start, ~beyond_cuts(vertices[lattice.hubs], template))
     if isinstance(template, ParametricTemplate):
         verdict = doubted(verdict, doubts, template, problem, state)
     fit = OutlineFit(
-        vertices=scene.to_world(state.placement.outline(state.coefficients)),
+        vertices=vertices,
         cells=lattice.cells,
         verdict=verdict,
         weights=(state.weights * state.informed)[lattice.patch],

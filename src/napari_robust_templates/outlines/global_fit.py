@@ -7,7 +7,6 @@ fit (see `Lattice.freedoms`), so its posterior carries their uncertainty.
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from ..shapes.forms import Form, on_cells
 from ..shapes.parametric import ParametricTemplate, Tube
 from ..shapes.template import Template
 from .centre_line import find_tube
+from .cutting import cut_at_ends, with_fixed_ends
 from .options import FitOptions
 from .problem import Problem
 from .refine import Refinement
@@ -56,8 +56,12 @@ def fit_parameters(
 ) -> Steps[tuple[Parametric, tuple[str, ...]]]:
     """The fitted template, and reasons to doubt it. With no object in sight, it is `start`."""
     window = window_for(grid, start, pins, options.reach + (_TUBE_ROOM if isinstance(start, Tube) else 0.7))
-    problem = partial(Problem, read(window), grid, window, options=options, pins=pins)
-    first = problem(start)
+    crop = read(window)
+
+    def problem(template: Template) -> Problem:
+        return Problem(cut_at_ends(crop, grid, window, template), grid, window, template, options, pins)
+
+    first = Problem(crop, grid, window, start, options, pins)
     try:
         rough = yield from _searched(problem, first, start)
         if fitted := (yield from _refined(problem(rough), rough, start)):
@@ -73,7 +77,7 @@ def fit_parameters(
 
 def _searched(problem: Callable[[Template], Problem], first: Problem, start: Parametric) -> Steps[Parametric]:
     if isinstance(start, Tube):
-        found = find_tube(first.scene, start.form, first.options.likelihood, first.options.reach)
+        found = find_tube(first.scene, start.form, start.ends, first.options.likelihood, first.options.reach)
         return (yield from _settled(problem, _possible(start, found), start))[0]
     best, share = yield from _settled(problem, start, start)
     for scale in _OTHER_SIZES:  # a side that lay out of reach leaves the others a good fit
@@ -134,9 +138,11 @@ def _misfit(form: Form, points: Array) -> float:
 
 def _possible(template: Parametric, form: Any) -> Parametric:
     """A tube that just touches itself, or kinks, is thinned; the outline can make up the rest."""
+    if isinstance(template, Tube):
+        form = with_fixed_ends(form, template)
     for _ in range(5):
         if (fault := form.fault()) is None:
-            return template.of(form)
+            return template.with_form(form)
         form = replace(form, radii=0.92 * form.radii)
     raise _ImpossibleError(fault.partition(" near ")[0])
 
@@ -160,11 +166,12 @@ def doubted(
         on_edge = (state.visible & (seen.contrast > 0.4 * seen.typical))[problem.lattice.patch]
         known = ~np.isnan(seen.contrast)[problem.lattice.patch]
         ends = template.form.sections(np.array([0, template.form.span]))
-        for name, way, centre, radius, tangent in zip(("first", "last"), (-1, 1), *ends, strict=True):
+        named = zip(("first", "last"), template.ends, (-1, 1), *ends, strict=True)
+        for name, end, way, centre, radius, tangent in named:
             gaps = np.linalg.norm(points - centre - way * radius * tangent, axis=1)
             tip = on_edge[known & (gaps < gaps.min() + 0.7 * radius)]
             beyond = problem.scene.from_world(centre[None] + 1.2 * way * radius * tangent)
             unseen = np.isnan(problem.scene.profiles(beyond, 0 * beyond, 1, np.zeros(1, int), 1)).all()
-            if unseen or 2 * tip.sum() <= len(tip):
-                doubts += (f"The tube's {name} end lies on no edge, so its length is a guess.",)
+            if end == "free" and (unseen or 2 * tip.sum() <= len(tip)):
+                doubts += (f"The tube's {name} end lies on no edge, so its length is a guess; fix that end.",)
     return Verdict(verdict.reasons + doubts)

@@ -160,7 +160,7 @@ class OutlinePosterior(Result):
 
     @cached_property
     def _measurer(self) -> Measurer:
-        return Measurer(self.vertices, self.cells, self.grid, self.fit.crop, self.fit.corner)
+        return self.fit.measurer(self.vertices)
 
     def values(self, measure: Measure) -> Array:
         """A measurement of each draw. See `interval`."""

@@ -11,12 +11,14 @@ from ..core.grid import Grid
 from ..core.results import Result, Verdict
 from ..core.running import Steps, finish
 from ..core.storage import Stored
+from ..shapes.parametric import ParametricTemplate
 from ..shapes.raster import rasterise
 from ..shapes.ridges import LEAST_STRENGTH
 from ..shapes.template import Template
 from .bending import curvature_table, ridge_table
 from .measuring import Measurer
 from .options import FitOptions, SampleOptions
+from .parameter_measuring import ParameterMeasurer
 from .problem import Problem
 from .refine import Refinement
 
@@ -95,9 +97,13 @@ class OutlineFit(Result):
         """Measurements with 95% intervals from the Gaussian approximation. `sample` gives better ones."""
         offsets = self.spread.offsets(200, np.random.default_rng(0))
         outlines = self.vertices + np.concatenate([0 * offsets[:1], offsets, -offsets])
-        return Measurer(outlines, self.cells, self.grid, self.crop, self.corner).table(
-            0.95, lambda v: v[0], skip=1
-        )
+        return self.measurer(outlines).table(0.95, lambda v: v[0], skip=1)
+
+    def measurer(self, outlines: Array) -> Measurer:
+        """For (draws, n, ndim) outlines with this fit's cells."""
+        if isinstance(self.template, ParametricTemplate):
+            return ParameterMeasurer(outlines, self.cells, self.grid, self.crop, self.corner, self.template)
+        return Measurer(outlines, self.cells, self.grid, self.crop, self.corner)
 
     def curvature(self, scale: float | None = None) -> "pd.DataFrame":
         """One row for each (measure, vertex), smoothed along the outline over the length `scale`."""

@@ -71,8 +71,8 @@ def _walls_traded_places(state: Refinement, start: Placement) -> bool:
     return bool((np.bincount(walls, nearest != walls) > 0.5 * np.bincount(walls)).any())
 
 
-def judge(state: Refinement, seen: Support, start: Placement) -> Verdict:
-    """`start` is the user's template."""
+def judge(state: Refinement, seen: Support, start: Placement, judged: Array | None = None) -> Verdict:
+    """`start` is the user's template. Only the `judged` patches need be certain; all, by default."""
     if isinstance(state.terms[0], NoEvidence) or not seen.found:
         return Verdict(("No object was found near the template, so the outline stays where it was put.",))
     reasons = []
@@ -87,7 +87,7 @@ def judge(state: Refinement, seen: Support, start: Placement) -> Verdict:
             f"The fit is poor: structure that it does not explain is {seen.roughness:.0%} "
             "of the edge's contrast."
         )
-    uncertainty = math.sqrt(state.variances.max())
+    uncertainty = math.sqrt((state.variances if judged is None else state.variances * judged).max())
     # A vague image is doubted sooner when it also disagrees with the user about the object's size.
     size = abs(float(moments(state.outline.points[:, -state.lattice.ndim :], state.lattice.cells).size))
     expected = start.radius

@@ -84,6 +84,17 @@ class Form(Stored, ABC):
         """Where two sets of parameters can give much the same shape, whether these are of the same set."""
         return True
 
+    def nearest_to_each(self, outlines: Array) -> list[Self]:
+        """To first order, for (draws, n, ndim) outlines whose mean this form was fitted to."""
+        mean, nudge = outlines.mean(0), 1e-3 * self.unit
+        distances, design = self.linearised(mean)
+        slopes = [
+            (self.linearised(mean + nudge * axis)[0] - distances) / nudge for axis in np.eye(mean.shape[1])
+        ]
+        moves = np.einsum("dna,an->dn", outlines - mean, slopes)
+        hessian = design.T @ design + (_LEAST_SCALE / _STEP_SPREAD) ** 2 * np.eye(design.shape[1])
+        return [self.stepped(change) for change in np.linalg.solve(hessian, design.T @ moves.T).T]
+
     def fitted(self, points: Array, weights: Array | None = None, rho: Rho | None = None) -> Self:
         """The nearest form to the points: by plain least squares, unless `rho` is given."""
         form, weights = self, np.ones(len(points)) if weights is None else weights

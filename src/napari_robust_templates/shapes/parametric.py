@@ -1,8 +1,8 @@
 """Templates whose own parameters are fitted before the outline is: superquadrics and tubes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
@@ -11,11 +11,20 @@ from .forms import Form, on_cells
 from .superquadric import MOST_TAPER, SQUARENESS_RANGE, SuperquadricForm
 from .template import Pose, Shape, Template, rotation_matrix
 from .tube import TubeForm, distances_along
+from .unclosed import checked_ends
 
 MOST_PATH_POINTS = 1000
 MOST_ELONGATION = 50
 
 F = TypeVar("F", bound=Form)
+
+
+class Parameter(NamedTuple):
+    """A row of a fit's table."""
+
+    name: str
+    values: Array  # for each outline
+    is_length: bool  # otherwise it has no unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +54,18 @@ class ParametricTemplate(Generic[F], Template):
 
     def moved(self, centre: Any = None, scale: Any = 1.0, rotation: Any = None) -> Self:
         pose = super().moved(centre, scale, rotation).pose
-        return self.of(cast(F, self.shape.form.mapped(pose.matrix, pose.centre)))
+        return self.with_form(cast(F, self.shape.form.mapped(pose.matrix, pose.centre)))
+
+    def with_form(self, form: F) -> Self:
+        made = self.of(form)
+        return replace(self, shape=made.shape, pose=made.pose)
+
+    def parameters(self, outlines: Array) -> list[Parameter]:
+        """Of (draws, n, ndim) outlines from the fit whose template this is."""
+        return self._parameters(self._through(outlines.mean(0)).nearest_to_each(outlines))
+
+    def _parameters(self, forms: list[F]) -> list[Parameter]:
+        raise NotImplementedError
 
     def _through(self, vertices: Any) -> F:
         points = finite_array(vertices, "vertices")
@@ -85,6 +105,15 @@ class Superquadric(ParametricTemplate[SuperquadricForm]):
     def taper_of(self, vertices: Any) -> float:
         return self._through(vertices).taper
 
+    def _parameters(self, forms: list[SuperquadricForm]) -> list[Parameter]:
+        names = ["squareness"] if self.ndim == 2 else ["profile_squareness", "section_squareness"]
+        powers, radii = np.array([f.squareness for f in forms]).T, np.array([f.radii for f in forms]).T
+        return [
+            *(Parameter(name, values, False) for name, values in zip(names, powers, strict=True)),
+            *(Parameter(f"radius_{axis}", values, True) for axis, values in enumerate(radii, 1)),
+            Parameter("taper", np.array([form.taper for form in forms]), False),
+        ]
+
     def __repr__(self) -> str:
         radii, squareness = (", ".join(f"{v:.4g}" for v in a) for a in (self.radii, self.form.squareness))
         shape = f"radii ({radii}), squareness ({squareness}), taper {self.taper:.2f}"
@@ -94,6 +123,8 @@ class Superquadric(ParametricTemplate[SuperquadricForm]):
 @dataclass(frozen=True, eq=False, repr=False)
 class Tube(ParametricTemplate[TubeForm]):
     """See `Template.tube`. Each `..._of` measures the tube nearest to one outline."""
+
+    ends: tuple[str, str] = ("free", "free")
 
     @property
     def path(self) -> Array:
@@ -112,8 +143,17 @@ class Tube(ParametricTemplate[TubeForm]):
 
     @property
     def length(self) -> float:
-        """Along the centre line, from tip to tip."""
-        return self.form.length
+        """Along the centre line, from tip to tip. At a fixed end, the cap does not count."""
+        return self._length(self.form)
+
+    def _length(self, form: TubeForm) -> float:
+        """Of a form near this one, which is cut where this one's fixed ends are."""
+        if "fixed" not in self.ends:
+            return form.length
+        length, tips = form.span, form.sections(np.array([0, form.span]))
+        for end, row, way, centre, radius, tangent in zip(self.ends, (0, -1), (-1, 1), *tips, strict=True):
+            length += way * (self.path[row] - centre) @ tangent if end == "fixed" else radius
+        return float(length)
 
     def length_of(self, vertices: Any) -> float:
         """For a draw from the fit whose template this is.
@@ -121,8 +161,16 @@ class Tube(ParametricTemplate[TubeForm]):
         Noise lengthens a line, the fit's by as much as a draw's over the fit's. Mirroring the draw in the
         fit takes that off, where measuring it directly would add it twice.
         """
-        draw = self._through(vertices)
-        return 2 * self.length - TubeForm(2 * self.path - draw.path, self.radii**2 / draw.radii).length
+        return self._mirrored_length(self._through(vertices))
+
+    def _mirrored_length(self, draw: TubeForm) -> float:
+        return 2 * self.length - self._length(TubeForm(2 * self.path - draw.path, self.radii**2 / draw.radii))
+
+    def _parameters(self, forms: list[TubeForm]) -> list[Parameter]:
+        return [
+            Parameter("length", np.array([self._mirrored_length(form) for form in forms]), True),
+            Parameter("radius", np.array([form.unit for form in forms]), True),
+        ]
 
     def radii_of(self, vertices: Any) -> Array:
         return self._through(vertices).radii
@@ -157,7 +205,7 @@ def superquadric(centre: Any, radii: Any, squareness: Any, rotation: Any, taper:
     return Superquadric.of(form)
 
 
-def tube(path: Any, radii: Any) -> Tube:
+def tube(path: Any, radii: Any, ends: Any) -> Tube:
     points, sizes = finite_array(path, "path"), finite_array(radii, "radii")
     if points.shape[1:] not in ((2,), (3,)) or not 2 <= len(points) <= MOST_PATH_POINTS:
         raise InputError(
@@ -181,7 +229,7 @@ def tube(path: Any, radii: Any) -> Tube:
     kept.append(len(points) - 1)
     if not np.diff(distances_along(points[kept])).min() > 1e-3 * sizes.min():
         raise InputError("path doubles back on itself; click from one end of the tube to the other.")
-    return Tube.of(TubeForm(points[kept], sizes[kept]))
+    return replace(Tube.of(TubeForm(points[kept], sizes[kept])), ends=checked_ends(ends))
 
 
 def _one_or_two(values: Array) -> float | Array:

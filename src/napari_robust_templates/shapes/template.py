@@ -122,15 +122,16 @@ class Template(Stored):
         return superquadric(centre, radii, squareness, rotation, taper)
 
     @staticmethod
-    def tube(path: Any, radii: Any) -> "Tube":
+    def tube(path: Any, radii: Any, ends: str | Sequence[str] = "free") -> "Tube":
         """A tube with round caps, whose centre line, ends and radius along it are all fitted.
 
         path: (k, ndim) points from one end to the other, which are joined smoothly.
         radii: one number, or one for each point.
+        ends: "free" goes to the tube's tip; "fixed" cuts a longer tube at that point. Or one for each end.
         """
         from .parametric import tube
 
-        return tube(path, radii)
+        return tube(path, radii, ends)
 
     @staticmethod
     def open_curve(points: Any, ends: str | Sequence[str] = "fixed") -> "OpenCurve":

@@ -11,7 +11,6 @@ from .tube import distances_along
 
 MOST_CURVE_POINTS = 10_000
 MOST_LANDMARKS = 200
-_END_KINDS = ("fixed", "free")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +47,7 @@ def open_curve(points: Any, ends: Any) -> OpenCurve:
     given = given[np.diff(along, prepend=-np.inf) > 1e-9 * along[-1]]  # a double click repeats a point
     centre, radius = given.mean(0), along[-1] / 2
     shape = Shape((given - centre) / radius, chain(len(given)))
-    return OpenCurve(shape, Pose(centre, radius * np.eye(len(centre))), checked_ends(ends, _END_KINDS))
+    return OpenCurve(shape, Pose(centre, radius * np.eye(len(centre))), checked_ends(ends))
 
 
 def landmark_set(points: Any, names: Any) -> LandmarkSet:
@@ -69,13 +68,11 @@ def chain(count: int) -> Array:
     return np.column_stack([np.arange(count - 1), np.arange(1, count)])
 
 
-def checked_ends(ends: Any, kinds: tuple[str, str]) -> tuple[str, str]:
+def checked_ends(ends: Any) -> tuple[str, str]:
     """What the first and the last end are, from one word or a pair."""
     pair = tuple(ends) if isinstance(ends, tuple | list) else (ends, ends)
-    if len(pair) != 2 or not all(isinstance(end, str) and end in kinds for end in pair):
-        raise InputError(
-            f"ends must be {kinds[0]!r} or {kinds[1]!r}, or a pair with one for each end; got {ends!r}."
-        )
+    if len(pair) != 2 or not all(isinstance(end, str) and end in ("fixed", "free") for end in pair):
+        raise InputError(f"ends must be 'fixed' or 'free', or a pair with one for each end; got {ends!r}.")
     return pair[0], pair[1]
 
 
