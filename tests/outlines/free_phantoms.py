@@ -78,7 +78,8 @@ def scattered(rng, count, low, high, apart, others=()):
 
 def spots(places, shape, width=1.8, spacing=1.0):
     grid = pixels(shape, spacing)
-    return sum(np.exp(-0.5 * (((grid - place) / width) ** 2).sum(-1)) for place in places)
+    each = (np.exp(-0.5 * (((grid - place) / width) ** 2).sum(-1)) for place in places)
+    return sum(each, np.zeros(shape))
 
 
 def constellation(seed, ndim=2, count=14, missing=0, strays=0, noise=0.1):

@@ -32,6 +32,7 @@ from .options import FitOptions
 
 _UNNAMED = ("pixel", "unit")
 _SET_POSE = (0.5, 0.15, 0.25)  # the spreads of a landmark set's shift, log size and turn
+_SLIDING_ROOM = 5  # with it, a free end can move by about twice the curve's length
 _LEAST_LENGTH = 8  # pixels
 
 Search = Generator[None, None, Found]
@@ -42,9 +43,11 @@ def model_steps(source: ImageSource, template: Template, options: FitOptions, pi
     _check_options(template, options, pins)
     pose, points = _placed(template, grid)
     yield Progress("Reading", 0.0)
-    picture, crop, corner = read_picture(source, pose, points, reach)
+    slides = isinstance(template, OpenCurve) and "free" in template.ends
+    picture, crop, corner = read_picture(source, pose, points, reach * (_SLIDING_ROOM if slides else 1))
     yield Progress("Searching", 0.1)
-    true_pins, labels = pins @ grid.metric, (1,)
+    true_pins = pins @ grid.metric
+    labels: tuple[int, ...] = (1,)
     if isinstance(template, OpenCurve):
         search = _curve(picture, template, pose(points), options, true_pins, reach)
     elif isinstance(template, LandmarkSet):
@@ -78,8 +81,8 @@ def _check_options(template: Template, options: FitOptions, pins: Array) -> None
         )
     if not isinstance(likelihood, Auto | Levels):
         raise InputError(
-            "likelihood must be 'auto', 'levels' or 'ridge' for an open curve, landmarks or a trained model; "
-            f"got {likelihood.name!r}."
+            "likelihood must be 'auto', 'levels' or 'ridge' for open curves, landmarks and trained "
+            f"models; got {likelihood.name!r}."
         )
     if isinstance(likelihood, Levels) and not (likelihood.local_levels and likelihood.signal_noise):
         raise InputError(
@@ -91,7 +94,7 @@ def _check_options(template: Template, options: FitOptions, pins: Array) -> None
         raise InputError(
             "prior: a trained model brings its own; choose it in train_model."
             if isinstance(template, ModelTemplate)
-            else "prior does not apply to landmarks: they bend as a thin plate, by an amount that is estimated."
+            else "prior does not apply to landmarks: they bend as a thin plate, by an estimated amount."
         )
     if len(pins) > len(template.vertices):
         raise InputError(f"pins: there are {len(pins)}, but only {len(template.vertices)} landmarks to pin.")
@@ -102,14 +105,12 @@ def _placed(template: Template, grid: Grid) -> tuple[Pose, Array]:
     if not isinstance(template, ModelTemplate):
         true = template.vertices @ grid.metric
         curved = isinstance(template, OpenCurve)
-        centre, size = (
-            true.mean(0),
-            distances_along(true)[-1] / 2 if curved else rms_radius(true - true.mean(0)),
-        )
+        centre = true.mean(0)
+        size = distances_along(true)[-1] / 2 if curved else rms_radius(true - centre)
         if 2 * size < _LEAST_LENGTH * grid.spacing.min():
             raise InputError(
-                f"template is {2 * size / grid.spacing.min():.3g} pixels across, and at least {_LEAST_LENGTH} "
-                "are needed. Its coordinates are in physical units."
+                f"template is {2 * size / grid.spacing.min():.3g} pixels across, and at least "
+                f"{_LEAST_LENGTH} are needed. Its coordinates are in physical units."
             )
         return Pose(centre, size * np.eye(grid.ndim)), (true - centre) / size
     model = template.model

@@ -19,9 +19,9 @@ from .growing import Grower, Guide
 from .picture import Picture
 
 _WIDTHS = 2 ** (np.arange(8) / 2)  # pixels
-# A wider filter averages more noise away, whether or not the feature is that wide.
-_WIDTH_HANDICAP = {"ridge": 0.5, "edge": 0.8}
-_MOST_TRIED, _RIVAL = 3, 0.5
+# A wide filter sees all of a narrow edge's contrast too, and that of any bolder thing nearby.
+_WIDTH_HANDICAP = {"ridge": 0.15, "edge": 0.45}
+_MOST_TRIED, _RIVAL = 3, 0.6
 _SLACK, _FREE_SLACK = 2.0, 4.0  # pixels by which an end may miss the feature
 _LEAST_ROOM = 12.0  # pixels
 _LEAST_SUPPORT = 0.6
@@ -45,15 +45,22 @@ def find_curve(
     guide = Guide(points, reach * max(longest, _LEAST_ROOM * pixel))
     ends = [None if loose else point for loose, point in zip(free, points[[0, -1]], strict=True)]
     slacks = [pixel * (_FREE_SLACK if loose else _SLACK) for loose in free]
-    trials = []
-    for grower in _promising(picture, sought, guide, slacks):
-        yield
+
+    def grown(grower: Grower) -> Curve:
         curve = Curve(picture, grower.feature, _path(grower, guide, pins, slacks), ends, pins, prior, rho)
         for leeway in (1.0, 0.5, 0.25):
             curve.refine(leeway, choose=False)
-        trials.append(curve)
+        return curve
+
+    trials = []
+    for grower in _promising(picture, sought, guide, slacks):
+        yield
+        trials.append(grown(grower))
     curve = max(trials, key=_merit)
     yield
+    # The ends gave only a rough width and level, with which a tight bend may have been cut.
+    if _is_clear(curve) and (_on_feature(curve) < 0.45).any():
+        curve = max(curve, grown(_grower_like(curve, slice(None))), key=_merit)
     stops = _is_clear(curve) and any(free)
     if stops:
         _slide_ends(curve)
@@ -83,12 +90,15 @@ def _promising(picture: Picture, sought: list[Feature], guide: Guide, slacks: li
                 for end, slack, way in zip(guide.points[[0, -1]], slacks, (1, -1), strict=True)
             )
             grower.level = max(weaker, stronger / 2, 1e-6)
-            clearness = (0.6 * weaker + 0.4 * stronger) / grower.noise(guide)
-            tried.append((clearness / (width / pixel) ** _WIDTH_HANDICAP[feature.kind], grower))
+            # The best of many rays through noise alone has about twice its standard deviation.
+            contrast = 0.6 * weaker + 0.4 * stronger - 2 * grower.noise(guide)
+            tried.append((contrast / (width / pixel) ** _WIDTH_HANDICAP[feature.kind], grower))
         ranked.append(max(tried, key=lambda pair: pair[0]))
     ranked.sort(key=lambda pair: -pair[0])
-    rivals = [grower for score, grower in ranked[1:_MOST_TRIED] if score > _RIVAL * ranked[0][0]]
-    return [ranked[0][1], *rivals]
+    # A thick line's sides are sharper than its middle, so the best of each kind is always tried.
+    best_of_kind = {grower.feature.kind: grower for _, grower in ranked[::-1]}
+    rivals = [grower for score, grower in ranked[:_MOST_TRIED] if score > _RIVAL * ranked[0][0]]
+    return list(dict.fromkeys([*rivals, *best_of_kind.values()]))
 
 
 def _path(grower: Grower, guide: Guide, pins: Array, slacks: list[float]) -> Array:
@@ -109,6 +119,15 @@ def _path(grower: Grower, guide: Guide, pins: Array, slacks: list[float]) -> Arr
     return np.vstack(legs)
 
 
+def _grower_like(curve: Curve, rows: Array | slice) -> Grower:
+    """One that expects the feature as it looks at these vertices."""
+    grower = Grower(curve.picture, curve.feature)
+    headings = curve.frames[rows, -1]
+    on_it = grower.responses(curve.points[rows] - grower.stride / 2 * headings, headings)
+    grower.level = max(float(np.median(on_it)), 1e-6)
+    return grower
+
+
 def _slide_ends(curve: Curve) -> None:
     """Cut each free end back to the feature, or grow it on to where that stops."""
     for end, way in enumerate((-1, 1)):
@@ -118,10 +137,8 @@ def _slide_ends(curve: Curve) -> None:
         gains = np.cumsum(np.minimum(measured.amplitudes[::way] / measured.typical, 1) - 0.4)
         half = len(gains) // 2
         last = (half + int(gains[half:].argmax())) * curve.pooled  # a site short, to start on the feature
-        grower = Grower(curve.picture, curve.feature)
-        some = slice(None, last, curve.pooled)
-        on_it = grower.responses(points[some], way * curve.frames[::way][some, -1], way)
-        grower.level = max(float(np.median(on_it[-12:])), 1e-6)
+        rows = np.arange(len(points))[::way][: last + 1]
+        grower = _grower_like(curve, rows[-12 * curve.pooled :])
         further = grower.onwards(points[last], way * curve.frames[::way][last, -1], way)
         curve.follow(np.vstack([points[: last + 1], further])[::way])
 
@@ -144,7 +161,7 @@ def _end_misses(curve: Curve) -> Array:
     """How far each fixed end lies from the feature, in pixels or widths."""
     pairs = zip(curve.ends, curve.points[[0, -1]], strict=True)
     misses = [0.0 if place is None else np.linalg.norm(place - point) for place, point in pairs]
-    return np.asarray(np.divide(misses, max(curve.pixel, curve.feature.width)))
+    return np.array(misses) / max(curve.pixel, curve.feature.width)
 
 
 def _merit(curve: Curve) -> float:
@@ -171,10 +188,13 @@ def _doubts(curve: Curve) -> list[str]:
     misses, step = _end_misses(curve), 3 * curve.feature.width
     for end, (name, row, way) in enumerate((("first", 0, -1), ("last", -1, 1))):
         beyond = curve.points[[row]] + 2 * way * step * curve.frames[row, -1]
-        if misses[end] > _MOST_END_MISS:
+        if curve.ends[end] is not None and not curve.picture.shows(curve.points[[row]])[0]:
+            reasons.append(f"The {name} end lies beyond the image, so the curve's way there is a guess.")
+        elif misses[end] > _MOST_END_MISS:
             reasons.append(f"The {name} end lies beside the {what}; move it, or let it be free.")
         elif curve.ends[end] is None and not curve.picture.shows(beyond)[0]:
             reasons.append(
-                f"The {what} runs out of sight at the {name} end, so its length is a guess; fix that end."
+                f"The {what} leaves the image, or the reach, at the {name} end, "
+                "so its length is a guess; fix that end."
             )
     return reasons

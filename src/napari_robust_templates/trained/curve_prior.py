@@ -89,7 +89,7 @@ def choose_bending(prior: Prior, count: int, places: Array, bows: Array, spreads
 
 
 def bow_basis(bending: Bending, count: int, modes: int) -> Array:
-    """(count, 2 + modes) bows at even places, for standard normal coefficients. The first two are straight."""
+    """(count, 2 + modes) bows at even places, for standard normal coefficients. Two are straight."""
     places = np.linspace(0, 1, count)
     waves = _unbent(_waves(places, bending.variances), _lines(places))
     turn = np.linalg.svd(waves[:: max(count // (3 * modes), 1)], full_matrices=False)[2][:modes]

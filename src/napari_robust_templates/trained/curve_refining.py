@@ -124,7 +124,7 @@ class Curve:
         return mean, float(np.hypot(np.average((stops - mean) ** 2, weights=chances) ** 0.5, 0.1 * width))
 
     def _anchors(self) -> tuple[Array, Array]:
-        """The vertices nearest to the fixed ends and the pins, and their (k, ndim) offsets in their frames."""
+        """The vertices nearest to the fixed ends and the pins, and the offsets to those in their frames."""
         fixed = [
             (row, at) for row, at in zip((0, len(self.points) - 1), self.ends, strict=True) if at is not None
         ]

@@ -1,5 +1,7 @@
 """Draw a trained shape onto untrained edges or ridges, from coarse to fine."""
 
+from functools import partial
+
 import numpy as np
 
 from ..core.errors import Array
@@ -100,9 +102,7 @@ class EdgeDescent:
         self.measured = []
         for own, feature in zip(self.walls, self.features, strict=True):
             sites = Sites(self.solver.world[own], frames[own] @ pose.matrix / size_of(pose), self.across)
-            measured = measure(
-                self.picture, feature, sites, lambda values, own=own: self.smoothed(own, values)
-            )
+            measured = measure(self.picture, feature, sites, partial(self.smoothed, own))
             spreads = np.hypot(measured.spreads, _LEAST_SPREAD * feature.width)
             parts.append(self._sightings(own, frames, measured.gaps, spreads, feature.width))
             self.measured.append(measured)

@@ -27,7 +27,8 @@ _APPROACHES = (1.3, 1.0, 1.0, 0.7, 0.7, 0.5)  # widths, as shares of the search'
 # In widths: how far shading and texture move the edge that the image shows, as a whole and locally.
 _WALL_ERROR, _LOCAL_ERROR = 0.1, 0.12
 _DRIFT = 0.4  # of the distance from the nearest vertex that is on an edge
-_MOST_SPREAD = 0.15  # sizes
+_SLIDE = 0.04  # of the distance between landmarks
+_MOST_ADRIFT = 0.3  # sizes
 _LEAST_SUPPORT, _LEAST_LIKENESS = 0.7, 0.6
 _MOST_SURPRISE = 3.0
 _SPOT_GATE = 4.0  # standard deviations
@@ -121,17 +122,23 @@ def _with_spots(descent: EdgeDescent, seen: Sightings, sought: list[Feature], vi
     return seen
 
 
-def _discrepancy(descent: EdgeDescent, visible: Array) -> Discrepancy:
-    """With no examples to calibrate on: errors in proportion to the blur, and larger where the edge is weak."""
+def _adrift(descent: EdgeDescent, visible: Array) -> Array:
+    """(n,) sizes from each vertex of an outline to the nearest that is on an edge."""
     from scipy.spatial import KDTree
 
+    points = descent.solver.points
+    apart = KDTree(points[visible > 0.45]).query(points)[0].clip(0, 1)
+    return np.asarray(apart * (not descent.figure.labelled))
+
+
+def _discrepancy(descent: EdgeDescent, visible: Array) -> Discrepancy:
+    """With nothing to calibrate on: errors in proportion to the blur, larger where the edge is weak."""
     figure, size = descent.figure, size_of(descent.solver.pose)
     values, waves = figure.waves
     whole, local = np.zeros((len(waves), len(descent.walls))), np.zeros(len(waves))
     weak = 1 - visible if figure.labelled else diffuse(1 - visible, figure.graph, 4)
     # Where no edge shows, the shape may have lost its object, and not merely be hidden.
-    points = descent.solver.points
-    adrift = KDTree(points[visible > 0.45]).query(points)[0].clip(0, 0.5) * (not figure.labelled)
+    adrift = _adrift(descent, visible)
     for number, own in enumerate(descent.walls):
         width = descent.features[number].width / size
         whole[own, number] = _WALL_ERROR * width
@@ -146,8 +153,12 @@ def _discrepancy(descent: EdgeDescent, visible: Array) -> Discrepancy:
     energies = 1 / (1 + values * (2 * figure.gap) ** 2)
     smooth = local[:, None] * waves * np.sqrt(energies / energies.sum())
     none = replace(Discrepancy.none(figure), freedom=8.0)
+    if figure.labelled:  # a few joins say little about which way the edge runs at a landmark
+        joined = np.isin(np.arange(len(waves)), figure.cells)[:, None]
+        own = _SLIDE * figure.gap * joined * waves / np.sqrt(waves.shape[1])
+        none = replace(none, vectors=along_axes(own, figure.ndim))
     if descent.across > 1:
-        return replace(none, vectors=along_axes(smooth, figure.ndim))
+        return replace(none, vectors=np.dstack([none.vectors, along_axes(smooth, figure.ndim)]))
     return replace(none, outwards=np.hstack([whole, smooth]))
 
 
@@ -158,11 +169,12 @@ def _doubts(descent: EdgeDescent, located: Located) -> list[str]:
         if mean / measured.noise < 1.2 + 5 / np.sqrt(len(own)):
             return [f"No {what} of this shape was found that stands out from its surroundings; start closer."]
     share = min(float((located.visible[own] > 0.45).mean()) for own in descent.walls)
+    width = descent.features[0].width / located.size
     if share < _LEAST_SUPPORT:
         reasons.append(
             f"Only {share:.0%} of an outline lies on the {what}; pin it, or train the model with images."
         )
-    elif located.spreads[np.concatenate(descent.walls)].max() > _MOST_SPREAD:
+    elif _adrift(descent, located.visible).max() > max(_MOST_ADRIFT, 8 * width):
         reasons.append(f"A long stretch lies on no {what}, and so is a guess; put a pin there.")
     if min(measured.likeness for measured in descent.measured) < _LEAST_LIKENESS:
         reasons.append(f"Across the outline, the image is not like one {what}; train the model with images.")

@@ -43,7 +43,7 @@ def _votes(field: Array, cells: Array, weights: Array, walls: Array, shifts: Arr
 
 
 def _field(picture: Picture, channel: int, kind: str, centre: Array, step: float, half: int) -> Array:
-    """Minus the gradient, or the Hessian, on a cube of samples. A strong one counts little more than a fair one."""
+    """Minus the gradient or the Hessian on a cube of samples, with the strongest cut down."""
     from scipy.ndimage import gaussian_filter
 
     ndim = len(centre)
@@ -115,7 +115,8 @@ def voted_starts(
         pose = Pose(prior.centre.centre + step * shifts[best], matrix)
         found.append((scores[best], pose(points), Start(prior, pose, draws[trial % _SHAPES], polarity)))
     scores, places = np.array([entry[0] for entry in found]), np.array([entry[1] for entry in found])
-    starts, least = [], scores.max() - 0.3 * abs(scores.max())
+    starts: list[Start] = []
+    least = scores.max() - 0.3 * abs(scores.max())
     while len(starts) < _STARTS and scores.max() >= least:
         best = int(scores.argmax())
         starts.append(found[best][2])

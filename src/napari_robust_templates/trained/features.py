@@ -116,7 +116,7 @@ def measure(
 ) -> Measured:
     """For sites within about a width of the feature.
 
-    `smoothed` averages a value over neighbouring sites. Under `faintest` of the typical amplitude, it is absent.
+    `smoothed` averages over neighbouring sites. Under `faintest` of its typical amplitude, it is absent.
     """
     design, filters = _regression(feature.kind, sites.across)
     read, known = profiles(picture, feature, sites), _on_pixels(picture, sites)
@@ -141,7 +141,7 @@ def measure(
     slopes = np.maximum(local, 1e-9)[:, None] * _gains(feature.kind, sites.across, mean) / feature.width
     gaps = (fitted[:, 1 : 1 + sites.across] / slopes).clip(-1.5 * feature.width, 1.5 * feature.width)
     spreads = noise[1:] / slopes * np.maximum(squares / (2.5 * usual), 1)[:, None]
-    spreads *= _photon_factor(misfits[clean], design[:, 0], filters[1]) if feature.kind == "spot" else 1
+    spreads *= _photon_factor(misfits[clean], design[:, 0], filters[1]) if feature.kind != "edge" else 1
     spreads[~shown] = np.inf
     ratio, likeness = _best_width(feature.kind, sites.across, mean)
     width = max(ratio * feature.width, LEAST_WIDTH * float(picture.spacing.min()))
@@ -149,7 +149,7 @@ def measure(
 
 
 def wider_likeness(picture: Picture, feature: Feature, sites: Sites) -> float:
-    """`Measured.likeness` in a window twice as wide, in which one side of a line no longer passes for an edge."""
+    """`Measured.likeness` in a window twice as wide, where a line's side no longer passes for an edge."""
     mean = profiles(picture, feature._replace(width=2 * feature.width), sites).mean(0)
     return _best_width(feature.kind, sites.across, mean)[1]
 
@@ -161,8 +161,8 @@ def _on_pixels(picture: Picture, sites: Sites) -> Array:
 def _noise(picture: Picture, feature: Feature, sites: Sites) -> Array:
     """Of the amplitude and of its product with each gap."""
     (design, filters), found = _regression(feature.kind, sites.across), []
-    rows = np.arange(len(sites.centres)).reshape(-1, sites.pooled)
-    rows = rows[:: len(rows) // _NOISE_SITES + 1].ravel()
+    groups = np.arange(len(sites.centres)).reshape(-1, sites.pooled)
+    rows = groups[:: len(groups) // _NOISE_SITES + 1].ravel()
     for axis in range(sites.across):
         for aside in _ASIDE:
             centres = sites.centres[rows] + aside * feature.width * sites.frames[rows, axis]
@@ -180,7 +180,7 @@ def _noise(picture: Picture, feature: Feature, sites: Sites) -> Array:
 
 
 def _photon_factor(misfits: Array, shape: Array, taps: Array) -> float:
-    """How much noisier the spots are than their surroundings."""
+    """How much noisier the feature is than its surroundings."""
     variances = (misfits**2).mean(0) + LEAST_NOISE**2
     ratio = np.average(variances, weights=taps**2) / variances[shape < 0.05].mean()
     return float(np.sqrt(max(1.2 * ratio, 1)))  # the regression takes up some of the middle's noise
@@ -193,7 +193,7 @@ def _gains(kind: str, across: int, mean: Array) -> Array:
     for profile in (mean / max(mean @ filters[0], 1e-9), design[:, 0]):
         block = profile.reshape((2 * _HALF + 1,) * across)
         answers.append([filters[1 + a] @ np.gradient(block, axis=a).ravel() for a in range(across)])
-    return np.asarray(np.divide(*answers).clip(0.25, 1.5))
+    return np.asarray((np.array(answers[0]) / answers[1]).clip(0.25, 1.5))
 
 
 def _best_width(kind: str, across: int, mean: Array) -> tuple[float, float]:

@@ -12,7 +12,7 @@ import numpy as np
 from ..core.errors import Array
 from ..robust.scale import robust_scale
 from ..shapes.tube import distances_along
-from .features import LEAST_NOISE, Feature, contrast_filter, lattice
+from .features import Feature, contrast_filter, lattice
 from .lens import carried_frames
 from .picture import Picture
 
@@ -92,7 +92,11 @@ class Grower:
         strides = frames_along(way * headings) * np.append([step] * across, self.stride / 3)[:, None]
         blocks = self.picture.blocks(feature.channel, middles, strides, (5,) * across + (3,), step)
         taps = np.repeat(contrast_filter(feature.kind, across, 2, _SAMPLE), 3) / 3
-        return np.asarray(feature.sign * (blocks.reshape(len(starts), -1) @ taps))
+        found = feature.sign * (blocks.reshape(len(starts), -1) @ taps)
+        if feature.kind == "ridge" and across == 1:  # the shoulder of a bold edge is no line
+            tilt = abs((blocks[:, 0] - blocks[:, -1]).mean(1))
+            found -= 0.5 * (tilt - 1.5 * self.level).clip(0)
+        return np.asarray(found)
 
     def noise(self, guide: Guide) -> float:
         """Of the responses round the guide."""
@@ -100,7 +104,7 @@ class Grower:
         places = guide.at(rng.uniform(0, length, 600)) + rng.normal(0, 5 * self.stride, (600, self.ndim))
         places = np.vstack([places[self.picture.shows(places)], guide.points[:1]])
         headings = rng.permutation(np.resize(_directions(self.ndim), places.shape))
-        return max(robust_scale(self.responses(places, headings)), 10 * LEAST_NOISE)
+        return robust_scale(self.responses(places, headings))
 
     def probe(self, end: Array, slack: float, way: int) -> float:
         """The best mean response along a short straight ray from about `end`."""
@@ -111,7 +115,7 @@ class Grower:
         return float(((found.sum(0) + found.min(0)) / (_PROBE_STEPS + 1)).max())
 
     def between(self, guide: Guide, slacks: tuple[float, float]) -> Array:
-        """The cheapest path from one end of the guide to the other. An end may be `slacks` from the feature."""
+        """The cheapest path between the guide's ends, which may be `slacks` from the feature."""
         from scipy.spatial import KDTree
 
         length = distances_along(guide.points)[-1]
@@ -150,7 +154,7 @@ class Grower:
         return _Tips(places, headings, costs, np.zeros(len(costs)), np.full(len(costs), -1))
 
     def _tree(self, tips: _Tips, steps: int, way: int, guide: Guide | None) -> _Tips:
-        """Every path that was kept. With no guide, a step on the feature earns as much as one off it costs."""
+        """Every path that was kept. With no guide, a step on the feature earns instead of costing."""
         layers, first, best = [tips], 0, 0.0
         for step in range(steps):
             children = self._children(tips, first, way, guide, straight=not step and guide is not None)

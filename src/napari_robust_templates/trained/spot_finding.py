@@ -69,7 +69,7 @@ def find_spots(
 
 
 def point_sightings(solver: Solver, sites: Array, places: Array, spreads: Array, loose: Array) -> Sightings:
-    """Each site lies at its place, give or take `spreads` along the world's axes. If not `loose`, for certain."""
+    """Each site lies at its place, ± `spreads` along the world's axes; if not `loose`, for certain."""
     size, ndim = size_of(solver.pose), places.shape[1]
     axes = np.tile(np.linalg.inv(solver.pose.matrix) * size, (len(sites), 1))
     offsets = np.repeat(unposed(places, solver.pose) - solver.points[sites], ndim, axis=0)

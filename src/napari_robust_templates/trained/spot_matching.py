@@ -67,12 +67,14 @@ def proposed_poses(figure: Figure, points: Array, prior: PosePrior, spots: Array
         kept = np.argsort(cost)[
             : min(np.count_nonzero(cost < 8), _MOST_PROPOSALS * (1 + 5 * (prior.turn > 1)))
         ]
-        matrices.append(matrix[kept]), shifts.append(shift[kept]), costs.append(cost[kept])
+        matrices.append(matrix[kept])
+        shifts.append(shift[kept])
+        costs.append(cost[kept])
     matrix, shift = np.concatenate(matrices), np.concatenate(shifts)
     places = probes @ matrix + shift[:, None]
     apart = tree.query(places, distance_upper_bound=4 * spread)[0]
     scores = np.log(0.05 + np.exp(-0.5 * (apart / spread) ** 2)).sum(1) - np.concatenate(costs)
-    poses = []
+    poses: list[Pose] = []
     while len(poses) < _STARTS and np.isfinite(scores.max()):
         best = int(scores.argmax())
         poses.append(Pose(prior.centre(shift[best]), matrix[best] @ prior.centre.matrix))

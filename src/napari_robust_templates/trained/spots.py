@@ -26,7 +26,8 @@ def detect(picture: Picture, sought: list[Feature], wanted: int, widest: float) 
     """The kinds of spot that show clearly, each at its best width. The clearest comes first."""
     from scipy.ndimage import gaussian_filter
 
-    pixel, best = float(picture.spacing.min()), {}
+    pixel = float(picture.spacing.min())
+    best: dict[Feature, Spots] = {}
     for channel in sorted({feature.channel for feature in sought}):
         widths = pixel * _WIDTHS[: max(np.count_nonzero(pixel * _WIDTHS < widest), 2)]
         for width in widths:
