@@ -102,8 +102,11 @@ def surfaces(overlay: Overlay, outlines: Array, cells: Array, colouring: Colouri
     """(count, n, 3) world outlines, each coloured alike."""
     grid, draws = overlay.grid, np.arange(len(outlines))
     vertices = np.concatenate(overlay.points(in_stack(grid, outlines), draws[:, None]))
+    if (parts := colouring.features.get("part")) is not None:
+        # One part may lie within another, so they are seen through, and the smallest is painted last.
+        sizes = {part: np.ptp(outlines[0, parts == part], axis=0).sum() for part in np.unique(parts)}
+        cells = cells[np.argsort([-sizes[part] for part in parts[cells[:, 0]]], kind="stable")]
     faces = np.concatenate(grid.index_cells(cells) + outlines.shape[1] * draws[:, None, None])
-    nested = "part" in colouring.features  # one part may lie within another
     return tagged(
         (vertices, faces, np.tile(colouring.values, len(draws))),
         "surface",
@@ -111,6 +114,6 @@ def surfaces(overlay: Overlay, outlines: Array, cells: Array, colouring: Colouri
         colormap=colouring.colormap,
         contrast_limits=colouring.limits,
         shading="none",  # shadows would be taken for values
-        **({"opacity": 0.5, "blending": "translucent_no_depth"} if nested else {}),
+        **({} if parts is None else {"opacity": 0.5, "blending": "translucent_no_depth"}),
         **overlay.placement(),
     )

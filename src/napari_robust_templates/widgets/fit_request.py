@@ -14,7 +14,6 @@ from ..layers.display import Display, LayerData
 from ..layers.results import layer_data
 from ..outlines.fitting import fit_steps
 from ..outlines.options import FitOptions
-from ..outlines.point_fitting import fit_points
 from ..outlines.result import OutlineFit
 from ..shapes.from_layers import template_from_layer
 from ..shapes.template import Template
@@ -114,6 +113,8 @@ class CloudRequest(Request):
         return call("rt.fit_points", self.chosen.source, self.layer, **rho)
 
     def _fit(self) -> Steps[tuple[OutlineFit, Template | None]]:
+        from ..outlines.point_fitting import fit_points  # here, so that plain outlines load no training
+
         yield Progress("Fitting", 0.1)
         return fit_points(self.chosen.model, self.layer, self.options.rho), None
 

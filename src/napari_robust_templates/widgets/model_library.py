@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from inspect import ismethod, unwrap
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary, WeakMethod, ref
 
 from ..layers.display import RESULT, tag_of
-from ..trained.model import TrainedModel
+
+if TYPE_CHECKING:  # so that fitting a plain outline loads no training
+    from ..trained.model import TrainedModel
 
 
 class _Library:
@@ -18,7 +20,7 @@ class _Library:
         self.watchers: list[ref[Callable[[], object]]] = []
         self._seen: WeakKeyDictionary[Any, TrainedModel] = WeakKeyDictionary()  # by layer
 
-    def add(self, name: str, model: TrainedModel) -> None:
+    def add(self, name: str, model: "TrainedModel") -> None:
         if self.models.get(name) is not model:
             self.models[name] = model
             self.watchers = [weak for weak in self.watchers if weak() is not None]
@@ -32,7 +34,7 @@ class _Library:
 
     def notice(self, layer: Any) -> None:
         model, tag = layer.metadata.get(RESULT), tag_of(layer)
-        if tag is None or not isinstance(model, TrainedModel) or self._seen.get(layer) is model:
+        if tag is None or not hasattr(model, "placed_like") or self._seen.get(layer) is model:
             return
         self._seen[layer] = model
         if model not in self.models.values():
@@ -59,12 +61,12 @@ def _library(viewer: Any) -> _Library:
     return _libraries[viewer]
 
 
-def models_in(viewer: Any) -> dict[str, TrainedModel]:
+def models_in(viewer: Any) -> "dict[str, TrainedModel]":
     """Every model that was trained, opened or shown in `viewer`, by name, the earliest first."""
     return dict(_library(viewer).models)
 
 
-def add_model(viewer: Any, name: str, model: TrainedModel) -> None:
+def add_model(viewer: Any, name: str, model: "TrainedModel") -> None:
     """In place of any other model of that name."""
     _library(viewer).add(name, model)
 

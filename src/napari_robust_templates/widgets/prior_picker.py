@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QFileDialog
@@ -12,7 +12,6 @@ from ..core.running import Progress, Steps
 from ..io.results import load
 from ..outlines.options import FitOptions
 from ..shapes.priors import Prior
-from ..trained.model import TrainedModel
 from .base import JobWidget
 from .model_library import add_model, free_name, models_in, script_for, watch_models
 from .options import ChoiceEditor, OptionsEditor
@@ -20,13 +19,16 @@ from .parts import Form, tooltip
 from .runner import Job
 from .script import Code
 
+if TYPE_CHECKING:
+    from ..trained.model import TrainedModel
+
 _MODEL, _OPEN = "model:", "open:"  # the list's values for its entries that are not built in
 
 
 @dataclass(frozen=True)
 class ChosenModel:
     name: str
-    model: TrainedModel
+    model: "TrainedModel"
     source: Code
 
 
@@ -54,7 +56,7 @@ class PriorPicker(ChoiceEditor):
     def open_model(self, path: str) -> None:
         """Add a saved model to the viewer's, and choose it."""
 
-        def opened(model: TrainedModel) -> None:
+        def opened(model: "TrainedModel") -> None:
             add_model(self._widget.viewer, name := free_name(self._widget.viewer, Path(path).stem), model)
             self.choose_model(name)
 
@@ -105,7 +107,9 @@ class FitOptionsEditor(OptionsEditor):
         prior.changed.connect(self._changed)
 
 
-def _loaded(path: str) -> Steps[TrainedModel]:
+def _loaded(path: str) -> "Steps[TrainedModel]":
+    from ..trained.model import TrainedModel  # here, so that plain outlines load no training
+
     yield Progress("Opening", 0.0)
     if not isinstance(model := load(path), TrainedModel):
         raise InputError(f"{Path(path).name} holds a {type(model).__name__}, not a trained model.")
