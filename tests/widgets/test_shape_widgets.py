@@ -65,11 +65,11 @@ def test_one_click_fits_a_model_which_is_then_pinned_sampled_and_kept(
     assert_allclose(layers["guide template"].data[:, 0].mean(0), hearts.centres[4] + 2, atol=1)
     assert_allclose(layers["guide prior draws"].data[:, 0].mean(0), hearts.centres[4] + 2, atol=1)
     widget.prior_draws.setChecked(False)
-    pin = fit.vertices[fit.vertices[:, 1].argmax()] + (0, 1)
+    pin = fit.vertices[fit.vertices[:, 1].argmax()] + (0, 3)
     widget.pin_button.click()
     user.drag(pin)
     user.wait()
-    assert_allclose(widget.result.pins, [pin], atol=0.3)
+    assert np.linalg.norm(widget.result.vertices - pin, axis=1).min() < 1.5
     assert_repeats(user, widget)
     posterior = sampled(user)
     assert "part_2_area" in posterior.table.table.index
