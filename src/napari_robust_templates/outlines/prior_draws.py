@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.errors import Array, whole_number
+from ..core.errors import Array, InputError, whole_number
 from ..shapes.lattice import lattice_for
 from ..shapes.priors import Prior, draw_white
 from ..shapes.template import Template, checked_template
@@ -15,7 +15,9 @@ def draw_from_prior(
 ) -> tuple[Array, Array]:
     """(draws, n, ndim) outlines at the template's own pose, none crossing itself, and their cells."""
     prior, rng = Prior.resolve(prior, "prior"), np.random.default_rng(whole_number(seed, "seed", 0))
-    lattice = lattice_for(checked_template(template).shape, _NOMINAL_RADIUS[template.ndim])
+    if checked_template(template).free:
+        raise InputError("template must be a closed outline; a trained model has model.draw().")
+    lattice = lattice_for(template.shape, _NOMINAL_RADIUS[template.ndim])
     spectra = prior.spectra(lattice)
     chances = np.exp(spectra.log_prior - spectra.log_prior.max())
     outlines = []

@@ -21,6 +21,7 @@ _STRIDE, _LEAST_STRIDE = 2.5, 4.0  # widths, and pixels
 _MOST_STEPS = 250
 _BEAM = 250
 _TURNS = (0.13, 0.3, 0.6)  # radians in one step
+_SHARPEST_FREE_TURN = 0.4
 # A step that is off the feature costs 1.
 _STEP_COST, _TURN_COST, _STRAY_COST = 0.05, 2.5, 0.15
 _PROBE_STEPS = 3
@@ -95,7 +96,7 @@ class Grower:
         found = feature.sign * (blocks.reshape(len(starts), -1) @ taps)
         if feature.kind == "ridge" and across == 1:  # the shoulder of a bold edge is no line
             tilt = abs((blocks[:, 0] - blocks[:, -1]).mean(1))
-            found -= 0.5 * (tilt - 1.5 * self.level).clip(0)
+            found -= (tilt - 1.5 * self.level).clip(0)
         return np.asarray(found)
 
     def noise(self, guide: Guide) -> float:
@@ -180,7 +181,9 @@ class Grower:
         scores = np.tanh(1.6 * (self.responses(starts, headings, way) / self.level).clip(-0.2))
         costs = tips.costs[rows] + np.tile(prices, len(tips.costs)) + _STEP_COST + 1 - scores
         if guide is None:
-            costs[~self.picture.shows(places)] = np.inf
+            # With no far end to confirm it, a sharp turn is more likely onto another line.
+            sharp = np.tile(prices > _TURN_COST * _SHARPEST_FREE_TURN**2, len(tips.costs))
+            costs[sharp | ~self.picture.shows(places)] = np.inf
         else:
             behind, ahead = (guide.at(progress + side * self.stride) for side in (-1, 1))
             forwards = (ahead - behind) / (np.linalg.norm(ahead - behind, axis=1, keepdims=True) + 1e-300)
