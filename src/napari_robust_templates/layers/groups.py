@@ -1,6 +1,7 @@
 """Keep one result's layers together in a viewer: update them in place, and touch no other layer."""
 
 from dataclasses import replace
+from importlib import import_module
 from inspect import unwrap
 from itertools import count
 from typing import Any
@@ -39,6 +40,8 @@ def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool =
         else:
             from napari.layers import Layer
 
+            if kind in ("image", "labels"):
+                import_module("xarray")  # napari looks into it, and fails if a worker has it half imported
             visible = tag.ndisplay in (None, viewer.dims.ndisplay)
             layer = Layer.create(data, settings | {"visible": visible}, kind)
             _own(layer)
