@@ -208,3 +208,10 @@ def test_degenerate_landmarks_still_train(case, prior):
 def test_unrelated_shapes_give_a_finite_model(seed, count, landmarks, ndim, prior):
     model = rt.train_model(np.random.default_rng(seed).normal(size=(count, landmarks, ndim)), prior=prior)
     assert np.isfinite(model.draw(2)).all() and np.isfinite(model.table.distance).all()
+
+
+def test_an_inverted_mask_is_named():
+    masks, images = training_set("textured")
+    masks[2] = masks[2] == 0
+    with pytest.raises(rt.InputError, match=r"example 2: .*inverted"):
+        rt.train_model(masks, images)

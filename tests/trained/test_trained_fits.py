@@ -256,3 +256,9 @@ def test_shuffled_landmarks_get_their_labels_back():
     truth = commas(1, seed=3)[0]
     fit = rt.fit_points(comma_model(), np.random.default_rng(0).permutation(truth))
     assert apart(fit.vertices, truth).mean() < 1
+
+
+def test_landmarks_among_many_stray_points_are_doubted():
+    model = model_of("leaf")
+    points = np.random.default_rng(0).uniform(model.mean.min(0), model.mean.max(0), (100, 2))
+    assert not rt.fit_points(model, points).verdict.ok

@@ -20,6 +20,7 @@ from trained_cases import (
 
 import napari_robust_templates as rt
 from napari_robust_templates.core import running
+from napari_robust_templates.io.scan import Axis, Scan
 
 
 @settings(max_examples=6)
@@ -146,3 +147,15 @@ def test_every_prior_survives_saving(prior, tmp_path):
     np.testing.assert_array_equal(model.draw(3), comma_model(prior).draw(3))
     fit = rt.complete_shape(model, some)
     np.testing.assert_array_equal(reloaded(fit, tmp_path).sample(20).vertices, fit.sample(20).vertices)
+
+
+@pytest.mark.parametrize(("unit", "step"), [("millimeter", 1.0), ("um", 1000.0)])
+def test_a_model_fits_an_image_in_another_spelling_or_unit(unit, step):
+    def scan(image, unit, step):
+        return Scan.from_axes(image, "leaf", [Axis(label, step, unit) for label in "yx"])
+
+    shapes, images = training_set("leaf")
+    model = rt.train_model(shapes, [scan(image, "mm", 1.0) for image in images])
+    image, click, _ = unseen("leaf", 0)
+    fit = rt.fit_template(scan(image, unit, step), model.template(step * click))
+    assert fit.verdict.ok and apart(fit.vertices / step, fit_of("leaf").vertices).max() < 0.02

@@ -9,33 +9,9 @@ import numpy as np
 import tifffile
 
 from napari_robust_templates.core.errors import Array
+from napari_robust_templates.core.units import MICRONS, SECONDS, unit_name
 from napari_robust_templates.io.scan import UNCALIBRATED, Axis
 
-_MICRONS = {
-    "pm": 1e-6,
-    "angstrom": 1e-4,
-    "nm": 1e-3,
-    "um": 1.0,
-    "mm": 1e3,
-    "cm": 1e4,
-    "inch": 25400.0,
-    "m": 1e6,
-}
-_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
-_SPELLINGS = {
-    "angstrom": ("å", "\\u00c5", "\\u212b"),
-    "nm": ("nanometer", "nanometre"),
-    "um": ("µm", "μm", "\\u00b5m", "\\u03bcm", "micron", "microns", "micrometer", "micrometre"),
-    "mm": ("millimeter", "millimetre"),
-    "cm": ("centimeter", "centimetre"),
-    "inch": ("in", "inches"),
-    "m": ("meter", "metre"),
-    "us": ("µs", "μs", "\\u00b5s", "usec"),
-    "ms": ("msec",),
-    "s": ("sec", "second", "seconds"),
-    "min": ("minute", "minutes"),
-    "h": ("hr", "hour", "hours"),
-}
 _SCREEN_DPI = (72, 96)
 
 
@@ -60,7 +36,7 @@ def read_calibration(tiff: tifffile.TiffFile, index: int) -> Calibration:
 
 def _from_ome(pixels: ElementTree.Element, frames: int) -> Calibration:
     axes = [
-        Axis(label.lower(), float(size), _unit(pixels.get(f"PhysicalSize{label}Unit", "um")))
+        Axis(label.lower(), float(size), unit_name(pixels.get(f"PhysicalSize{label}Unit", "um")))
         for label in "XYZ"
         if (size := pixels.get(f"PhysicalSize{label}")) is not None
     ]
@@ -72,7 +48,7 @@ def _plane_times(pixels: ElementTree.Element, frames: int) -> Array | None:
     """When the first plane of each frame was taken."""
     starts = np.full(frames, np.inf)
     for plane in pixels.iterfind("{*}Plane[@DeltaT]"):
-        seconds = float(plane.attrib["DeltaT"]) * _SECONDS.get(_unit(plane.get("DeltaTUnit", "s")), np.inf)
+        seconds = float(plane.attrib["DeltaT"]) * SECONDS.get(unit_name(plane.get("DeltaTUnit", "s")), np.inf)
         frame = int(plane.attrib["TheT"])
         if frame < frames:
             starts[frame] = min(starts[frame], seconds)
@@ -81,7 +57,7 @@ def _plane_times(pixels: ElementTree.Element, frames: int) -> Array | None:
 
 def _from_imagej(description: dict[str, Any], page: tifffile.TiffPage, frames: int) -> Calibration:
     times = _even_times(description.get("finterval"), description.get("tunit", "s"), frames)
-    unit = _unit(description.get("unit", UNCALIBRATED))
+    unit = unit_name(description.get("unit", UNCALIBRATED))
     width, height = _pixel_size(page)
     if _is_screen_default(width, unit):
         return Calibration(times=times)
@@ -91,12 +67,12 @@ def _from_imagej(description: dict[str, Any], page: tifffile.TiffPage, frames: i
         Axis(
             label,
             step,
-            _unit(description.get(f"{label}unit", unit)),
+            unit_name(description.get(f"{label}unit", unit)),
             0 - step * float(description.get(f"{label}origin", 0)),
         )
         for label, step in steps.items()
     ]
-    if unit not in _MICRONS and "spacing" not in description:
+    if unit not in MICRONS and "spacing" not in description:
         del axes[-1]
     return Calibration(_in_one_unit(axes), times)
 
@@ -106,7 +82,7 @@ def _from_tags(page: tifffile.TiffPage) -> Calibration:
     width, height = _pixel_size(page)
     if (width, height) == (1, 1) or _is_screen_default(width, unit):
         return Calibration()
-    handy = "um" if width * _MICRONS.get(unit, 1) < 10 else "mm"
+    handy = "um" if width * MICRONS.get(unit, 1) < 10 else "mm"
     return Calibration(_in_one_unit([Axis("x", width, unit), Axis("y", height, unit)], handy))
 
 
@@ -117,7 +93,7 @@ def _pixel_size(page: tifffile.TiffPage) -> tuple[float, float]:
 
 
 def _is_screen_default(step: float, unit: str) -> bool:
-    inches = step * _MICRONS[unit] / _MICRONS["inch"] if unit in ("inch", "cm") else math.nan
+    inches = step * MICRONS[unit] / MICRONS["inch"] if unit in ("inch", "cm") else math.nan
     return any(math.isclose(inches * dpi, 1, rel_tol=1e-3) for dpi in _SCREEN_DPI)
 
 
@@ -125,9 +101,9 @@ def _in_one_unit(axes: list[Axis], unit: str | None = None) -> dict[str, Axis]:
     """In `unit`, or that of the first axis. Sizes in no known unit keep only their proportions."""
     if not axes:
         return {}
-    if axes[0].unit in _MICRONS:
+    if axes[0].unit in MICRONS:
         unit = unit or axes[0].unit
-        factors = {known: microns / _MICRONS[unit] for known, microns in _MICRONS.items()}
+        factors = {known: microns / MICRONS[unit] for known, microns in MICRONS.items()}
     else:
         unit, factors = UNCALIBRATED, {axes[0].unit: 1 / axes[0].step}
     return {
@@ -138,10 +114,5 @@ def _in_one_unit(axes: list[Axis], unit: str | None = None) -> dict[str, Axis]:
 
 
 def _even_times(interval: Any, unit: str, frames: int) -> Array | None:
-    seconds = float(interval or 0) * _SECONDS.get(_unit(unit), 0)
+    seconds = float(interval or 0) * SECONDS.get(unit_name(unit), 0)
     return seconds * np.arange(frames) if frames > 1 and 0 < seconds < np.inf else None
-
-
-def _unit(spelling: Any) -> str:
-    text = str(spelling).strip().lower()
-    return next((unit for unit, others in _SPELLINGS.items() if text in others), text)

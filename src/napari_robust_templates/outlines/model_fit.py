@@ -101,13 +101,22 @@ class ModelFit(OutlineFit):
 
     def mask(self, crop: bool = False, part: int | None = None) -> Array:
         """True at the pixels whose centres are inside: any part, or the one with that label."""
-        return self.placed(self.mask_of(self.vertices, self.part_cells(part)), crop)
+        if part is None:
+            return super().mask(crop)
+        self.part_cells(part)
+        return self.placed(self.label_image(crop=True) == part, crop)
 
     def label_image(self, crop: bool = False) -> Array:
         """Each part's label at the pixels inside it."""
-        labels = np.zeros(self.crop.shape[1:], np.result_type(*map(np.min_scalar_type, self.labels)))
+        from scipy.ndimage import distance_transform_edt
+
+        whole = self.mask(crop=True)
+        labels = np.zeros(whole.shape, np.result_type(*map(np.min_scalar_type, self.labels)))
         for label in self.labels[::-1]:
-            labels[self.mask(True, label)] = label
+            labels[super().mask_of(self.vertices, self.part_cells(label))] = label
+        if labels.any() and (whole & (labels == 0)).any():
+            nearest = distance_transform_edt(labels == 0, return_distances=False, return_indices=True)
+            labels = labels[tuple(nearest)] * whole
         return self.placed(labels, crop)
 
     def check_closed(self) -> None:
@@ -116,7 +125,15 @@ class ModelFit(OutlineFit):
 
     def mask_of(self, vertices: Array, cells: Array) -> Array:
         self.check_closed()
-        return super().mask_of(vertices, cells)
+        return super().mask_of(vertices + self._overlap, cells)
+
+    @cached_property
+    def _overlap(self) -> Array:
+        """Parts that touch are pushed into each other, so that no crack opens between them."""
+        if not self.figure.seams.any():
+            return np.zeros(1)
+        depths = self.figure.seams * (2.5 * self.located.spreads + 0.1 * self.figure.gap)
+        return np.asarray(depths[:, None] * self.located.normals @ self.to_world_matrix)
 
     @cached_property
     def uncertainty(self) -> Array:
@@ -147,7 +164,10 @@ class ModelFit(OutlineFit):
             np.tensordot(white, located.own_root, (1, 2)) + located.error_draws(200, rng)
         ) @ self.to_world_matrix
         outlines = self.vertices + np.concatenate([0 * offsets[:1], offsets, -offsets])
-        return self.measurer(outlines).table(0.95, lambda values: values[0], skip=1)
+        # The mode is smoother than any likely shape, so its perimeter would lie below the interval.
+        return self.measurer(outlines).table(
+            0.95, lambda v: np.clip(v[0], *np.quantile(v, [0.25, 0.75])), skip=1
+        )
 
     def sample_steps(self, draws: int = 1000, seed: int = 0, **options: Any) -> "Steps[ModelPosterior]":
         from .model_sampling import sample_steps

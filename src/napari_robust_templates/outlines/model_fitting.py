@@ -12,6 +12,7 @@ from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.images import ImageSource
 from ..core.running import Progress, Steps, reported
+from ..core.units import length_ratio
 from ..shapes.template import Pose, Template
 from ..shapes.tube import distances_along
 from ..shapes.unclosed import LandmarkSet, OpenCurve
@@ -30,7 +31,6 @@ from .likelihoods import Auto, Levels, Likelihood
 from .model_fit import ModelFit
 from .options import FitOptions
 
-_UNNAMED = ("pixel", "unit")
 _SET_POSE = (0.5, 0.15, 0.25)  # the spreads of a landmark set's shift, log size and turn
 _SLIDING_ROOM = 5  # with it, a free end can move by about twice the curve's length
 _LEAST_LENGTH = 8  # pixels
@@ -113,14 +113,10 @@ def _placed(template: Template, grid: Grid) -> tuple[Pose, Array]:
                 f"{_LEAST_LENGTH} are needed. Its coordinates are in physical units."
             )
         return Pose(centre, size * np.eye(grid.ndim)), (true - centre) / size
-    model = template.model
-    if grid.unit != model.unit and not (template.resized or {grid.unit, model.unit} & {*_UNNAMED}):
-        raise InputError(
-            f"image is in {grid.unit}, but the model in {model.unit}. "
-            "Convert with model.template(...).moved(scale=...)."
-        )
     # A template that is only put somewhere keeps the examples' true size, whatever the axes' units.
-    matrix = template.pose.matrix if template.coefficients is None else template.pose.matrix @ grid.metric
+    matrix = template.pose.matrix @ grid.metric
+    if template.coefficients is None:
+        matrix = template.pose.matrix * length_ratio(template.model.unit, grid.unit)
     return Pose(template.centre @ grid.metric, matrix), template.shape.vertices
 
 

@@ -13,6 +13,8 @@ from .model_fit import ModelFit
 from .model_measuring import ModelMeasurer
 from .posterior import OutlinePosterior
 
+_MAPPED_DRAWS = 250
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ModelPosterior(OutlinePosterior):
@@ -62,20 +64,19 @@ class ModelPosterior(OutlinePosterior):
         along = self._across.var(0) * self.fit.located.size**2
         return np.sqrt(along if figure.cells.shape[1] == figure.ndim else np.maximum(total - along, 0))
 
-    def probability(self, crop: bool = False) -> Array:
+    def _inside_counts(self) -> tuple[Array, int]:
         self.fit.check_closed()
-        return super().probability(crop)
-
-    def mask(self, estimate: str = "mpm", crop: bool = False) -> Array:
-        self.fit.check_closed()
-        return super().mask(estimate, crop)
+        if not self.fit.figure.seams.any():
+            return super()._inside_counts()
+        draws = self.vertices[:: len(self.vertices) // _MAPPED_DRAWS + 1]  # parts overlap, so one by one
+        return sum(self.fit.mask_of(draw, self.cells).astype(np.int32) for draw in draws), len(draws)  # type: ignore[return-value]
 
     def _half_widths(self, level: float) -> Array:
-        """(n,) in sizes: as wide as the draws need, and as held-out tracings did."""
+        """(n,) in sizes: as wide as held-out tracings needed; or, with none, as the draws do."""
         located = self.fit.located
-        worst = abs(self._across / located.spreads).max(1)
-        own = np.quantile(worst, credible_level(level), method="higher")
-        return np.asarray(located.spreads * (located.discrepancy.band_reach(level) or own))
+        if reach := located.discrepancy.band_reach(credible_level(level)):
+            return np.asarray(reach * located.spreads)
+        return np.asarray(abs(summaries.simultaneous_band(self._across, level)).max(0))
 
     def envelopes(self, level: float = 0.95) -> Array:
         """(1, 2, n, ndim): the inner and outer limits of the whole outline, or of a curve in the plane."""

@@ -5,6 +5,7 @@ is sampled exactly is the ρ-function's tails and the prior's flat top.
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -78,7 +79,8 @@ def sample_steps(fit: ModelFit, options: SampleOptions) -> Steps[ModelPosterior]
 
 
 def _steps(fit: ModelFit, options: SampleOptions) -> Steps[ModelPosterior]:
-    located, rng = fit.located, np.random.default_rng(options.seed)
+    # A fresh copy: what the fit has cached was rounded by however many threads its reader had.
+    located, rng = replace(fit.located), np.random.default_rng(options.seed)
     chains = Chains(_Target(located), options.chains, options.temperatures, rng)
     for count, _ in enumerate(chains.warm_up(_WARM_UP)):
         yield Progress("Warming up", 0.2 * count / _WARM_UP)

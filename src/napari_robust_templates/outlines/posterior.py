@@ -80,11 +80,15 @@ class OutlinePosterior(Result):
         """Sample the same fit afresh."""
         return self.fit.sample(draws, seed, **options)
 
+    def _inside_counts(self) -> tuple[Array, int]:
+        """How many draws hold each pixel, and of how many."""
+        index = self.grid.to_index(self.vertices) - self.fit.corner
+        return count_inside(index, self.grid.index_cells(self.cells), self.fit.crop.shape[1:]), len(index)
+
     @cached_property
     def _probability(self) -> Array:
-        index = self.grid.to_index(self.vertices) - self.fit.corner
-        counts = count_inside(index, self.grid.index_cells(self.cells), self.fit.crop.shape[1:])
-        return (counts / len(index)).clip(0, 1).astype(np.float32)
+        counts, draws = self._inside_counts()
+        return (counts / draws).clip(0, 1).astype(np.float32)
 
     def probability(self, crop: bool = False) -> Array:
         """The probability that each pixel's centre is inside."""

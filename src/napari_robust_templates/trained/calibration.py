@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,12 +27,15 @@ from .priors import local_sizes, wave_energies
 from .procrustes import reflection, size_of, unposed
 from .solver import Sightings
 
-SHARES = (0.25, 1.0, 4.0, 16.0)  # how much the image may count against the prior
+T = TypeVar("T")
+
+_SHARES = (0.25, 1.0, 4.0, 16.0)  # how much the image may count against the prior
+_TIE = 0.02  # of the error
 SEARCH_SHARE = 2.0
 _CLICK_ERROR = 0.15  # sizes
 _MOST_TRIALS = 60
 _FAR_MISS = 4.0  # times the usual error
-_LOST = 0.1  # sizes
+_LOST, _LOST_END = 0.1, 0.35  # sizes: on average, and at the worst vertex
 _LEAST_LEFT = 0.15  # of the held-out variance is always put down to the tracing
 
 
@@ -103,25 +106,20 @@ def calibrate(
         numbers += tried.tolist()
         trials += [trial for part in in_parts(work, len(tried)) for trial in part]
     yield
-    options = _each(lambda trial: [settled(trial.descent, share) for share in SHARES], trials)
-    misses = _each(
-        lambda pair: [_misses(located, pair[0]) for located in pair[1]],
-        list(zip(trials, options, strict=True)),
-    )
-    errors = np.array([[np.linalg.norm(miss, axis=1).mean() for miss in row] for row in misses])
-    best = int(np.log(errors + 1e-9).mean(0).argmin())
-    fits, errors = [row[best] for row in options], errors[:, best]
+    share = _best_share(trials)
+    fits = _each(lambda trial: settled(trial.descent, share), trials)
+    misses = np.array([_misses(fit, trial) for fit, trial in zip(fits, trials, strict=True)])
+    errors = np.linalg.norm(misses, axis=2).mean(1)
     traced = np.array([trial.traced_score for trial in trials])
     paired = traced >= min(least(traced, 0.5, 0.7), np.median(traced))
     # Limits and intervals describe fits that found the structure; the verdict is to catch the others.
     lost = errors > min(_FAR_MISS * np.quantile(errors, 0.35) + 1e-3, _LOST)
+    lost |= np.linalg.norm(misses, axis=2).max(1) > _LOST_END
     kept = np.flatnonzero(paired & ~lost if (paired & ~lost).sum() >= 2 else np.isfinite(errors))
     limits = Limits.of([trials[i].descent for i in kept], [fits[i] for i in kept])
     yield
     usual_miss = float(np.quantile([miss_scale(fits[i].sightings) for i in kept], 0.75))
-    discrepancy = _discrepancy(
-        figure, [fits[i] for i in kept], [trials[i] for i in kept], np.array([misses[i][best] for i in kept])
-    )
+    discrepancy = _discrepancy(figure, [fits[i] for i in kept], [trials[i] for i in kept], misses[kept])
     if figure.closed:
         worst = np.log([_worst(replace(fits[i], discrepancy=discrepancy), trials[i]) for i in kept])
         discrepancy = replace(
@@ -135,15 +133,25 @@ def calibrate(
         "lost": lost,
         "paired": paired,
     }
-    return Calibration(SHARES[best], discrepancy, limits, usual_miss, held_out)
+    return Calibration(share, discrepancy, limits, usual_miss, held_out)
 
 
-def _each(work: Callable[..., list[Located] | list[Array]], items: list) -> list:
-    return [
-        row
-        for part in in_parts(lambda part: [work(item) for item in items[part]], len(items))
-        for row in part
-    ]
+def _best_share(trials: list[Trial]) -> float:
+    """Shares that do about equally well are averaged, so that rounding cannot tip the choice."""
+
+    def errors(trial: Trial) -> list[float]:
+        return [
+            np.linalg.norm(_misses(settled(trial.descent, share), trial), axis=1).mean() for share in _SHARES
+        ]
+
+    logs = np.log(np.array(_each(errors, trials)) + 1e-9)
+    costs = np.median(logs - logs.mean(1, keepdims=True), 0)
+    return float(np.exp(np.average(np.log(_SHARES), weights=np.exp((costs.min() - costs) / _TIE))))
+
+
+def _each(work: Callable[[Trial], T], trials: list[Trial]) -> list[T]:
+    parts = in_parts(lambda part: [work(trial) for trial in trials[part]], len(trials))
+    return [row for part in parts for row in part]
 
 
 def _trial(

@@ -145,7 +145,18 @@ def _doubts(located: Located, cloud: _Cloud, spread: float, rivals: list[Array])
     tree = KDTree(unposed(cloud.points, solver.pose))
     spacing = np.median(tree.query(tree.data[:500], 2)[0][:, 1])
     bare = float((tree.query(solver.points)[0] > 4 * (spacing + spread) + figure.gap).mean())
-    if cloud.traced and bare * usual > 0.025:
+    if not cloud.traced:
+        bare = 1 - len(np.unique(located.sightings.sites[abs(solver.misses) < 3 * spread])) / len(
+            figure.points
+        )
+        # Among many strays, any landmark finds a point.
+        strays = len(cloud.points) - (1 - bare) * len(figure.points)
+        if (
+            strays * np.prod(np.minimum(2 * (2 * spread + usual) / (np.ptp(tree.data, axis=0) + 1e-9), 1))
+            > 0.3
+        ):
+            reasons.append("There are so many stray points that some would lie near the landmarks by chance.")
+    if bare * usual > 0.025:
         reasons.append(f"{bare:.0%} of the shape has no point near it; there it is a guess.")
     strange = np.linalg.norm(solver.points - shape.mean, axis=1).mean() > 4 * usual
     strange |= solver.coefficients @ solver.coefficients > 3 * shape.size

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, positive_per_axis
+from ..core.errors import Array, InputError, positive_per_axis
 from ..robust.rho import Quadratic
 from ..shapes.template import Pose
 from .deformation import Deformation
@@ -28,7 +28,7 @@ def completed(
 ) -> Located:
     """Unknown rows of `landmarks` are NaN. `error` is the known ones' standard deviation."""
     try:
-        points = np.array(landmarks, float)
+        points: Array = np.ma.filled(np.ma.array(landmarks, float), np.nan)
     except (TypeError, ValueError) as cause:
         raise InputError(f"landmarks must be numbers in a regular array: {cause}") from cause
     if points.shape != figure.points.shape or np.isinf(points).any():

@@ -39,6 +39,8 @@ class Descent:
 
     def follow(self, look: Look) -> None:
         solver, last = self.solver, look is self.appearance.looks[-1]
+        # The last two looks are the evidence, which should not hang on when a round counts as settled.
+        fewest = 2 if look in self.appearance.looks[-2:] else 1
         for count, leeway in enumerate(_LEEWAYS):
             reading = self.appearance.read(
                 look, self.figure, Traced(self.picture, solver.pose, solver.points)
@@ -46,7 +48,7 @@ class Descent:
             seen = look.sightings(reading, leeway)
             self._seen = [*self._seen[: -1 if count else None][-1:], (seen, solver.world[seen.sites])]
             moved = solver.step(self.sightings(self.share, last), self.rho, 2, look.lens.step * (count == 0))
-            if count and moved < _SETTLED * look.lens.step * (0.5 if last else 1):
+            if count >= fewest and moved < _SETTLED * look.lens.step * (0.5 if last else 1):
                 break
         self.likeness.append(reading.likeness)
 
@@ -79,7 +81,7 @@ class Descent:
     def matches(self) -> Array:
         """(n,) how much the image round each vertex looks as it should, over all the looks."""
         sums, count = np.zeros((2, len(self.figure.points))), len(self.likeness)
-        for look, here in list(zip(self.appearance.looks, self.likeness, strict=True))[count // 3 :]:
+        for look, here in list(zip(self.appearance.looks, self.likeness, strict=False))[count // 3 :]:
             sites, weights = look.lens.sites, look.strengths / look.strengths.mean()
             sums += [np.bincount(sites, weights * part, sums.shape[1]) for part in (np.nan_to_num(here), 1)]
         if not self.figure.labelled:

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.errors import Array, InputError, finite_array
 from ..core.grid import Grid
 from ..core.images import MOST_CROP_VALUES, ImageSource, axis_role, is_layer, open_image, pixels_of
+from ..core.units import unit_name
 from ..shapes.from_layers import template_from_layer
 from ..shapes.template import Pose, Template
 from .boundaries import Boundary
@@ -144,6 +145,8 @@ def _as_template(shape: Any, image: Any) -> Template:
 
 
 def _as_points(shape: Any) -> Array:
+    if np.ma.is_masked(shape):
+        raise InputError("some of its points are masked; every example needs them all.")
     points = finite_array(
         [shape.data_to_world(p) for p in shape.data] if is_layer(shape) else shape, "its points"
     )
@@ -172,6 +175,8 @@ def _from_mask(name: str, mask: Any, image: Any, spacing: Any, channel_axis: int
         ndim = len(pixels_of(mask, "its mask").shape) - (axis_role(mask, "channel_axis") is not None)
     if ndim not in (2, 3):
         raise InputError(f"a mask must have 2 or 3 dimensions; this has {ndim}.")
+    if 1 in getattr(mask, "shape", ()):
+        raise InputError(f"its mask has shape {mask.shape}; drop the axis of length 1, as np.squeeze does.")
     traced, source = _opened(mask, ndim, spacing), None
     grid = traced.grid
     if image is not None:
@@ -186,6 +191,9 @@ def _from_mask(name: str, mask: Any, image: Any, spacing: Any, channel_axis: int
         raise InputError("its mask is empty: it has no non-zero pixel.")
     if sizes.sum() == values.size and len(labels) == 1:
         raise InputError("its mask is full: it has no background (zero) pixel.")
+    rims = [np.take(values, [0, -1], axis).ravel() for axis in range(ndim)]
+    if len(labels) == 1 and (np.concatenate(rims) != 0).mean() > 0.9:
+        raise InputError("its mask covers the image's border, where zero is expected. Is it inverted?")
     if len(labels) > MOST_PARTS or (labels % 1).any():
         raise InputError(
             f"its mask has {len(labels)} different values, but must have whole-number labels for at most "
@@ -236,7 +244,9 @@ def check_alike(examples: Sequence[Example], kind: str) -> None:
         "landmarks": [len(e.points) if kind == "landmarks" and e.points is not None else 0 for e in examples],
         "as its labels": [e.labels if len(e.labels) > 1 else "one label" for e in examples],
         "channels": [len(e.image.channels) if e.image else 0 for e in examples],
-        "as its unit": [e.grid.unit.replace("pixel", "unit") if e.grid else None for e in examples],
+        "as its unit": [
+            unit_name(e.grid.unit).replace("pixel", "unit") if e.grid else None for e in examples
+        ],
     }
     for what, values in traits.items():
         usual = Counter(values).most_common(1)[0][0]

@@ -49,6 +49,20 @@ class Figure(Stored):
         """The vertices at which an open curve stops."""
         return np.flatnonzero(np.diff(self.graph.starts) == 1)
 
+    @cached_property
+    def seams(self) -> Array:
+        """Whether each vertex lies where its part touches another."""
+        from scipy.spatial import KDTree
+
+        touching, normals = np.zeros(len(self.points), bool), self.mean_normals
+        for own in self.members(self.parts) if self.parts.any() else ():
+            others = np.delete(np.arange(len(self.points)), own)
+            apart, nearest = KDTree(self.points[others]).query(self.points[own])
+            across = ((self.points[others[nearest]] - self.points[own]) * normals[own]).sum(1)
+            facing = (normals[others[nearest]] * normals[own]).sum(1) < -0.5
+            touching[own] = facing & (apart < self.gap) & (abs(across) < 0.3 * self.gap)
+        return touching
+
     def distances(self, sites: Array) -> Array:
         """(sites, n): along the outline, so that neighbouring fingers are far apart; or between landmarks."""
         from scipy.sparse import csgraph, csr_array

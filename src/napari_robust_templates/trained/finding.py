@@ -46,6 +46,10 @@ def find(
         reasons.append(
             f"The shape found is {math.exp(growth):.2g} times the size expected; check the image's spacing."
         )
+    if len(pins) and not model.figure.labelled:  # the solver knows only the tangents at the pins
+        miss = located.distances(pins, np.ones(len(model.figure.points))).max() * located.size
+        if miss > 0.7 * picture.spacing.min():
+            reasons.append("The outline could not be bent through every pin; move them closer to it.")
     return located, (*reasons, *general_doubts(located, picture.spacing.min()))
 
 

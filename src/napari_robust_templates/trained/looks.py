@@ -136,13 +136,11 @@ def _filters(lens: Lens, blocks: Array, decoys: list[Array], folds: list[Array],
     sites, examples, _, features = windows.shape
     true, false = windows[:, :, 0], windows[:, :, 1:]
     # A true window weighs as much as a quarter of its decoys: the filter should also ignore how those vary.
-    spread = np.concatenate(
-        [
-            (true - true.mean(1, keepdims=True))[:, :, None] * (false.shape[2] / 4) ** 0.5,
-            false - false.mean((1, 2), keepdims=True),
-        ],
-        2,
-    )
+    weights = np.array([false.shape[2] / 4, false.shape[2]], np.float32)
+    means = np.stack([true, false.mean(2)], 2)  # (sites, examples, 2, features)
+    centres = means.mean(1)
+    spread = windows - np.repeat(centres, [1, false.shape[2]], axis=1)[:, None]
+    spread[:, :, 0] *= weights[0] ** 0.5
     scatters = []
     for fold in folds:
         rows = spread[:, fold].reshape(sites, -1, features)
@@ -151,11 +149,14 @@ def _filters(lens: Lens, blocks: Array, decoys: list[Array], folds: list[Array],
     out = []
     for fold, scatter in [*zip(folds, scatters, strict=True), (folds[0][:0], 0)]:
         kept = np.delete(np.arange(examples), fold)
-        covariance: Any = (total - scatter) / np.float32(len(kept) * false.shape[2] * 1.25)
+        own = means[:, kept].mean(1)
+        # About the kept examples' own means, or the filter would learn to ignore the held-out ones' quirks.
+        shifts = (own - centres) * np.sqrt(weights / weights.sum())[:, None]
+        covariance: Any = (total - scatter) / (len(kept) * weights.sum()) - shifts.transpose(0, 2, 1) @ shifts
         level = covariance[:, diagonal, diagonal].mean(1, keepdims=True)
         covariance[:, diagonal, diagonal] += (_RIDGE if span is None else 0.05) * np.maximum(level, 0.05)
-        off = false[:, kept].mean((1, 2))
-        filters = _solved(covariance, true[:, kept].mean(1) - off)
+        off = own[:, 1]
+        filters = _solved(covariance, own[:, 0] - off)
         out.append(np.column_stack([filters if span is None else filters @ span.T, (filters * off).sum(1)]))
     return np.array(out)
 

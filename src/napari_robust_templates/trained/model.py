@@ -100,12 +100,12 @@ class TrainedModel(Result):
         if centre is not None and landmarks is not None:
             raise InputError("Give centre or landmarks, not both.")
         pose = Pose(np.zeros(self.ndim), self.poses.size * reflection(self.ndim, mirrored))
-        made = ModelTemplate(Shape(self.deformation.mean, self.cells), pose, self, None, False)
+        made = ModelTemplate(Shape(self.deformation.mean, self.cells), pose, self, None)
         if landmarks is None:
             return replace(made, pose=made.moved(centre).pose)
         located = completed(self.figure, self.deformation, self.poses, landmarks, mirrored=mirrored)
         return ModelTemplate(
-            Shape(located.solver.points, self.cells), located.pose, self, located.coefficients, True
+            Shape(located.solver.points, self.cells), located.pose, self, located.coefficients
         )
 
     def placed_like(self, template: Template) -> "ModelTemplate":
@@ -167,10 +167,5 @@ class ModelTemplate(Template):
 
     model: TrainedModel
     coefficients: Array | None  # if it was bent to landmarks
-    resized: bool  # whether its size is the user's, and so in the image's unit
 
     free: ClassVar[bool] = True
-
-    def moved(self, centre: Any = None, scale: Any = 1.0, rotation: Any = None) -> "ModelTemplate":
-        pose = super().moved(centre, scale, rotation).pose
-        return replace(self, pose=pose, resized=self.resized or bool(np.any(np.not_equal(scale, 1))))

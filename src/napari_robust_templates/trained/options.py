@@ -27,5 +27,5 @@ class TrainOptions(Options):
         super().__post_init__()
         for name, family in (("prior", ShapePrior), ("likelihood", TrainedLikelihood)):
             object.__setattr__(self, name, family.resolve(getattr(self, name), name))
-        if not isinstance(self.modes, Integral | None):
+        if isinstance(self.modes, bool) or not isinstance(self.modes, Integral | None):
             raise InputError(f"modes must be a whole number; got {self.modes!r}.")

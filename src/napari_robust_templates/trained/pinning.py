@@ -1,5 +1,7 @@
 """Points that a freely moving shape must pass through."""
 
+import numpy as np
+
 from ..core.errors import Array
 from .figure import Figure
 from .procrustes import size_of, unposed
@@ -9,7 +11,7 @@ PIN_SPREAD = 0.03  # pixels
 
 
 def pinned(figure: Figure, solver: Solver, pins: Array, pixel: float) -> Sightings:
-    """A pin takes the nearest free landmark; on an outline, the nearest vertex, which may still slide."""
+    """A pin takes the nearest free landmark; on an outline, the nearest vertex, with a little slack."""
     from scipy.optimize import linear_sum_assignment
 
     offsets = unposed(pins, solver.pose)[:, None] - solver.points
@@ -18,4 +20,7 @@ def pinned(figure: Figure, solver: Solver, pins: Array, pixel: float) -> Sightin
     if figure.labelled or figure.cells.shape[1] < figure.ndim:
         return Sightings.of_points(sites, offsets[rows, sites], spread)
     normals = figure.normals(solver.points)[sites]
-    return Sightings.certain(sites, normals, (offsets[rows, sites] * normals).sum(1), spread)
+    across = Sightings.certain(sites, normals, (offsets[rows, sites] * normals).sum(1), spread)
+    # Were the vertex to slide far, the outline would curve away from the pin.
+    near = Sightings.of_points(sites, offsets[rows, sites], figure.gap / 10)
+    return across.joined(near._replace(tolerances=np.full(len(near.sites), 1e3)))

@@ -16,7 +16,7 @@ from .poses import trial_matrices
 from .procrustes import size_of
 from .solver import PosePrior, Sightings, Solver
 
-_KEPT = 6
+_KEPT = 8
 _MOST_TRIALS = {2: 700, 3: 100}
 _PAUSE = 20
 _MOST_SHAPES = 12

@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from inspect import ismethod, unwrap
 from itertools import count
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary, WeakMethod, ref
 
+from ..core.errors import InputError
+from ..core.running import Progress, Steps
+from ..io.results import load
 from ..layers.display import RESULT, tag_of
 
 if TYPE_CHECKING:  # so that fitting a plain outline loads no training
@@ -84,3 +88,13 @@ def script_for(viewer: Any, name: str) -> str:
 def watch_models(viewer: Any, callback: Callable[[], object]) -> None:
     """Call `callback()` after each change. It is held weakly, so pass a bound method, not a lambda."""
     _library(viewer).watchers.append(WeakMethod(callback) if ismethod(callback) else ref(callback))
+
+
+def opened_model(path: str) -> "Steps[TrainedModel]":
+    yield Progress("Opening", 0.0)
+    model: TrainedModel = load(path)
+    if not hasattr(model, "placed_like"):
+        raise InputError(
+            f"{Path(path).name} holds a {type(model).__name__}, not a trained model. Use File > Open for it."
+        )
+    return model

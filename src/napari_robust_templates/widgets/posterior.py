@@ -109,7 +109,7 @@ class PosteriorWidget(JobWidget):
     def sample(self) -> None:
         """Sample the chosen result, in place of any sampling that is running."""
         self._follow_result()
-        if (layer := self.picker.layer) is None:
+        if (layer := self.picker.layer) is None or self._is_model:
             return
         with self.reporting():
             if hasattr(self.result, "match_to"):
@@ -224,10 +224,14 @@ class PosteriorWidget(JobWidget):
         self._view.show_row(self._key, self._key.describe(layer))
         self._show_script(layer.metadata[TAG], layer.metadata[TAG].group)
 
+    @property
+    def _is_model(self) -> bool:
+        return hasattr(self.result, "placed_like")
+
     def _show_result(self, result: Any) -> None:
         self.result = result
         self._show_table(None)
-        self.sample_button.setEnabled(result is not None)
+        self.sample_button.setEnabled(result is not None and not self._is_model)
         self.save_button.setEnabled(result is not None)
         self.level.setEnabled(bool(_chains_of(result)))
         suit_display(self.display, result)
@@ -267,13 +271,15 @@ class PosteriorWidget(JobWidget):
 
     def say_state(self) -> None:
         if (table := self.table.table) is None:
-            self.message.say(_NO_RESULT if self.result is None else "Press Sample.")
+            self.message.say(_NO_RESULT if self.result is None else "" if self._is_model else "Press Sample.")
             return
         if diagnostics := getattr(self.result, "diagnostics", None):
             accepted = f", {diagnostics.acceptance:.0%} accepted" if self._is_outline else ""
             facts = f"R-hat {diagnostics.max_rhat:.3f}, {diagnostics.min_ess:.0f} effective draws{accepted}."
         elif not self._is_outline and "supported" not in table:  # a match
             facts = "Press Sample for intervals, sampled warps and uncertainty ellipses."
+        elif self._is_model:
+            facts = "This is a trained model. Choose it as the prior in Fit Template, and sample the fit."
         else:
             facts = "These intervals are approximate. Press Sample for better ones."
         self.message.judge(

@@ -7,13 +7,10 @@ from typing import TYPE_CHECKING, Any
 from qtpy.QtCore import Qt, Signal
 from qtpy.QtWidgets import QFileDialog
 
-from ..core.errors import InputError
-from ..core.running import Progress, Steps
-from ..io.results import load
 from ..outlines.options import FitOptions
 from ..shapes.priors import Prior
 from .base import JobWidget
-from .model_library import add_model, free_name, models_in, script_for, watch_models
+from .model_library import add_model, free_name, models_in, opened_model, script_for, watch_models
 from .options import ChoiceEditor, OptionsEditor
 from .parts import Form, tooltip
 from .runner import Job
@@ -60,7 +57,7 @@ class PriorPicker(ChoiceEditor):
             add_model(self._widget.viewer, name := free_name(self._widget.viewer, Path(path).stem), model)
             self.choose_model(name)
 
-        self._opening.start(Job(_loaded(path), opened))
+        self._opening.start(Job(opened_model(path), opened))
 
     def _list_models(self) -> None:
         box = self.picker.native
@@ -105,12 +102,3 @@ class FitOptionsEditor(OptionsEditor):
         super().__init__(FitOptions, basic, expert, [f.name for f in fields(FitOptions) if f.name != "prior"])
         self.prior = self.editors["prior"] = prior
         prior.changed.connect(self._changed)
-
-
-def _loaded(path: str) -> "Steps[TrainedModel]":
-    from ..trained.model import TrainedModel  # here, so that plain outlines load no training
-
-    yield Progress("Opening", 0.0)
-    if not isinstance(model := load(path), TrainedModel):
-        raise InputError(f"{Path(path).name} holds a {type(model).__name__}, not a trained model.")
-    return model

@@ -11,9 +11,7 @@ import numpy as np
 import pandas as pd
 from qtpy.QtWidgets import QFileDialog, QLineEdit, QTabWidget, QVBoxLayout, QWidget
 
-from ..core.errors import InputError
 from ..core.running import Progress, Steps
-from ..io.results import load
 from ..io.tables import write_csv
 from ..layers.display import CURRENT, RESULT, TAG, LayerData
 from ..layers.examples import EXAMPLE, corner_of, go_to_example
@@ -29,7 +27,7 @@ from .files import ask_for_file, saving
 from .frame_table import FrameTable
 from .mode_sliders import ModeSliders
 from .model_charts import QualityPlot, ScorePlot
-from .model_library import add_model, free_name, models_in
+from .model_library import add_model, free_name, models_in, opened_model
 from .options import OptionsEditor
 from .parts import Form, button, folded, row
 from .result_base import ResultWidget
@@ -251,11 +249,7 @@ def _trained(request: Request, options: TrainOptions, joins: str | None) -> Step
 
 
 def _opened(path: str) -> Steps[_Made]:
-    yield Progress("Opening", 0.0)
-    if not isinstance(model := load(path), TrainedModel):
-        raise InputError(
-            f"{path} holds a {type(model).__name__}, not a trained model. Use File > Open for it."
-        )
+    model = yield from opened_model(path)
     script = f"{IMPORT}\nmodel = {call('rt.load', str(path))}"
     return _Made(model, carrying(shape_layers(model, Stand.beside(model)), model, script=script))
 
