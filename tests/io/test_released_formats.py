@@ -39,9 +39,7 @@ def test_a_point_match_of_format_1_opens_whole():
 
 def test_a_gel_experiment_of_format_1_opens_whole(tmp_path):
     # Kept packed, because the file holds each warp twice.
-    path = tmp_path / "gel_experiment.npz"
-    path.write_bytes(lzma.decompress((FORMAT_1 / "gel_experiment.npz.xz").read_bytes()))
-    gels = rt.load(path)
+    gels = rt.load(_unpacked("gel_experiment", tmp_path))
     assert gels.verdict.ok and gels.names == ("control 1", "treated 1")
     assert (gels.options.prior, gels.options.rho) == (rt.warps.BSpline(), rt.rho.StudentT())
     assert (gels.options.polarity, gels.options.seed) == ("auto", 5)
@@ -58,9 +56,7 @@ def test_a_gel_experiment_of_format_1_opens_whole(tmp_path):
 
 
 def test_a_sampled_tag_stack_of_format_1_opens_whole(tmp_path):
-    path = tmp_path / "tag_stack.npz"
-    path.write_bytes(lzma.decompress((FORMAT_1 / "tag_stack.npz.xz").read_bytes()))
-    stack = rt.load(path)
+    stack = rt.load(_unpacked("tag_stack", tmp_path))
     posterior = stack.slices[0]
     tracks = posterior.fit
     assert stack.slices[1] is None and stack.failures[0].startswith("Slice 1")
@@ -75,8 +71,8 @@ def test_a_sampled_tag_stack_of_format_1_opens_whole(tmp_path):
 
 
 def test_a_fresh_process_imports_what_each_file_needs_and_no_more(tmp_path):
-    for name in ("tag_stack.npz", "gel_experiment.npz"):
-        (tmp_path / name).write_bytes(lzma.decompress((FORMAT_1 / f"{name}.xz").read_bytes()))
+    for name in ("tag_stack", "gel_experiment"):
+        _unpacked(name, tmp_path)
     paths = [
         *(FORMAT_1 / name for name in ("outline_posterior.npz", "point_match.npz")),
         *sorted(tmp_path.iterdir())[::-1],
@@ -89,3 +85,47 @@ def test_a_fresh_process_imports_what_each_file_needs_and_no_more(tmp_path):
         [sys.executable, "-c", script, *paths], capture_output=True, text=True, check=True
     ).stdout.splitlines()
     assert lines == ["OutlinePosterior False", "PointMatch False", "TagStack False", "GelMatch True"]
+
+
+def _unpacked(name, tmp_path):
+    path = tmp_path / f"{name}.npz"
+    path.write_bytes(lzma.decompress((FORMAT_1 / f"{name}.npz.xz").read_bytes()))
+    return path
+
+
+def test_a_trained_model_of_format_1_opens_whole(tmp_path):
+    model = rt.load(_unpacked("trained_outline", tmp_path))
+    assert (model.names, model.modes, model.mean.shape) == (tuple("abcdef"), 3, (64, 2))
+    assert model.options.prior == rt.shape_priors.ClampedModes()
+    assert model.poses.size == pytest.approx(14.29, abs=0.01)
+    assert model.table.error["a"] == pytest.approx(0.32, abs=0.05)
+    assert len(model.edges) == 64 and len(model.report) == 6
+    unseen = rt.samples.traced_examples("textured", 7)
+    fit = rt.fit_template(unseen.images[6][::2, ::2], model.template(unseen.centres[6] / 2))
+    assert fit.mask().sum() == pytest.approx(unseen.masks[6].sum() / 4, rel=0.1)
+
+
+def test_a_completed_shape_of_format_1_opens_whole(tmp_path):
+    posterior = rt.load(_unpacked("completed_shape", tmp_path))
+    np.testing.assert_allclose(posterior.fit.vertices[3], (54.232, 71.598), atol=1e-3)
+    assert posterior.interval("centroid_size") == pytest.approx((106.022, 107.741), abs=1e-3)
+    assert posterior.sample(100).values("centroid_size").mean() == pytest.approx(106.9, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("name", "measure", "value"),
+    [
+        ("tube", "length", 31.6),
+        ("superquadric", "radius_2", 11.5),
+        ("open_curve", "length", 36.0),
+        ("landmark_set", "tail_x", 30.0),
+    ],
+)
+def test_the_other_templates_of_format_1_open_in_a_fresh_process(name, measure, value, tmp_path):
+    path = _unpacked(name, tmp_path)
+    for result in (fit := rt.load(path), fit.sample(20)):
+        assert result.table.estimate[measure] == pytest.approx(value, rel=0.03)
+    subprocess.run(
+        [sys.executable, "-c", "import sys, napari_robust_templates as rt; rt.load(sys.argv[1])", path],
+        check=True,
+    )

@@ -215,3 +215,9 @@ def test_an_inverted_mask_is_named():
     masks[2] = masks[2] == 0
     with pytest.raises(rt.InputError, match=r"example 2: .*inverted"):
         rt.train_model(masks, images)
+
+
+def test_joins_that_cross_are_refused():
+    squares = np.array([(0, 0), (0, 9), (9, 9), (9, 0)]) + np.random.default_rng(0).normal(0, 0.2, (5, 4, 2))
+    with pytest.raises(rt.InputError, match="crosses itself"):
+        rt.train_model(squares, joins=[[0, 2, 1, 3, 0]])

@@ -43,7 +43,9 @@ def test_the_dtype_does_not_move_a_fit(kind):
 def test_each_example_may_have_its_own_gain():
     shapes, images = training_set("leaf")
     model = rt.train_model(shapes, [10.0 ** (k - 5) * (image + 50 * k) for k, image in enumerate(images)])
-    assert apart(fit_with(model, "leaf").vertices, fit_of("leaf").vertices).max() < 0.02
+    assert (
+        apart(fit_with(model, "leaf").vertices, fit_of("leaf").vertices).max() < 0.05
+    )  # the images are rounded anew
 
 
 @pytest.mark.parametrize(("kind", "unit"), [("leaf", 1e-7), ("leaf", 3e4), ("textured", 1e-6)])

@@ -6,7 +6,7 @@ import numpy as np
 
 import napari_robust_templates as rt
 
-TRAINING = {"heart": 8, "leaf": 10, "textured": 6, "worm": 10, "bean": 5}  # the next three are unseen
+TRAINING = {"heart": 8, "leaf": 10, "textured": 6, "worm": 16, "bean": 5}  # the next three are unseen
 PRIORS = ("pca", "normal", "clamped", "wavelet", "thin_plate", "fluid")
 
 

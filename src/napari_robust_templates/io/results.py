@@ -10,6 +10,7 @@ _HOMES = (
     "outlines.posterior",
     "trained.model",
     "outlines.model_posterior",
+    "shapes.unclosed",
     "warps",
     "matching.posterior",
     "tagging.posterior",

@@ -49,14 +49,21 @@ class Calibration(Stored):
 
     @property
     def complaints(self) -> tuple[str, ...]:
-        """Whether the model too often lost its own examples."""
+        """About the model: whether it too often lost its own examples."""
+        lost = self.held_out["lost"][self.held_out["paired"]]
+        if self.warnings or lost.mean() <= 0.25:
+            return self.warnings
+        return (f"The model missed {lost.sum()} of {len(lost)} held-out examples; trace more of them.",)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """About every fit: whether the verdict too often passed a held-out fit that was lost."""
         lost, trusted = (self.held_out[name][self.held_out["paired"]] for name in ("lost", "trusted"))
-        if lost.mean() <= 0.25 and (lost & trusted).sum() <= max(0.05 * len(lost), 1):
+        if (silent := (lost & trusted).sum()) <= max(0.05 * len(lost), 1):
             return ()
         return (
-            f"The model is unreliable: it missed {lost.sum()} of {len(lost)} held-out examples, "
-            f"and its verdict passed {(lost & trusted).sum()} of those. "
-            "Trace more, or try another likelihood.",
+            f"The model is unreliable: {silent} of {len(lost)} held-out fits were wrong without looking so. "
+            "Trace more examples, or try another likelihood.",
         )
 
 
@@ -114,22 +121,22 @@ def calibrate(
     paired = traced >= min(least(traced, 0.5, 0.7), np.median(traced))
     # Limits and intervals describe fits that found the structure; the verdict is to catch the others.
     lost = errors > min(_FAR_MISS * np.quantile(errors, 0.35) + 1e-3, _LOST)
-    lost |= np.linalg.norm(misses, axis=2).max(1) > _LOST_END
+    lost |= np.array([_farthest(fit, trial) for fit, trial in zip(fits, trials, strict=True)]) > _LOST_END
     kept = np.flatnonzero(paired & ~lost if (paired & ~lost).sum() >= 2 else np.isfinite(errors))
     limits = Limits.of([trials[i].descent for i in kept], [fits[i] for i in kept])
     yield
     usual_miss = float(np.quantile([miss_scale(fits[i].sightings) for i in kept], 0.75))
     discrepancy = _discrepancy(figure, [fits[i] for i in kept], [trials[i] for i in kept], misses[kept])
-    if figure.closed:
-        worst = np.log([_worst(replace(fits[i], discrepancy=discrepancy), trials[i]) for i in kept])
-        discrepancy = replace(
-            discrepancy, band=(float(worst.mean()), max(float(worst.std()), 0.1), len(kept))
-        )
+    trusted = np.array([not limits.doubts(t.descent, fit) for t, fit in zip(trials, fits, strict=True)])
+    if figure.closed:  # a miss that the verdict passes is one that the region must allow for
+        passed = np.union1d(kept, np.flatnonzero(trusted & paired))
+        worst = [_worst(replace(fits[i], discrepancy=discrepancy), trials[i]) for i in passed]
+        discrepancy = replace(discrepancy, worst=np.array(worst) + 1e-9)
     held_out = {
         "example": np.array(numbers),
         "error": errors * [fit.size for fit in fits],
         "score": np.array([trial.descent.scores.mean() for trial in trials]),
-        "trusted": np.array([not limits.doubts(t.descent, fit) for t, fit in zip(trials, fits, strict=True)]),
+        "trusted": trusted,
         "lost": lost,
         "paired": paired,
     }
@@ -193,6 +200,14 @@ def _misses(located: Located, trial: Trial) -> Array:
     ]
     nearest = KDTree(keys[0]).query(keys[1])[1]
     return np.asarray(((truth[nearest] - points) * normals[nearest]).sum(1, keepdims=True))
+
+
+def _farthest(located: Located, trial: Trial) -> float:
+    """The Hausdorff distance in sizes, which also sees a part of the tracing that the fit left out."""
+    from scipy.spatial import KDTree
+
+    both = located.solver.points, unposed(trial.truth.pose(trial.truth.points), located.pose)
+    return max(float(KDTree(one).query(other)[0].max()) for one, other in (both, both[::-1]))
 
 
 def _worst(located: Located, trial: Trial) -> float:

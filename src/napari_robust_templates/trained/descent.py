@@ -8,6 +8,7 @@ import numpy as np
 from ..core.errors import Array
 from ..robust.rho import Rho
 from ..shapes.mesh import diffuse
+from ..shapes.template import Pose
 from .appearance import Appearance, Traced
 from .deformation import Deformation
 from .figure import Figure
@@ -19,11 +20,14 @@ from .solver import PosePrior, Sightings, Solver
 
 _LEEWAYS = (0.8, 0.55, 0.4, 0.4, 0.4, 0.4, 0.4)  # of a lens's reach, round by round
 _SETTLED = 0.15  # steps
-_LEAST_MATCH = 0.45
+_STIFF = 0.06
+_RETRIES, _GROWTHS = 2, (0.7, 0.85, 1.2)
+_LEAST_MATCH, _SOUND_MATCH = 0.45, 0.7
+_WEAKEST_WORTH = 0.3
 _TRIAL_LOOKS = 2  # how many looks each start gets before the best is chosen
 
 
-@dataclass
+@dataclass(eq=False)
 class Descent:
     appearance: Appearance
     figure: Figure
@@ -40,14 +44,16 @@ class Descent:
     def follow(self, look: Look) -> None:
         solver, last = self.solver, look is self.appearance.looks[-1]
         # The last two looks are the evidence, which should not hang on when a round counts as settled.
-        fewest = 2 if look in self.appearance.looks[-2:] else 1
+        fewest = 2 if look in self.appearance.looks[-2:] or not self.likeness else 1
         for count, leeway in enumerate(_LEEWAYS):
             reading = self.appearance.read(
                 look, self.figure, Traced(self.picture, solver.pose, solver.points)
             )
             seen = look.sightings(reading, leeway)
             self._seen = [*self._seen[: -1 if count else None][-1:], (seen, solver.world[seen.sites])]
-            moved = solver.step(self.sightings(self.share, last), self.rho, 2, look.lens.step * (count == 0))
+            # At first the shape is stiff, so that no end strays to clutter before the whole has its place.
+            share = self.share * (1 if self.likeness else min(_STIFF * 4**count, 1))
+            moved = solver.step(self.sightings(share, last), self.rho, 2, look.lens.step * (count == 0))
             if count >= fewest and moved < _SETTLED * look.lens.step * (0.5 if last else 1):
                 break
         self.likeness.append(reading.likeness)
@@ -69,9 +75,13 @@ class Descent:
 
     @property
     def merit(self) -> float:
-        looks = zip(self.appearance.looks, self.likeness, strict=False)
-        evidence = sum(look.strengths @ np.nan_to_num(here) for look, here in looks) / len(self.likeness)
-        return float(evidence - self.solver.prior_cost(self.solver.deviations)[0].sum() / 2)
+        """The weakest stretch counts extra: a shape that slides along itself is wrong only at its ends."""
+        looks = self.appearance.looks[: len(self.likeness)]
+        worth = np.mean([look.strengths.sum() for look in looks])
+        pairs = zip(looks, self.likeness, strict=True)
+        evidence = np.mean([look.strengths @ np.nan_to_num(here) for look, here in pairs])
+        cost = self.solver.prior_cost(self.solver.deviations)[0].sum() / 2
+        return float(evidence + _WEAKEST_WORTH * worth * self.matches.min() - cost)
 
     @property
     def scores(self) -> Array:
@@ -121,16 +131,35 @@ def descend(
     starts = yield from promising_starts(appearance, figure, shape, picture, priors, reach)
     if given is not None:
         starts.append(Start(priors[0], priors[0].centre, given))
-    trials = []
-    for start in starts:
-        yield
-        solver = Solver(shape, start.prior, start.pose)
-        solver.move_to(start.coefficients)
-        trials.append(Descent(appearance, figure, picture, solver, rho, pins, share))
-        for look in appearance.looks[:_TRIAL_LOOKS]:
-            trials[-1].follow(look)
-    best = max(trials, key=lambda trial: trial.merit)
+    trials: list[Descent] = []
+    for _ in range(_RETRIES + 1):
+        done = len(trials)
+        for start in starts:
+            yield
+            solver = Solver(shape, start.prior, start.pose)
+            solver.move_to(start.coefficients)
+            trials.append(Descent(appearance, figure, picture, solver, rho, pins, share))
+            for look in appearance.looks[:_TRIAL_LOOKS]:
+                trials[-1].follow(look)
+        best = max(trials, key=lambda trial: trial.merit)
+        stiff = len(appearance.typical) == 1
+        if stiff or trials.index(best) < done or best.matches.min() > _SOUND_MATCH:
+            break
+        starts = _resized(best)
     for look in appearance.looks[_TRIAL_LOOKS:]:
         yield
         best.follow(look)
     return best
+
+
+def _resized(descent: Descent) -> list[Start]:
+    """The weakest stretch is often an end that stops short or runs on; move it, and keep the other end."""
+    solver, starts = descent.solver, []
+    weakest = solver.points[descent.matches.argmin()]
+    anchor = solver.points[np.linalg.norm(solver.points - weakest, axis=1).argmax()]
+    for growth in _GROWTHS:
+        matrix = growth * solver.pose.matrix
+        starts.append(
+            Start(solver.prior, Pose(solver.pose(anchor) - anchor @ matrix, matrix), solver.coefficients)
+        )
+    return starts

@@ -167,7 +167,7 @@ def _doubts(descent: EdgeDescent, located: Located) -> list[str]:
     for own, measured in zip(descent.walls, descent.measured, strict=True):
         mean = np.minimum(measured.amplitudes, 2 * measured.typical).mean()
         if mean / measured.noise < 1.2 + 5 / np.sqrt(len(own)):
-            return [f"No {what} of this shape was found that stands out from its surroundings; start closer."]
+            return [f"No {what} of this shape was found that stands out; start closer, or train with images."]
     share = min(float((located.visible[own] > 0.45).mean()) for own in descent.walls)
     width = descent.features[0].width / located.size
     if share < _LEAST_SUPPORT:

@@ -1,5 +1,6 @@
 """The user's tracings and images, checked and paired. Every error names its example."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -75,8 +76,10 @@ def listed(shapes: Any, images: Any, names: Any) -> tuple[list[Any], list[Any], 
 
 
 def _each(values: Any, name: str) -> list[Any]:
+    if isinstance(values, str | os.PathLike):
+        raise InputError(f"{name} must be a list, not a path; for a folder, use rt.read_examples(folder).")
     if (
-        isinstance(values, str | bytes | dict)
+        isinstance(values, bytes | dict)
         or is_layer(values)
         or getattr(values, "ndim", 1) == 0
         or not hasattr(values, "__len__")
@@ -163,7 +166,8 @@ def _check_overlap(grid: Grid, points: Array) -> None:
     index = grid.to_index(points)
     if (outside := ((index < -1) | (index > grid.shape)).any(1).mean()) > 0.3:
         raise InputError(
-            f"{outside:.0%} of its tracing lies outside its image. Coordinates are in array-axis order "
+            f"{outside:.0%} of its tracing lies outside its image. Are x and y swapped? "
+            "Coordinates are in array-axis order "
             "(row, column) and physical units (index × spacing)."
         )
 

@@ -39,9 +39,10 @@ def find(
     )
     descent = yield from steps
     located = settled(descent, calibration.share, calibration.discrepancy, calibration.usual_miss)
-    located = replace(located, visible=descent.matches.clip(0, 1))
+    stretch = located.stretch * calibration.limits.widening(descent)
+    located = replace(located, stretch=stretch, visible=descent.matches.clip(0, 1))
 
-    reasons = [*calibration.limits.doubts(descent, located), *calibration.complaints]
+    reasons = [*calibration.limits.doubts(descent, located), *calibration.warnings]
     if abs(growth := math.log(located.size / size_of(pose))) > 4 * model.poses.growth:
         reasons.append(
             f"The shape found is {math.exp(growth):.2g} times the size expected; check the image's spacing."

@@ -7,7 +7,9 @@ import numpy as np
 
 from ..core.errors import Array, InputError, whole_index
 from ..shapes import meshing
+from ..shapes.crossing import crosses_itself
 from ..shapes.measures import moments
+from ..shapes.mesh import lift
 from .boundaries import evenly
 from .figure import Figure
 
@@ -21,6 +23,12 @@ def joined_figure(mean: Array, joins: Any) -> Figure:
     closed = bool(chains) and mean.shape[1] == 2 and all(chain[0] == chain[-1] for chain in chains)
     if closed:
         rings = [meshing.ring(mean[chain[:-1]]) for chain in chains]
+        points, links = meshing.join(rings)
+        if crosses_itself(lift(points), links):
+            raise InputError(
+                "joins: the closed outline crosses itself in the mean shape. List each curve's landmarks in "
+                "order, and separate curves separately, as in [[0, 1, 2, 0], [3, 4, 5, 3]]."
+            )
         for k, ring in enumerate(rings):
             depth = sum(meshing.encloses(other, ring) for other in rings if other is not ring)
             chains[k] = chains[k][:: 1 if (moments(*ring).size > 0) == (depth % 2 == 0) else -1]

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.errors import Array
 from ..core.storage import Stored
 from ..robust.rho import Rho
+from ..robust.scale import robust_scale
 from ..shapes.template import Pose
 from .deformation import Deformation
 from .figure import Figure
@@ -26,9 +27,9 @@ class Discrepancy(Stored):
     outwards: Array  # (n, k)
     vectors: Array  # (n, ndim, k')
     freedom: float = 1e6
-    band: tuple[
-        float, ...
-    ] = ()  # the mean, spread and count of held-out log worst errors, in standard deviations
+    worst: Array = field(
+        default_factory=lambda: np.zeros(0)
+    )  # each held-out tracing's, in standard deviations
 
     @classmethod
     def none(cls, figure: Figure) -> "Discrepancy":
@@ -39,10 +40,13 @@ class Discrepancy(Stored):
         """Standard deviations within which the whole of a new tracing lies, with probability `level`."""
         from scipy.special import stdtrit
 
-        if not self.band:
+        if not (count := len(self.worst)):
             return 0.0
-        mean, spread, count = self.band
-        return float(np.exp(mean + stdtrit(max(count - 1, 2), level) * spread * (1 + 1 / count) ** 0.5))
+        # A few examples cannot show the tail, so a log-normal extends them; real misses may lie beyond it.
+        logs = np.log(self.worst)
+        spread = max(robust_scale(logs - np.median(logs)), 0.15) * (1 + 1 / count) ** 0.5
+        extended = np.exp(np.median(logs) + stdtrit(max(count - 1, 2), level) * spread)
+        return float(max(extended, np.quantile(self.worst, level, method="higher")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +62,7 @@ class Located(Stored):
     rho: Rho
     root: Array  # of the parameters' covariance: rootᵀ root
     discrepancy: Discrepancy
-    stretch: float = 1.0  # of the discrepancy, on an image that fits worse than the examples did
+    stretch: float | Array = 1.0  # of the discrepancy, where the image fits worse than the examples did
     visible: Array = field(
         default_factory=lambda: np.zeros(0)
     )  # (n,) how much the data counted at each vertex
@@ -121,7 +125,7 @@ class Located(Stored):
     def errors(self) -> tuple[Array, Array]:
         """The discrepancy's (n, ndim) mean and (n, ndim, k) root on this shape; zero at the pins."""
         own, seen = self.discrepancy, self.sightings
-        root = self.stretch * np.concatenate(
+        root = np.reshape(self.stretch, (-1, 1, 1)) * np.concatenate(
             [self.normals[..., None] * own.outwards[:, None], own.vectors], axis=2
         )
         mean, pins = self.normals * own.bias[:, None], seen.take(np.isinf(seen.tolerances))

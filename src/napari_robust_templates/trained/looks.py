@@ -165,7 +165,7 @@ def _solved(matrices: Array, targets: Array) -> Array:
     """By conjugate gradients. The ridge makes them converge far sooner than a factorisation."""
     solution, residual = np.zeros_like(targets), targets.copy()
     direction, size = residual.copy(), (residual**2).sum(1)
-    for _ in range(14):
+    for _ in range(20):
         image = (matrices @ direction[..., None])[..., 0]
         step = (size / ((direction * image).sum(1) + 1e-20))[:, None]
         solution, residual = solution + step * direction, residual - step * image
