@@ -121,7 +121,8 @@ def calibrate(
     paired = traced >= min(least(traced, 0.5, 0.7), np.median(traced))
     # Limits and intervals describe fits that found the structure; the verdict is to catch the others.
     lost = errors > min(_FAR_MISS * np.quantile(errors, 0.35) + 1e-3, _LOST)
-    lost |= np.array([_farthest(fit, trial) for fit, trial in zip(fits, trials, strict=True)]) > _LOST_END
+    ends = np.array([_farthest(fit, trial) for fit, trial in zip(fits, trials, strict=True)])
+    lost |= ends > max(_LOST_END, _FAR_MISS * np.quantile(ends, 0.35))
     kept = np.flatnonzero(paired & ~lost if (paired & ~lost).sum() >= 2 else np.isfinite(errors))
     limits = Limits.of([trials[i].descent for i in kept], [fits[i] for i in kept])
     yield

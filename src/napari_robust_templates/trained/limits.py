@@ -36,7 +36,8 @@ class Limits(Stored):
             ),
             least(np.array([descent.support for descent in descents]), 0.11, 0.4),
             float(np.median(weakest)),
-            least(1 + weakest, 0.15, 1.0) - 1,
+            # Real structures often have one odd spot, so this limit also clears the oddest example.
+            min(least(1 + weakest, 0.15, 1.0) - 1, float(weakest.min()) - 0.25),
             float(np.exp(np.median(costs) + max(4 * costs.std(), 1.2))),
         )
 
