@@ -55,6 +55,8 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput"):  # under xdist, the controller hears of every skip
+        return
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--fail-on-skip") and (skipped := reporter.stats.get("skipped")):
         reporter.write_line(f"\n--fail-on-skip: {len(skipped)} skipped, so the run fails", red=True)
