@@ -5,7 +5,7 @@ over it off the UI thread, and cancels by not asking for the next step.
 """
 
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -78,3 +78,9 @@ def in_parts(work: Callable[[slice], T], count: int, worthwhile: bool = True) ->
     first, *rest = (slice(a, b) for a, b in pairwise(count * k // parts for k in range(parts + 1)))
     futures = [_pool(os.getpid()).submit(work, part) for part in rest]
     return [work(first), *(future.result() for future in futures)]
+
+
+def each_in_parts(work: Callable[[S], T], items: Sequence[S]) -> list[T]:
+    """`work` of each item, in order, shared among the threads."""
+    parts = in_parts(lambda part: [work(item) for item in items[part]], len(items))
+    return [result for part in parts for result in part]

@@ -4,7 +4,8 @@ import numpy as np
 
 from ..core.errors import Array
 from ..posterior.summaries import ellipse_axes
-from ..shapes.tube import distances_along, spline_weights
+from ..shapes.meshing import distances_along
+from ..shapes.tube import spline_weights
 from .display import LayerData, Tag
 from .ellipses import rings
 from .meshes import line_width, paths

@@ -16,7 +16,8 @@ from ..core.errors import Array
 from ..robust.labelling import Graph, label_graph
 from ..robust.scale import median, robust_scale
 from ..shapes.mesh import lift
-from ..shapes.tube import KNOT_STEP, Sections, TubeForm, distances_along, spline_weights
+from ..shapes.meshing import distances_along
+from ..shapes.tube import KNOT_STEP, Sections, TubeForm, spline_weights
 from .appearance import Sought, edge_filter
 from .scene import Scene
 

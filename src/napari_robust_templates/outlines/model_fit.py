@@ -13,7 +13,7 @@ from ..core.running import Steps
 from ..core.version import __version__
 from ..shapes.template import Pose, Shape, Template
 from ..trained.figure import Figure
-from ..trained.located import Located
+from ..trained.located import SUPPORTED, Located
 from .model_measuring import ModelMeasurer
 from .options import FitOptions, SampleOptions
 from .result import GaussianSpread, OutlineFit
@@ -56,7 +56,7 @@ class ModelFit(OutlineFit):
             likelihood=(description,),
             psf_sigma=np.full((1, grid.ndim), np.nan),
             deviation=float(np.sqrt(((located.solver.points - located.deformation.mean) ** 2).sum(1).mean())),
-            supported=float((located.visible > 0.45).mean()),
+            supported=float((located.visible > SUPPORTED).mean()),
             spread=GaussianSpread(np.zeros((0, grid.ndim)), np.zeros((0, 0)), np.zeros((0, 0))),
             # Not the model itself: a fit's file should not carry the examples and their names.
             template=Template(

@@ -13,8 +13,8 @@ from ..core.grid import Grid
 from ..core.images import ImageSource
 from ..core.running import Progress, Steps, reported
 from ..core.units import length_ratio
+from ..shapes.meshing import distances_along
 from ..shapes.template import Pose, Template
-from ..shapes.tube import distances_along
 from ..shapes.unclosed import LandmarkSet, OpenCurve
 from ..trained.curve_finding import find_curve
 from ..trained.edge_finding import find_on_edges

@@ -10,7 +10,6 @@ from ..core.errors import Array, credible_level
 from ..posterior import summaries
 from .measuring import Measure
 from .model_fit import ModelFit
-from .model_measuring import ModelMeasurer
 from .posterior import OutlinePosterior
 
 _MAPPED_DRAWS = 250
@@ -102,10 +101,6 @@ class ModelPosterior(OutlinePosterior):
             self.fit.located.distances(grid.to_world(pixels + self.fit.corner) @ grid.metric, widths) < 1
         )
         return self.fit.placed(inside & ~near, crop), self.fit.placed(inside | near, crop)
-
-    @cached_property
-    def _measurer(self) -> ModelMeasurer:
-        return self.fit.measurer(self.vertices)
 
     def values(self, measure: Measure, part: int | None = None) -> Array:
         """A measurement of each draw, or of its part with that label. See `interval`."""

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.blas import on_one_blas_thread
-from ..core.errors import Array, InputError
+from ..core.errors import Array
 from ..core.results import Verdict
 from ..core.running import Progress, Steps
 from ..core.version import __version__
@@ -21,7 +21,7 @@ from .measuring import size_names
 from .model_fit import ModelFit
 from .model_posterior import ModelPosterior
 from .options import SampleOptions
-from .sampling import MOST_COORDINATES, Preview
+from .sampling import Preview, check_draws, kept_draws
 
 _WARM_UP = 50
 _WATCHED_VERTICES = 12
@@ -72,9 +72,7 @@ class _Target:
 
 
 def sample_steps(fit: ModelFit, options: SampleOptions) -> Steps[ModelPosterior]:
-    if options.draws * fit.vertices.size > MOST_COORDINATES:
-        most = MOST_COORDINATES // fit.vertices.size
-        raise InputError(f"draws: at most {most:,} draws of this shape are allowed; got {options.draws:,}.")
+    check_draws(fit, options.draws, "shape")
     return on_one_blas_thread(_steps(fit, options))
 
 
@@ -108,7 +106,7 @@ def _steps(fit: ModelFit, options: SampleOptions) -> Steps[ModelPosterior]:
         )
     traces = {name: sizes, "displacement": moves}
     diagnostics = diagnose(traces, chains.acceptance)
-    kept = (options.draws > np.arange(sizes.size).reshape(sizes.shape[::-1]).T).ravel()
+    kept = kept_draws(options.draws, options.chains, length)
     return ModelPosterior(
         fit=fit,
         centre=fit.vertices,

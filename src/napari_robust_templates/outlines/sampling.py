@@ -72,10 +72,19 @@ class _Run:
         return state.placement.outline(parameters[-state.size :]), facts
 
 
-def sample_steps(fit: OutlineFit, options: SampleOptions) -> Steps[OutlinePosterior]:
-    if options.draws * fit.vertices.size > MOST_COORDINATES:
+def check_draws(fit: OutlineFit, draws: int, what: str) -> None:
+    if draws * fit.vertices.size > MOST_COORDINATES:
         most = MOST_COORDINATES // fit.vertices.size
-        raise InputError(f"draws: at most {most:,} draws of this outline are allowed; got {options.draws:,}.")
+        raise InputError(f"draws: at most {most:,} draws of this {what} are allowed; got {draws:,}.")
+
+
+def kept_draws(draws: int, chains: int, length: int) -> Array:
+    """Which of the chains' steps, one chain after another, make up `draws`: the last round may be short."""
+    return (draws > np.arange(chains * length).reshape(length, chains).T).ravel()
+
+
+def sample_steps(fit: OutlineFit, options: SampleOptions) -> Steps[OutlinePosterior]:
+    check_draws(fit, options.draws, "outline")
     yield Progress("Looking for rival edges", 0.0)
     problem, state = fit.solved
     rng = np.random.default_rng(options.seed)
@@ -119,7 +128,7 @@ def sample_steps(fit: OutlineFit, options: SampleOptions) -> Steps[OutlinePoster
         reasons += (
             "Most outlines drawn crossed themselves; start from a template closer to the object's shape.",
         )
-    kept = (options.draws > np.arange(picks.size).reshape(picks.shape[::-1]).T).ravel()
+    kept = kept_draws(options.draws, options.chains, length)
     return OutlinePosterior(
         fit=fit,
         centre=centre,

@@ -100,11 +100,21 @@ def remesh(vertices: Array, cells: Array, step: float) -> Mesh:
     return _resample_surface(vertices, cells, step)
 
 
+def distances_along(points: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))])
+
+
+def evenly(points: Array, count: int, closed: bool) -> Array:
+    """`count` points at equal distances along a polyline."""
+    path = np.vstack([points, points[:1]]) if closed else points
+    along = distances_along(path)
+    even = np.linspace(0, along[-1], count, endpoint=not closed)
+    return np.stack([np.interp(even, along, coordinate) for coordinate in path.T], 1)
+
+
 def _resample_ring(vertices: Array, step: float) -> Array:
-    closed = np.vstack([vertices, vertices[:1]])
-    along = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(closed, axis=0), axis=1))])
-    even = np.linspace(0, along[-1], 2 * max(8, round(along[-1] / step / 2)), endpoint=False)
-    return np.stack([np.interp(even, along, coordinate) for coordinate in closed.T], 1)
+    length = distances_along(np.vstack([vertices, vertices[:1]]))[-1]
+    return evenly(vertices, 2 * max(8, round(length / step / 2)), closed=True)
 
 
 def handle_count(walls: list[Mesh]) -> int:

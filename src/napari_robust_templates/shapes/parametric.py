@@ -8,9 +8,10 @@ import numpy as np
 
 from ..core.errors import Array, InputError, finite_array, positive_per_axis
 from .forms import Form, on_cells
+from .meshing import distances_along
 from .superquadric import MOST_TAPER, SQUARENESS_RANGE, SuperquadricForm
 from .template import Pose, Shape, Template, rotation_matrix
-from .tube import TubeForm, distances_along
+from .tube import TubeForm
 from .unclosed import checked_ends
 
 MOST_PATH_POINTS = 1000

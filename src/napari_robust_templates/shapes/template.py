@@ -42,6 +42,11 @@ class Pose(Stored):
         return np.asarray(points @ self.matrix + self.centre)
 
 
+def size_of(pose: Pose) -> float:
+    """The factor by which it enlarges lengths: the geometric mean over directions."""
+    return float(abs(np.linalg.det(pose.matrix)) ** (1 / len(pose.centre)))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Template(Stored):
     """Closed curves or surfaces to fit, in array-axis order and physical units."""
@@ -71,7 +76,7 @@ class Template(Stored):
     @property
     def radius(self) -> float:
         """The radius of the disc or ball of the same size; for a tube, its mean radius."""
-        return float(abs(np.linalg.det(self.pose.matrix)) ** (1 / self.ndim))
+        return size_of(self.pose)
 
     def __repr__(self) -> str:
         return f"<Template: {self.ndim}-D, radius {self.radius:.4g} at {self.centre.round(4).tolist()}>"

@@ -16,7 +16,7 @@ from ..core.errors import Array
 from .crossing import crosses_itself
 from .forms import Form
 from .mesh import lift
-from .meshing import Mesh, oriented, remesh, ring
+from .meshing import Mesh, distances_along, oriented, remesh, ring
 
 MOST_LENGTH = 200  # radii
 KNOT_STEP = 2.0  # radii between the points of a fitted path
@@ -40,10 +40,6 @@ class Sections(NamedTuple):
             normal = normal - tangent * (normal @ tangent)
             normals.append(normal := normal / (math.sqrt(normal @ normal) + 1e-300))
         return np.stack([np.array(normals), np.cross(tangents, normals)], 1)
-
-
-def distances_along(points: Array) -> Array:
-    return np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))])
 
 
 def spline_weights(knots: Array) -> Any:

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core.errors import Array, InputError, finite_array
+from .meshing import distances_along
 from .template import Pose, Shape, Template
-from .tube import distances_along
 
 MOST_CURVE_POINTS = 10_000
 MOST_LANDMARKS = 200

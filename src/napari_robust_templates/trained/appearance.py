@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array, InputError
-from ..core.running import in_parts
+from ..core.running import each_in_parts
 from ..core.storage import Stored
 from ..shapes.template import Pose
 from .figure import Figure
@@ -72,10 +72,10 @@ def learn_appearance(
     for lens in likelihood.lenses(figure, pixel):
         yield
 
-        def work(part: slice, lens: Lens = lens) -> list[Array]:
-            return [blank.blocks(lens, at, lens.frames(figure, at.points)) for at in examples[part]]
+        def read(at: Traced, lens: Lens = lens) -> Array:
+            return blank.blocks(lens, at, lens.frames(figure, at.points))
 
-        blocks = np.array([block for part in in_parts(work, len(examples)) for block in part])
+        blocks = np.array(each_in_parts(read, examples))
         learned.append(learn_look(lens, blocks, folds, likelihood.span(lens, blocks.shape[2])))
         if lens.across and len(lens.searched) == 1:
             edges = _edges(lens, blocks, learned[-1].clutter)

@@ -78,11 +78,3 @@ class Boundary:
         directions = np.where(large, normals[cell], smooth)
         directions /= np.linalg.norm(directions, axis=1)[:, None] + 1e-300
         return np.einsum("rc,rck->rk", shares, points[cells[cell]]), directions, parts[cells[cell, 0]]
-
-
-def evenly(points: Array, count: int, closed: bool) -> Array:
-    """`count` points at equal distances along a polyline."""
-    path = np.vstack([points, points[:1]]) if closed else points
-    along = np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(path, axis=0), axis=1))])
-    even = np.linspace(0, along[-1], count, endpoint=not closed)
-    return np.stack([np.interp(even, along, coordinate) for coordinate in path.T], 1)

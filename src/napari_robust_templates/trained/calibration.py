@@ -1,20 +1,20 @@
 """Fit each example with a model that has not seen it, and learn from the misses how sure to be."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Generator, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import Array
-from ..core.running import finish, in_parts
+from ..core.running import each_in_parts, finish
 from ..core.storage import Stored
-from ..robust.rho import Rho, Tukey
+from ..robust.rho import Tukey
 from ..robust.scale import robust_scale
 from ..shapes.measures import moments
 from ..shapes.mesh import lift, vertex_geometry
-from ..shapes.template import Pose
+from ..shapes.template import Pose, size_of
 from .appearance import Appearance, Traced
 from .boundaries import Boundary
 from .deformation import Deformation, along_axes
@@ -24,14 +24,11 @@ from .limits import Limits, least
 from .located import Discrepancy, Located
 from .poses import Poses
 from .priors import local_sizes, wave_energies
-from .procrustes import reflection, size_of, unposed
+from .procrustes import reflection, unposed
 from .solver import Sightings
-
-T = TypeVar("T")
 
 _SHARES = (0.25, 1.0, 4.0, 16.0)  # how much the image may count against the prior
 _TIE = 0.02  # of the error
-SEARCH_SHARE = 2.0
 _CLICK_ERROR = 0.15  # sizes
 _MOST_TRIALS = 60
 _FAR_MISS = 4.0  # times the usual error
@@ -73,6 +70,14 @@ class Trial(NamedTuple):
     boundary: Boundary | None
     traced_score: float  # how much the image looks like the others' at the tracing itself
 
+    def tracing_for(self, fit: Located) -> Array:
+        """The traced vertices in that fit's frame."""
+        return unposed(self.truth.pose(self.truth.points), fit.pose)
+
+    def flip_for(self, fit: Located) -> float:
+        """-1 if that fit is the tracing's mirror image, and else 1."""
+        return float(np.sign(np.linalg.det(self.truth.pose.matrix @ fit.pose.matrix)))
+
 
 def settled(
     descent: Descent, share: float, discrepancy: Discrepancy | None = None, usual_miss: float = np.inf
@@ -101,20 +106,13 @@ def calibrate(
     numbers, trials = [], []
     for fold, (shape, appearance) in zip(folds, models, strict=True):
         yield
-        tried = fold[: _MOST_TRIALS // len(folds)]
-
-        def work(
-            part: slice, shape: Deformation = shape, seen: Appearance = appearance, tried: Array = tried
-        ) -> list[Trial]:
-            return [
-                _trial(figure, poses, shape, seen, examples[i], boundaries[i], clicks[i]) for i in tried[part]
-            ]
-
-        numbers += tried.tolist()
-        trials += [trial for part in in_parts(work, len(tried)) for trial in part]
+        tried = fold[: _MOST_TRIALS // len(folds)].tolist()
+        cases = [(figure, poses, shape, appearance, examples[i], boundaries[i], clicks[i]) for i in tried]
+        numbers += tried
+        trials += each_in_parts(lambda case: _trial(*case), cases)
     yield
     share = _best_share(trials)
-    fits = _each(lambda trial: settled(trial.descent, share), trials)
+    fits = each_in_parts(lambda trial: settled(trial.descent, share), trials)
     misses = np.array([_misses(fit, trial) for fit, trial in zip(fits, trials, strict=True)])
     errors = np.linalg.norm(misses, axis=2).mean(1)
     traced = np.array([trial.traced_score for trial in trials])
@@ -152,14 +150,9 @@ def _best_share(trials: list[Trial]) -> float:
             np.linalg.norm(_misses(settled(trial.descent, share), trial), axis=1).mean() for share in _SHARES
         ]
 
-    logs = np.log(np.array(_each(errors, trials)) + 1e-9)
+    logs = np.log(np.array(each_in_parts(errors, trials)) + 1e-9)
     costs = np.median(logs - logs.mean(1, keepdims=True), 0)
     return float(np.exp(np.average(np.log(_SHARES), weights=np.exp((costs.min() - costs) / _TIE))))
-
-
-def _each(work: Callable[[Trial], T], trials: list[Trial]) -> list[T]:
-    parts = in_parts(lambda part: [work(trial) for trial in trials[part]], len(trials))
-    return [row for part in parts for row in part]
 
 
 def _trial(
@@ -170,7 +163,6 @@ def _trial(
     truth: Traced,
     boundary: Boundary | None,
     click: Array,
-    rho: Rho = Tukey(),  # noqa: B008
 ) -> Trial:
     matrix = poses.size * reflection(figure.ndim, np.linalg.det(truth.pose.matrix) < 0)
     prior = poses.prior(Pose(truth.pose(click), matrix))
@@ -178,9 +170,7 @@ def _trial(
         turn = truth.pose.matrix / size_of(truth.pose)
         prior = prior._replace(centre=Pose(prior.centre.centre, poses.size * turn), turn=0.3)
     no_pins = np.zeros((0, figure.ndim))
-    descent = finish(
-        descend(appearance, figure, shape, truth.picture, [prior], rho, no_pins, SEARCH_SHARE, 1.0)
-    )
+    descent = finish(descend(appearance, figure, shape, truth.picture, [prior], Tukey(), no_pins, 1.0))
     at_tracing = [appearance.read(look, figure, truth).likeness for look in appearance.looks]
     return Trial(descent, truth, boundary, float(scores_of(appearance.looks, at_tracing).mean()))
 
@@ -190,10 +180,10 @@ def _misses(located: Located, trial: Trial) -> Array:
     from scipy.spatial import KDTree
 
     figure, points = located.figure, located.solver.points
-    truth = unposed(trial.truth.pose(trial.truth.points), located.pose)
+    truth = trial.tracing_for(located)
     if figure.labelled:
         return np.asarray(truth - points)
-    flip = np.sign(np.linalg.det(trial.truth.pose.matrix @ located.pose.matrix))
+    flip = trial.flip_for(located)
     normals = flip * figure.normals(truth, 1)
     keys = [
         np.column_stack([p, 1.5 * figure.gap * n, 10 * figure.parts])
@@ -207,7 +197,7 @@ def _farthest(located: Located, trial: Trial) -> float:
     """The Hausdorff distance in sizes, which also sees a part of the tracing that the fit left out."""
     from scipy.spatial import KDTree
 
-    both = located.solver.points, unposed(trial.truth.pose(trial.truth.points), located.pose)
+    both = located.solver.points, trial.tracing_for(located)
     return max(float(KDTree(one).query(other)[0].max()) for one, other in (both, both[::-1]))
 
 
@@ -254,8 +244,8 @@ def _with_sizes(found: Discrepancy, figure: Figure, fits: list[Located], trials:
     shares /= shares.sum(1, keepdims=True)
     offsets, allowed = [], []
     for fit, trial in zip(fits, trials, strict=True):
-        truth = unposed(trial.truth.pose(trial.truth.points), fit.pose)
-        flip = np.sign(np.linalg.det(trial.truth.pose.matrix @ fit.pose.matrix))
+        truth = trial.tracing_for(fit)
+        flip = trial.flip_for(fit)
         both = [moments(np.array([fit.solver.points, truth]), figure.cells_of(own)) for own in walls]
         offsets.append([(flip * m.size[1] - m.size[0]) / m.boundary[0] for m in both])
         allowed.append(((shares @ np.einsum("nd,ndk->nk", fit.normals, fit.own_root)) ** 2).sum(1))

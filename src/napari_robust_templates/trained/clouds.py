@@ -8,13 +8,13 @@ from ..core.errors import Array
 from ..robust.rho import Rho
 from ..robust.scale import robust_scale
 from ..shapes.mesh import lift, vertex_geometry
-from ..shapes.template import Pose
+from ..shapes.template import Pose, size_of
 from .deformation import Deformation
 from .figure import Figure
 from .lens import carried_frames
 from .located import Located
 from .poses import trial_matrices
-from .procrustes import size_of, unposed
+from .procrustes import unposed
 from .search import Start, distinct_starts, typical_shapes
 from .solver import PosePrior, Sightings, Solver
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from ..core.errors import Array, InputError, positive_per_axis
 from ..robust.rho import Quadratic
-from ..shapes.template import Pose
+from ..shapes.template import Pose, size_of
 from .deformation import Deformation
 from .figure import Figure
 from .located import Located
 from .poses import Poses
-from .procrustes import reflection, similarity, size_of, unposed
+from .procrustes import reflection, similarity, unposed
 from .solver import PosePrior, Sightings, Solver
 
 _EXACT = 3e-4  # sizes

@@ -16,12 +16,12 @@ from ..core.errors import Array
 from ..core.running import in_parts
 from ..shapes.measures import moments
 from ..shapes.mesh import diffuse
-from ..shapes.template import Pose
+from ..shapes.template import size_of
 from .boundaries import Boundary
 from .deformation import Deformation, along_axes, stacked
 from .figure import Figure
 from .first_match import first_match
-from .procrustes import Procrustes, align, similarity, size_of, unposed
+from .procrustes import Procrustes, align, similarity, unposed
 from .solver import PosePrior, Sightings, Solver
 
 _ROUNDS = 3
@@ -165,7 +165,7 @@ def _slid(
     figure: Figure, prior: Deformation, target: _Target, start: Array, mirrored: bool, first: bool
 ) -> Array:
     pose, flip = similarity(prior.mean, start, mirrored), -1 if mirrored else 1
-    solver = Solver(prior, PosePrior(Pose(pose.centre, pose.matrix), 0.3, 0.2, 0.05))
+    solver = Solver(prior, PosePrior(pose, 0.3, 0.2, 0.05))
     spread, some = 0.5 * figure.gap, np.arange(0, len(start), 1 if figure.ndim == 2 else 3)
     guess = Sightings.of_points(
         some, (unposed(start, pose) - solver.points)[some], spread * (2 if first else 0.5)

@@ -8,14 +8,14 @@ import numpy as np
 
 from ..core.errors import Array
 from ..robust.rho import Rho
+from ..shapes.meshing import distances_along, evenly
 from ..shapes.priors import Prior
-from ..shapes.tube import distances_along
-from .boundaries import evenly
 from .curve_refining import Curve
 from .features import Feature, wider_likeness
 from .finding import general_doubts
 from .found import Found
 from .growing import Grower, Guide
+from .located import SUPPORTED
 from .picture import Picture
 
 _WIDTHS = 2 ** (np.arange(8) / 2)  # pixels
@@ -59,7 +59,7 @@ def find_curve(
     curve = max(trials, key=_merit)
     yield
     # The ends gave only a rough width and level, with which a tight bend may have been cut.
-    if _is_clear(curve) and (_on_feature(curve) < 0.45).any():
+    if _is_clear(curve) and (_on_feature(curve) < SUPPORTED).any():
         curve = max(curve, grown(_grower_like(curve, slice(None))), key=_merit)
     stops = _is_clear(curve) and any(free)
     if stops:
@@ -179,7 +179,7 @@ def _doubts(curve: Curve) -> list[str]:
             f"No {what} was found that stands out from the noise; check the ends, or add a point between."
         ]
     reasons = []
-    if (share := float((_on_feature(curve) > 0.45).mean())) < _LEAST_SUPPORT:
+    if (share := float((_on_feature(curve) > SUPPORTED).mean())) < _LEAST_SUPPORT:
         reasons.append(
             f"Only {share:.0%} of the curve lies on the {what}; add a point or a pin between the ends."
         )

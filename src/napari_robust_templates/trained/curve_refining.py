@@ -6,11 +6,10 @@ import numpy as np
 
 from ..core.errors import Array
 from ..robust.rho import Rho
+from ..shapes.meshing import distances_along, evenly
 from ..shapes.priors import Prior
 from ..shapes.template import Pose
-from ..shapes.tube import distances_along
 from ..shapes.unclosed import chain
-from .boundaries import evenly
 from .curve_prior import Bending, bow_basis, bow_of, choose_bending, untwisted_frames
 from .deformation import Deformation, stacked
 from .features import STEP, Feature, Measured, Sites, amplitudes_at, measure, shape_of

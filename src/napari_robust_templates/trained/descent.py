@@ -12,6 +12,7 @@ from ..shapes.template import Pose
 from .appearance import Appearance, Traced
 from .deformation import Deformation
 from .figure import Figure
+from .located import SUPPORTED
 from .looks import Look
 from .picture import Picture
 from .pinning import pinned
@@ -20,9 +21,10 @@ from .solver import PosePrior, Sightings, Solver
 
 _LEEWAYS = (0.8, 0.55, 0.4, 0.4, 0.4, 0.4, 0.4)  # of a lens's reach, round by round
 _SETTLED = 0.15  # steps
+_SEARCH_SHARE = 2.0  # how much the image counts against the prior, until the last step
 _STIFF = 0.06
 _RETRIES, _GROWTHS = 2, (0.7, 0.85, 1.2)
-_LEAST_MATCH, _SOUND_MATCH = 0.45, 0.7
+_SOUND_MATCH = 0.7
 _WEAKEST_WORTH = 0.3
 _TRIAL_LOOKS = 2  # how many looks each start gets before the best is chosen
 
@@ -35,7 +37,6 @@ class Descent:
     solver: Solver
     rho: Rho
     pins: Array
-    share: float
 
     def __post_init__(self) -> None:
         self.likeness: list[Array] = []  # for each look so far, each site's response where it ended
@@ -52,7 +53,7 @@ class Descent:
             seen = look.sightings(reading, leeway)
             self._seen = [*self._seen[: -1 if count else None][-1:], (seen, solver.world[seen.sites])]
             # At first the shape is stiff, so that no end strays to clutter before the whole has its place.
-            share = self.share * (1 if self.likeness else min(_STIFF * 4**count, 1))
+            share = _SEARCH_SHARE * (1 if self.likeness else min(_STIFF * 4**count, 1))
             moved = solver.step(self.sightings(share, last), self.rho, 2, look.lens.step * (count == 0))
             if count >= fewest and moved < _SETTLED * look.lens.step * (0.5 if last else 1):
                 break
@@ -66,12 +67,9 @@ class Descent:
             parts.append(
                 seen._replace(gaps=seen.gaps - (moves * seen.directions).sum(1), shares=share * seen.shares)
             )
-        seen = parts[0].joined(parts[1]) if len(parts) == 2 else parts[0]
-        return (
-            seen.joined(pinned(self.figure, solver, self.pins, self.picture.spacing.min()))
-            if len(self.pins)
-            else seen
-        )
+        if len(self.pins):
+            parts.append(pinned(self.figure, solver, self.pins, self.picture.spacing.min()))
+        return Sightings.joined(*parts)
 
     @property
     def merit(self) -> float:
@@ -101,7 +99,7 @@ class Descent:
     @property
     def support(self) -> float:
         """The share of the shape that looks as it should."""
-        return float((self.matches > _LEAST_MATCH).mean())
+        return float((self.matches > SUPPORTED).mean())
 
 
 def scores_of(looks: tuple[Look, ...], likeness: list[Array]) -> Array:
@@ -123,7 +121,6 @@ def descend(
     priors: list[PosePrior],
     rho: Rho,
     pins: Array,
-    share: float,
     reach: float,
     given: Array | None = None,
 ) -> Generator[None, None, Descent]:
@@ -138,7 +135,7 @@ def descend(
             yield
             solver = Solver(shape, start.prior, start.pose)
             solver.move_to(start.coefficients)
-            trials.append(Descent(appearance, figure, picture, solver, rho, pins, share))
+            trials.append(Descent(appearance, figure, picture, solver, rho, pins))
             for look in appearance.looks[:_TRIAL_LOOKS]:
                 trials[-1].follow(look)
         best = max(trials, key=lambda trial: trial.merit)

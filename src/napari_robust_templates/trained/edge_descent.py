@@ -8,12 +8,12 @@ from ..core.errors import Array
 from ..robust.rho import Rho
 from ..robust.scale import robust_scale
 from ..shapes.mesh import diffuse
+from ..shapes.template import size_of
 from .features import STEP, Feature, Measured, Sites, contrast_filter, lattice, measure
 from .figure import Figure
 from .lens import carried_frames
 from .picture import Picture
 from .pinning import pinned
-from .procrustes import size_of
 from .solver import Sightings, Solver
 
 _REACH, _TAPS = 5, 3  # samples searched each way, and each side of the filter's middle
@@ -68,7 +68,7 @@ class EdgeDescent:
     def _with_pins(self, parts: list[Sightings]) -> Sightings:
         if len(self.pins):
             parts = [*parts, pinned(self.figure, self.solver, self.pins, self.picture.spacing.min())]
-        return Sightings(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+        return Sightings.joined(*parts)
 
     def approach(self, width: float) -> None:
         """One move towards the best edge within a few widths of each vertex."""
@@ -106,7 +106,7 @@ class EdgeDescent:
             spreads = np.hypot(measured.spreads, _LEAST_SPREAD * feature.width)
             parts.append(self._sightings(own, frames, measured.gaps, spreads, feature.width))
             self.measured.append(measured)
-        seen = Sightings(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+        seen = Sightings.joined(*parts)
         self.noise = max(1.1 * robust_scale(seen.gaps / seen.spreads), 1.0) if len(seen.gaps) else 1.0
         spreads = self.noise * seen.spreads
         return self._with_pins([seen._replace(spreads=spreads, tolerances=1.3 * spreads)])

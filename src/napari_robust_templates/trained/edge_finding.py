@@ -9,6 +9,7 @@ from ..core.errors import Array
 from ..robust.rho import Rho
 from ..shapes.measures import moments
 from ..shapes.mesh import diffuse
+from ..shapes.template import size_of
 from .deformation import Deformation, along_axes
 from .edge_descent import EdgeDescent
 from .edge_votes import COARSEST, Start, voted_starts
@@ -16,9 +17,8 @@ from .features import Feature
 from .figure import Figure
 from .finding import general_doubts
 from .found import Found
-from .located import Discrepancy, Located
+from .located import SUPPORTED, Discrepancy, Located
 from .picture import Picture
-from .procrustes import size_of
 from .solver import PosePrior, Sightings, Solver
 from .spot_finding import point_sightings
 from .spots import centred, detect
@@ -127,7 +127,7 @@ def _adrift(descent: EdgeDescent, visible: Array) -> Array:
     from scipy.spatial import KDTree
 
     points = descent.solver.points
-    apart = KDTree(points[visible > 0.45]).query(points)[0].clip(0, 1)
+    apart = KDTree(points[visible > SUPPORTED]).query(points)[0].clip(0, 1)
     return np.asarray(apart * (not descent.figure.labelled))
 
 
@@ -168,7 +168,7 @@ def _doubts(descent: EdgeDescent, located: Located) -> list[str]:
         mean = np.minimum(measured.amplitudes, 2 * measured.typical).mean()
         if mean / measured.noise < 1.2 + 5 / np.sqrt(len(own)):
             return [f"No {what} of this shape was found that stands out; start closer, or train with images."]
-    share = min(float((located.visible[own] > 0.45).mean()) for own in descent.walls)
+    share = min(float((located.visible[own] > SUPPORTED).mean()) for own in descent.walls)
     width = descent.features[0].width / located.size
     if share < _LEAST_SUPPORT:
         reasons.append(

@@ -10,12 +10,11 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.running import kernel
-from ..shapes.template import Pose
+from ..shapes.template import Pose, size_of
 from .deformation import Deformation
 from .features import lattice
 from .figure import Figure
 from .picture import Picture
-from .procrustes import size_of
 from .solver import PosePrior, rotation
 
 COARSEST = {2: 0.06, 3: 0.11}  # sizes between samples

@@ -9,13 +9,12 @@ import numpy as np
 from ..core.errors import Array, InputError
 from ..robust.rho import Rho
 from ..shapes.raster import count_inside
-from ..shapes.template import Pose
-from .calibration import SEARCH_SHARE, settled
+from ..shapes.template import Pose, size_of
+from .calibration import settled
 from .descent import descend
 from .located import Located
 from .model import ModelTemplate
 from .picture import Picture
-from .procrustes import size_of
 
 _PLACED_TURN = 0.25  # radians
 
@@ -34,9 +33,7 @@ def find(
     priors = model.poses.priors(pose)
     if given is not None:
         priors = [priors[0]._replace(turn=min(priors[0].turn, _PLACED_TURN))]
-    steps = descend(
-        appearance, model.figure, model.deformation, picture, priors, rho, pins, SEARCH_SHARE, reach, given
-    )
+    steps = descend(appearance, model.figure, model.deformation, picture, priors, rho, pins, reach, given)
     descent = yield from steps
     located = settled(descent, calibration.share, calibration.discrepancy, calibration.usual_miss)
     stretch = located.stretch * calibration.limits.widening(descent)

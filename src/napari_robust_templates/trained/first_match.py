@@ -9,11 +9,12 @@ import numpy as np
 from ..core.errors import Array, InputError
 from ..shapes import meshing
 from ..shapes.measures import moments
-from ..shapes.template import Pose
-from .boundaries import Boundary, evenly
+from ..shapes.meshing import evenly
+from ..shapes.template import Pose, size_of
+from .boundaries import Boundary
 from .examples import naming
 from .figure import Figure
-from .procrustes import clearly_mirrored, reflection, rms_radius, similarity, size_of, unposed
+from .procrustes import clearly_mirrored, reflection, rms_radius, similarity, unposed
 from .solver import turn_angle
 
 _VERTICES = {2: (64, 360), 3: (400, 1400)}

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..robust.scale import robust_scale
-from ..shapes.tube import distances_along
+from ..shapes.meshing import distances_along
 from .features import Feature, contrast_filter, lattice
 from .lens import carried_frames
 from .picture import Picture

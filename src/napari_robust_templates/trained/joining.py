@@ -10,7 +10,7 @@ from ..shapes import meshing
 from ..shapes.crossing import crosses_itself
 from ..shapes.measures import moments
 from ..shapes.mesh import lift
-from .boundaries import evenly
+from ..shapes.meshing import evenly
 from .figure import Figure
 
 _CURVE_POINTS = (16, 100)

@@ -9,10 +9,9 @@ import numpy as np
 from ..core.errors import Array
 from ..core.running import kernel
 from ..core.storage import Stored
-from ..shapes.template import Pose
+from ..shapes.template import Pose, size_of
 from .figure import Figure
 from .picture import Picture
-from .procrustes import size_of
 
 SUMMARIES = 4  # features of a window besides its samples: its level, its log contrast, and their squares
 _FAINT = 0.5  # of the spread over all sites; a window flatter than this is not stretched to full contrast

@@ -9,11 +9,12 @@ from ..core.errors import Array
 from ..core.storage import Stored
 from ..robust.rho import Rho
 from ..robust.scale import robust_scale
-from ..shapes.template import Pose
+from ..shapes.template import Pose, size_of
 from .deformation import Deformation
 from .figure import Figure
-from .procrustes import size_of
 from .solver import PosePrior, Sightings, Solver
+
+SUPPORTED = 0.45  # the least of `visible` at which a vertex counts as lying on its evidence
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.errors import Array
-from ..core.running import in_parts
+from ..core.running import each_in_parts
 from ..core.storage import Stored
 from .lens import Lens
 from .solver import Sightings
@@ -102,10 +102,9 @@ def learn_look(lens: Lens, blocks: Array, folds: list[Array], span: Array | None
         np.arange(len(lens.sites)), max(len(lens.sites) * features**2 // _SITES_AT_ONCE * 4, 2)
     )
 
-    def work(part: slice) -> list[Array]:
-        return [_filters(lens, blocks[:, sites], decoys, folds, span) for sites in batches[part]]
-
-    solved = np.concatenate([batch for part in in_parts(work, len(batches)) for batch in part], axis=1)
+    solved = np.concatenate(
+        each_in_parts(lambda own: _filters(lens, blocks[:, own], decoys, folds, span), batches), axis=1
+    )
     filters, bases, ones = np.ascontiguousarray(solved[..., :-1]), solved[..., -1], np.ones(len(lens.sites))
     maps = np.zeros((len(blocks), len(lens.sites), len(lens.offsets)), np.float32)
     for number, fold in enumerate(folds):

@@ -3,8 +3,9 @@
 import numpy as np
 
 from ..core.errors import Array
+from ..shapes.template import size_of
 from .figure import Figure
-from .procrustes import size_of, unposed
+from .procrustes import unposed
 from .solver import Sightings, Solver
 
 PIN_SPREAD = 0.03  # pixels

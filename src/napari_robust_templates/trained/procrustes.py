@@ -55,10 +55,6 @@ def rms_radius(points: Array) -> float:
     return float(np.sqrt(points.var(0).sum()))
 
 
-def size_of(pose: Pose) -> float:
-    return float(abs(np.linalg.det(pose.matrix)) ** (1 / len(pose.centre)))
-
-
 def reflection(ndim: int, mirrored: bool) -> Array:
     return np.diag([1.0] * (ndim - 1) + [-1.0 if mirrored else 1.0])
 

@@ -7,13 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
-from ..shapes.template import Pose
+from ..shapes.template import Pose, size_of
 from .appearance import Appearance, Traced
 from .deformation import Deformation
 from .figure import Figure
 from .picture import Picture
 from .poses import trial_matrices
-from .procrustes import size_of
 from .solver import PosePrior, Sightings, Solver
 
 _KEPT = 8

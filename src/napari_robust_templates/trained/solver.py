@@ -38,8 +38,8 @@ class Sightings(NamedTuple):
         axes = np.tile(np.eye(ndim), (len(sites), 1))
         return cls.certain(np.repeat(sites, ndim), axes, offsets.ravel(), spread)
 
-    def joined(self, other: "Sightings") -> "Sightings":
-        return Sightings(*(np.concatenate(pair) for pair in zip(self, other, strict=True)))
+    def joined(self, *others: "Sightings") -> "Sightings":
+        return Sightings(*(np.concatenate(parts) for parts in zip(self, *others, strict=True)))
 
     def take(self, rows: Array) -> "Sightings":
         return Sightings(*(part[rows] for part in self))

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..robust.rho import Rho
+from ..shapes.template import size_of
 from .deformation import Deformation
 from .features import Feature
 from .figure import Figure
@@ -15,7 +16,7 @@ from .found import Found
 from .located import Discrepancy, Located
 from .picture import Picture
 from .pinning import PIN_SPREAD
-from .procrustes import size_of, unposed
+from .procrustes import unposed
 from .solver import PosePrior, Sightings, Solver
 from .spot_matching import Leeway, Pairing, proposed_poses, thin_plate
 from .spots import centred, detect

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
-from ..shapes.template import Pose
+from ..shapes.template import Pose, size_of
 from .deformation import Deformation, along_axes, stacked
 from .figure import Figure
 from .growing import frames_along
-from .procrustes import size_of, unposed
+from .procrustes import unposed
 from .solver import PosePrior, Sightings, Solver, turn_angle
 
 _PRESENT = 0.9  # the chance that a landmark has a spot
