@@ -48,6 +48,12 @@ contributions:
     - id: napari-robust-templates.sample_crawling_cell
       title: Open the time-lapse sample
       python_name: napari_robust_templates.samples.napari_samples:crawling_cell
+    - id: napari-robust-templates.sample_nuclei_field
+      title: Open the field of nuclei sample
+      python_name: napari_robust_templates.samples.napari_samples:nuclei_field
+    - id: napari-robust-templates.sample_growing_colony
+      title: Open the growing colony sample
+      python_name: napari_robust_templates.samples.napari_samples:growing_colony
     - id: napari-robust-templates.sample_points_2d
       title: Open the 2-D point sets sample
       python_name: napari_robust_templates.samples.napari_samples:points_2d
@@ -128,6 +134,12 @@ contributions:
     - command: napari-robust-templates.sample_crawling_cell
       key: crawling_cell
       display_name: Crawling cell (time-lapse, two channels, simulated)
+    - command: napari-robust-templates.sample_nuclei_field
+      key: nuclei_field
+      display_name: Field of nuclei with rough labels (simulated)
+    - command: napari-robust-templates.sample_growing_colony
+      key: growing_colony
+      display_name: Growing colony with rough labels (time-lapse, simulated)
     - command: napari-robust-templates.sample_points_2d
       key: points_2d
       display_name: Point sets (2-D, simulated)

@@ -1,8 +1,13 @@
 """Sample images, none of which needs a download. Each is a `Scan`, which can stand for an Image layer.
 
 `tagged_heart` gives a cine together with its true motion, and `traced_examples` a training set.
+`nuclei_field` and `growing_colony` give many objects, with their true labels, sizes and centres.
 """
 
+from .colonies import Colony as Colony
+from .colonies import growing_colony as growing_colony
+from .fields import NucleiField as NucleiField
+from .fields import nuclei_field as nuclei_field
 from .photographs import cell, coins
 from .simulations import crawling_cell, nuclei_3d
 from .tagged import TaggedHeart as TaggedHeart

@@ -4,13 +4,16 @@ import numpy as np
 
 from ..core.errors import Array
 from ..io.napari_readers import LayerData, layer_data
+from ..io.scan import Axis, Scan
 from ..layers.matches import SOURCE_COLOUR, TARGET_COLOUR
-from . import photographs, simulations, tagged
+from . import colonies, fields, photographs, simulations, tagged
 from .gels import gel_experiment
 from .point_sets import point_sets
 from .traced import traced_examples
 
 _TRACED, _UNTRACED = 20, 4
+_PIXEL = 0.5
+_PLANE = [Axis(label, _PIXEL, "micrometer") for label in "yx"]
 
 
 def cell() -> list[LayerData]:
@@ -27,6 +30,20 @@ def nuclei_3d() -> list[LayerData]:
 
 def crawling_cell() -> list[LayerData]:
     return [layer_data(simulations.crawling_cell())]
+
+
+def nuclei_field() -> list[LayerData]:
+    field = fields.nuclei_field(spacing=_PIXEL)
+    return _with_rough_labels(Scan.from_axes(field.image, "field of nuclei", _PLANE), field.rough)
+
+
+def growing_colony() -> list[LayerData]:
+    """Only the first frame is labelled."""
+    colony = colonies.growing_colony(spacing=_PIXEL)
+    rough = np.zeros_like(colony.labels)
+    rough[0] = colony.rough
+    axes = [Axis("t", 300.0, "second"), *_PLANE]
+    return _with_rough_labels(Scan.from_axes(colony.image, "colony", axes), rough)
 
 
 def tagged_cine() -> list[LayerData]:
@@ -65,6 +82,11 @@ def traced_leaves() -> list[LayerData]:
     points = np.column_stack([np.repeat(np.arange(_TRACED), marks.shape[1]), marks.reshape(-1, 2)])
     style = {"name": "landmarks", "size": 3, "face_color": SOURCE_COLOUR, "border_color": "transparent"}
     return [(_stacked(leaves.images), {"name": "leaves"}, "image"), (points, style, "points")]
+
+
+def _with_rough_labels(scan: Scan, rough: Array) -> list[LayerData]:
+    placing = {key: getattr(scan, key) for key in ("axis_labels", "scale", "units")}
+    return [layer_data(scan), (rough, {"name": "rough labels"} | placing, "labels")]
 
 
 def _stacked(arrays: list[Array]) -> Array:
