@@ -8,6 +8,7 @@ from ..core import storage
 # Between them, these define every kind of result that a file may hold.
 _HOMES = (
     "outlines.posterior",
+    "objects.result",
     "trained.model",
     "outlines.model_posterior",
     "shapes.unclosed",

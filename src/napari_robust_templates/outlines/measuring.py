@@ -36,11 +36,11 @@ class Measurer:
     corner: Array
 
     @cached_property
-    def _moments(self) -> Moments:
+    def moments(self) -> Moments:
         return moments(self.outlines @ self.grid.metric, self.cells)
 
     @cached_property
-    def _intensities(self) -> Array:
+    def intensities(self) -> Array:
         """(draws, channels) means of the pixels whose centres are inside."""
         index = self.grid.to_index(self.outlines) - self.corner
         means = []
@@ -58,11 +58,11 @@ class Measurer:
             return np.array([measure(outline) for outline in self.outlines], float)
         size, boundary = size_names(self.grid.ndim)
         known: dict[str, Callable[[], Array]] = {
-            size: lambda: self._moments.size,
-            boundary: lambda: self._moments.boundary,
-            "centroid": lambda: self._moments.centroid @ np.linalg.inv(self.grid.metric),
-            "axes": lambda: self._moments.axes,
-            "mean_intensity": lambda: self._intensities[:, 0] if len(self.crop) == 1 else self._intensities,
+            size: lambda: self.moments.size,
+            boundary: lambda: self.moments.boundary,
+            "centroid": lambda: self.moments.centroid @ np.linalg.inv(self.grid.metric),
+            "axes": lambda: self.moments.axes,
+            "mean_intensity": lambda: self.intensities[:, 0] if len(self.crop) == 1 else self.intensities,
         }
         name = str(measure).strip().lower().replace(" ", "_")
         if name not in known:
@@ -79,23 +79,30 @@ class Measurer:
 
     @property
     def axis_units(self) -> list[str]:
-        placement = self.grid.placement
-        return [self.grid.unit if placement is None else placement["units"][a] for a in self.grid.axes]
+        return _axis_units(self.grid)
 
     def columns(self) -> list[Column]:
-        ndim, unit = self.grid.ndim, self.grid.unit
-        size, boundary = size_names(ndim)
-        columns = [
-            (size, self(size), f"{unit}^{ndim}"),
-            (boundary, self(boundary), unit if ndim == 2 else f"{unit}^2"),
-        ]
-        columns += zip(
-            [f"centroid_{a}" for a in "zyx"[-ndim:]], self("centroid").T, self.axis_units, strict=True
-        )
-        axes = ("major", "minor") if ndim == 2 else ("major", "middle", "minor")
-        columns += [(f"{name}_axis", values, unit) for name, values in zip(axes, self("axes").T, strict=True)]
-        for channel, values in enumerate(self._intensities.T):
-            columns.append(
-                ("mean_intensity" + (f"_{channel}" if len(self.crop) > 1 else ""), values, "intensity")
-            )
-        return columns
+        return named_columns(self.moments, self.intensities, self.grid)
+
+
+def _axis_units(grid: Grid) -> list[str]:
+    return [grid.unit if grid.placement is None else grid.placement["units"][a] for a in grid.axes]
+
+
+def named_columns(found: Moments, intensities: Array, grid: Grid) -> list[Column]:
+    """Size, boundary, centroid, axes and each channel's mean. Leading axes carry over."""
+    ndim, unit = grid.ndim, grid.unit
+    size, boundary = size_names(ndim)
+    columns = [
+        (size, found.size, f"{unit}^{ndim}"),
+        (boundary, found.boundary, unit if ndim == 2 else f"{unit}^2"),
+    ]
+    centroid = np.moveaxis(found.centroid @ np.linalg.inv(grid.metric), -1, 0)
+    columns += zip([f"centroid_{a}" for a in "zyx"[-ndim:]], centroid, _axis_units(grid), strict=True)
+    axes = ("major", "minor") if ndim == 2 else ("major", "middle", "minor")
+    lengths = np.moveaxis(found.axes, -1, 0)
+    columns += [(f"{name}_axis", values, unit) for name, values in zip(axes, lengths, strict=True)]
+    several = intensities.shape[-1] > 1
+    for channel, values in enumerate(np.moveaxis(intensities, -1, 0)):
+        columns.append(("mean_intensity" + f"_{channel}" * several, values, "intensity"))
+    return columns

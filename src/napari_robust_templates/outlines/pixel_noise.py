@@ -18,6 +18,7 @@ from .band import Band
 _LEAST_NOISE = 0.004  # of the contrast: no real edge follows the model more closely
 _MISFIT_COST = 6.0  # nats by which a patch's residuals must stand out before they count against it
 _WHITE, _TEXTURED = 0.15, 0.45  # neighbouring residuals' correlation in noise alone, and in full texture
+_EXPECTED_PIXELS = 20  # how many pixels a variance known from elsewhere is worth
 _ONE_VARIANCE = np.array([[1.0, 1, 0], [0, 0, 1]])
 _NO_PRIOR = np.full(3, 1e-9)
 
@@ -29,7 +30,7 @@ class PixelNoise:
         # As the kernels read it: the dark, bright and edge variances, the dark level, the contrast, a floor.
         self.parameters = np.array([variance, variance, (0.4 * contrast) ** 2, dark, contrast, self._least])
         self.correlation = self._everywhere = 0.0
-        self._slack = 1.0
+        self._slack, self._expected = 1.0, 0.0
         self.redundancy = 1.0  # how many pixels count as one observation
 
     @property
@@ -44,6 +45,10 @@ class PixelNoise:
         dark, bright, _, _, contrast, _ = self.parameters.tolist()
         return math.sqrt((dark + bright) / 2 * self.correlation) / contrast
 
+    def expect(self, variance: float) -> None:
+        """Draw the darker side's variance towards one that is known from elsewhere."""
+        self._expected = max(variance, self._least)
+
     def allow_for_rounding(self, values: Array) -> None:
         """Where noise is finer than the grey levels, most pixels agree exactly; the rest are no outliers."""
         steps = np.diff(np.sort(values[:: len(values) // 200 + 1]))
@@ -56,6 +61,10 @@ class PixelNoise:
         if totals[kernels.COUNT] < 8:
             return 1.0
         matrix, pull, weight = _scoring_equations(totals, self.parameters)
+        if self._expected:
+            belief = _EXPECTED_PIXELS / max(self._expected, self.parameters[0]) ** 2
+            matrix[0, 0] += belief
+            pull[0] += belief * self._expected
         if self._follows_signal:
             found = solve(matrix, pull, _NO_PRIOR).mean
         else:

@@ -89,20 +89,25 @@ class PixelTerm:
         self._rho, self._profile = setting.rho.table(), ridge_profile() if look.ridge else step_profile()
         self._polarity, self.ridge, self._rho_function = look.polarity, look.ridge, setting.rho
         self._independence = float(setting.scene.independence[setting.channel])
-        side = "bright" if look.polarity[0] >= 0 else "dark"
-        self.description = f"ridge ({side})" if look.ridge else f"levels ({side} inside)"
+        self.description = f"ridge ({self.polarity})" if look.ridge else f"levels ({self.polarity} inside)"
 
         profiles = sighting.profiles[setting.channel]
         self._start_levels(profiles, sighting.seen, signal_noise)
-        self._blur_is_known = setting.blur is not None
-        if setting.blur is None:
+        usual = setting.usual
+        self._blur_is_known = setting.blur is not None or usual is not None
+        if usual is not None:
+            self._noise.expect(usual.noise**2)
+        if setting.blur is not None:
+            self.blur, spreads = setting.blur.copy(), np.full(ndim + 1, _KNOWN_BLUR_SPREAD)
+        elif usual is not None:
+            self.blur = usual.blur.copy()
+            spreads = _BLUR_SPREADS[-ndim - 1 :] * min(usual.blur_spread / _BLUR_SPREADS[-1], 1)
+        else:
             typical = typical_profile(profiles * look.polarity[sighting.seen, None])
             width = (ridge_width if look.ridge else edge_width)(typical) * sighting.stride
             # Lining noisy profiles up on their own steepest points makes the edge look sharper than it is.
             width = math.hypot(width, 1.5 * sighting.jitter)
             self.blur, spreads = np.maximum(width, 0.5 * self._step), _BLUR_SPREADS[-ndim - 1 :]
-        else:
-            self.blur, spreads = setting.blur.copy(), np.full(ndim + 1, _KNOWN_BLUR_SPREAD)
         self._blur_centre, self._blur_precision = np.log(self.blur[-ndim:]), spreads**-2.0
         design, self.owner, self._mode_variances = _level_fields(self._lattice, local_levels)
         self.design, self.nuisance = design.copy(), np.zeros(len(self.owner))
@@ -227,6 +232,15 @@ class PixelTerm:
     @property
     def texture(self) -> float:
         return 0.0 if self.ridge else self._noise.texture
+
+    @property
+    def noise(self) -> float:
+        """The standard deviation on the darker side."""
+        return math.sqrt(self._noise.parameters[0])
+
+    @property
+    def polarity(self) -> str:
+        return "bright" if self._polarity[0] >= 0 else "dark"
 
     @property
     def offset_spread(self) -> float:

@@ -14,7 +14,7 @@ from .refine import Refinement
 from .scene import make_scene
 from .search import Sighting, search
 from .smoothing import Draft, draft_outline
-from .terms import LEAST_BLUR, NoEvidence, Setting
+from .terms import LEAST_BLUR, NoEvidence, Setting, Usual
 from .verdict import support
 
 
@@ -34,6 +34,7 @@ class Problem:
         self.start, self.pins = scene.place(template, self.lattice), scene.from_world(pins)
         self.spectra = options.prior.spectra(self.lattice)
         self.blur: Array | None = None
+        self.usual: dict[int, Usual] = {}  # by channel of the scene
         if options.psf_sigma is not None:
             self.blur = np.ones(3)
             self.blur[-grid.ndim :] = (
@@ -53,7 +54,7 @@ class Problem:
         """Yields the state after each round."""
         sighting = look_closer(self.scene, sighting, draft)
         settings = (
-            Setting(self.scene, c, sighting, self.options.rho, self.blur)
+            Setting(self.scene, c, sighting, self.options.rho, self.blur, self.usual.get(c))
             for c in range(len(self.scene.pixels))
         )
         terms = [self.options.likelihood.term(setting) for setting in settings]
@@ -71,6 +72,10 @@ class Problem:
             state = yield from self.refine(sighting, draft_outline(sighting, self.spectra))
             if support(state).found:
                 return state
+        return (yield from self.stay())
+
+    def stay(self) -> Generator[Refinement, None, Refinement]:
+        """The start itself, bent to the pins."""
         patches, size = self.lattice.patch_basis.shape
         draft = Draft(
             np.zeros(size), int(self.spectra.log_prior.argmax()), np.ones(patches, bool), np.ones(patches), 0

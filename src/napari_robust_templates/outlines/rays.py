@@ -15,6 +15,7 @@ SAMPLES_PER_RADIUS = 28
 _FINEST_STRIDE = 0.45  # pixels
 # A full edge scores 1. A patch pays this times its squared distance from the template, in radii.
 _TIE = 1.5
+_TRESPASS = 6.0  # and this for each radius that it goes into another object
 
 
 class Rays:
@@ -37,18 +38,17 @@ class Rays:
         )
         outward = math.ceil(max([reach + expected.max(), *(0.1 + self.pin_moves)]) / self.stride) + 3
         self.moves = np.arange(-inward, outward + 1) * self.stride
-        profiles = scene.profiles(
-            base + self.moves[0] * fibres,
-            self.stride * fibres,
-            len(self.moves),
-            lattice.patch,
-            len(lattice.hubs),
-        )
+        starts, strides = base + self.moves[0] * fibres, self.stride * fibres
+        profiles = scene.profiles(starts, strides, len(self.moves), lattice.patch, len(lattice.hubs))
         missing = np.isnan(profiles[:, :, 0])
         profiles[missing] = 0
         self.profiles, self.seen = profiles, np.asarray(~missing.all(0))
         self.rows = np.arange(len(self.seen))
         self.fixed_costs = _fixed_costs(self.moves, expected, lattice.room)
+        if scene.taken is not None:
+            hubs, count = lattice.hubs, len(lattice.hubs)
+            taken = scene.taken.profiles(starts[hubs], strides[hubs], len(self.moves), self.rows, count)[0]
+            self.fixed_costs += _TRESPASS * self.stride * np.cumsum(taken > 0.5, 1)
         if lean is not None:
             self.fixed_costs -= lean[:, None] * self.moves
         for patch, move in zip(self.pin_patches, self.pin_moves, strict=True):

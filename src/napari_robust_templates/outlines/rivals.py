@@ -27,7 +27,7 @@ _LEAN = 0.4  # edge scores for each radius moved, at one standard deviation
 
 
 def find_rivals(
-    problem: Problem, fit: Refinement, rng: np.random.Generator
+    problem: Problem, fit: Refinement, rng: np.random.Generator, starts: int = _STARTS
 ) -> Generator[None, None, tuple[list[Refinement], Array]]:
     """The fit, its rivals, and their probabilities. Pauses after each start."""
     if isinstance(fit.terms[0], NoEvidence):
@@ -35,9 +35,9 @@ def find_rivals(
     lattice, ndim = problem.lattice, problem.lattice.ndim
     modes, votes = [fit], [1]
     refined: list[tuple[Array, int]] = []  # each draft that was refined, and the mode it led to
-    for start in range(_STARTS):
+    for start in range(starts):
         yield
-        quantile = NormalDist().inv_cdf((start + 0.5) / _STARTS)
+        quantile = NormalDist().inv_cdf((start + 0.5) / starts)
         motion = np.zeros(lattice.motions.shape[1])
         motion[: ndim + 1] = *rng.normal(0, 0.06, ndim), 0.08 * quantile
         lean = _LEAN * (quantile + lattice.patch_motions[:, :ndim] @ rng.normal(0, 0.5, ndim))

@@ -22,6 +22,7 @@ from .rivals import find_rivals
 from .target import OutlineTarget
 
 MOST_COORDINATES = 2**27
+CROSSED = "Most outlines drawn crossed themselves; start from a template closer to the object's shape."
 _WARM_UP = 60
 _WATCHED_VERTICES = 12
 _TRIES = 4  # sweeps allowed for each draw, when outlines that cross themselves are passed over
@@ -36,11 +37,14 @@ class Preview:
     sizes: Array  # (chains, draws so far) area or volume
 
 
-class _Run:
+class Run:
     """The chains round one mode. Passing over outlines that cross themselves truncates the prior exactly."""
 
-    def __init__(self, state: Refinement, options: SampleOptions, rng: np.random.Generator) -> None:
-        self.state, self.target = state, OutlineTarget(state)
+    def __init__(
+        self, state: Refinement, options: SampleOptions, rng: np.random.Generator, common_error: bool = True
+    ) -> None:
+        """Without `common_error`, the draws leave out `state.offset`."""
+        self.state, self.target, self._offset = state, OutlineTarget(state), state.offset * common_error
         self.chains = Chains(self.target, options.chains, options.temperatures, rng)
         self._waiting: list[list[tuple[Array, Array]]] = [[] for _ in range(options.chains)]
         self.repeats = 0
@@ -58,7 +62,7 @@ class _Run:
     def _advance(self) -> None:
         replicas = self.chains.draw()
         parameters = self.target.parameters(replicas.position, replicas.labels)[0]
-        offsets = self.chains.rng.standard_normal((len(parameters), 1)) * self.state.offset
+        offsets = self.chains.rng.standard_normal((len(parameters), 1)) * self._offset
         parameters[:, -self.state.size :] += offsets
         for waiting, values, labels in zip(self._waiting, parameters, replicas.labels, strict=True):
             draw = self._described(values, self.target.spectra[labels[0]], labels[1:])
@@ -92,7 +96,7 @@ def sample_steps(fit: OutlineFit, options: SampleOptions) -> Steps[OutlinePoster
     modes, chances = yield from reported(rivals, lambda _: Progress("Looking for rival edges", 0.02))
     runs = []
     for count, mode in enumerate(modes):
-        runs.append(_Run(mode, options, rng))
+        runs.append(Run(mode, options, rng))
         yield from _paced(
             runs[-1].chains.warm_up(_WARM_UP), 0.05 + 0.2 * count / len(modes), 0.2 / len(modes)
         )
@@ -125,9 +129,7 @@ def sample_steps(fit: OutlineFit, options: SampleOptions) -> Steps[OutlinePoster
     traces |= {"deviation": facts[..., 0], "visible_share": facts[..., 1:].mean(-1)}
     reasons = fit.verdict.reasons + diagnostics.complaints
     if sum(run.repeats for run in runs) > 0.01 * options.draws:
-        reasons += (
-            "Most outlines drawn crossed themselves; start from a template closer to the object's shape.",
-        )
+        reasons += (CROSSED,)
     kept = kept_draws(options.draws, options.chains, length)
     return OutlinePosterior(
         fit=fit,

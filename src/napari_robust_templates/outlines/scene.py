@@ -31,6 +31,7 @@ class Placement:
     centre: Array
     matrix: Array
     radius: float
+    swell: Array | None = None  # (n, 1) factors on a round lattice's radii, which make it any star's shape
 
     @cached_property
     def cells(self) -> Array:
@@ -40,11 +41,14 @@ class Placement:
 
     @cached_property
     def base(self) -> Array:
-        return np.asarray(self.lattice.points @ self.matrix + self.centre)
+        return np.asarray(self._swollen(self.lattice.points) @ self.matrix + self.centre)
 
     @cached_property
     def fibres(self) -> Array:
-        return np.asarray(self.lattice.directions @ self.matrix)
+        return np.asarray(self._swollen(self.lattice.directions) @ self.matrix)
+
+    def _swollen(self, vectors: Array) -> Array:
+        return vectors if self.swell is None else vectors * self.swell
 
     def outline(self, coefficients: Array) -> Array:
         return np.asarray(self.base + self.fibres * (self.lattice.basis @ coefficients)[:, None])
@@ -58,9 +62,8 @@ class Placement:
             a, b, c = (*motion[ndim + 1 :] / (2 * growth), 0, 0)[:3]
             half = np.array([[0, c, -b], [-c, 0, a], [b, -a, 0]])
             matrix = np.linalg.solve(np.eye(3) - half, np.eye(3) + half) @ matrix  # Cayley's rotation
-        return Placement(
-            self.lattice, self.centre + motion[:ndim] @ self.matrix[-ndim:], matrix, self.radius * growth
-        )
+        centre = self.centre + motion[:ndim] @ self.matrix[-ndim:]
+        return Placement(self.lattice, centre, matrix, self.radius * growth, self.swell)
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,8 @@ class Scene:
     to_world_matrix: Array
     anchor: Array
     unit: float  # the true length of one working unit
+    channels: Array  # which of the crop's channels these are
+    taken: "Scene | None" = None  # 1 where another object lies, which the search does not enter
 
     def from_world(self, points: Array) -> Array:
         return lift((points - self.anchor) @ self.to_working)
@@ -167,9 +172,9 @@ def make_scene(crop: Array, grid: Grid, window: tuple[slice, ...]) -> Scene:
             block *= 1 / spans[channel]
             row[part : part + _BLOCK] = block
         drop_spikes(row.reshape(crop.shape[1:]))
-    ranges, pixels = ranges[spans > 0], pixels.reshape(len(pixels), *(1, *crop.shape[1:])[-3:])
+    channels, pixels = np.flatnonzero(spans > 0), pixels.reshape(len(pixels), *(1, *crop.shape[1:])[-3:])
     if len(distinct := distinct_channels(pixels)) < len(pixels):
-        ranges, pixels = ranges[distinct], pixels[distinct]
+        channels, pixels = channels[distinct], pixels[distinct]
     unit = float(grid.spacing.min())
     step = np.ones(3)
     step[-grid.ndim :] = grid.spacing / unit
@@ -177,10 +182,11 @@ def make_scene(crop: Array, grid: Grid, window: tuple[slice, ...]) -> Scene:
         pixels,
         step,
         np.zeros(3),
-        ranges,
+        ranges[channels],
         independence(pixels),
         grid.inverse * step[-grid.ndim :],
         grid.basis / step[-grid.ndim :, None],
         grid.to_world(np.array([part.start for part in window])),
         unit,
+        channels,
     )

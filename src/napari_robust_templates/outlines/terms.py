@@ -14,6 +14,14 @@ from .search import Sighting
 LEAST_BLUR = 0.3  # pixels; a pixel's own width blurs this much
 
 
+class Usual(NamedTuple):
+    """What other objects in the same image showed in one channel."""
+
+    blur: Array  # (3,) in working units
+    blur_spread: float  # of its logarithm, between objects
+    noise: float  # the standard deviation on the darker side, on the scene's scale
+
+
 @dataclass(frozen=True)
 class Setting:
     """What a likelihood needs to make its term for one channel."""
@@ -23,6 +31,7 @@ class Setting:
     sighting: Sighting
     rho: Rho
     blur: Array | None  # (3,) in working units, if the user knows it
+    usual: Usual | None = None
 
 
 class Linearised(NamedTuple):

@@ -17,6 +17,7 @@ MOTIONS = ("auto", "drift", "trend", "periodic")
 _STEP_SIZES = np.geomspace(1e-3, 3, 22)  # of the typical change between frames
 _LEAST_ERROR = 1e-3  # of that change; keeps the equations well conditioned
 _BANDS = 5
+_ENOUGH_FOR_A_SLOPE = 10
 
 
 class _Differences(NamedTuple):
@@ -79,6 +80,13 @@ class _Smoother:
         return np.asarray(cho_solve_banded((self.roots[:, size], True), pull, check_finite=False)[self.place])
 
 
+def _baseline(times: Array, values: Array, known: Array, motion: str) -> Array:
+    """What the series varies about. A long one may drift about a steady growth."""
+    degree = int(motion == "auto" and np.count_nonzero(known) >= _ENOUGH_FOR_A_SLOPE)
+    times = times - times.mean()
+    return np.asarray(np.polyval(np.polyfit(times[known], values[known], degree), times))
+
+
 def smooth_series(
     times: Array, centre: Array, draws: Array, known: Array, motion: str, rng: np.random.Generator
 ) -> tuple[Array, Array]:
@@ -92,10 +100,11 @@ def smooth_series(
         return centre, draws
     kinds = [_differences(times, kind) for kind in (("drift", "trend") if motion == "auto" else (motion,))]
     for k in range(centre.shape[1]):
-        level, errors = centre[known, k].mean(), draws[:, :, k].std(1)
-        change = np.sqrt((np.diff(centre[known, k]) ** 2).mean() + np.median(errors[known]) ** 2)
+        level, errors = _baseline(times, centre[:, k], known, motion), draws[:, :, k].std(1)
+        steps = np.diff((centre[:, k] - level)[known])
+        change = np.sqrt((steps**2).mean() + np.median(errors[known]) ** 2)
         if not change > 0:
-            centre[:, k], draws[:, :, k] = level, level
+            centre[:, k], draws[:, :, k] = level, level[:, None]
             continue
         values = np.where(known, centre[:, k] - level, 0) / change
         precision = np.where(known, np.maximum(errors / change, _LEAST_ERROR) ** -2.0, 0)
@@ -104,10 +113,10 @@ def smooth_series(
         chances = np.exp(scores - scores.max())
         chances /= chances.sum()
         centre[:, k] = level + change * np.tensordot(chances, [s.means for s in smoothers], 2)
-        own = np.where(known[:, None], draws[:, :, k] - level, 0) / change
+        own = np.where(known[:, None], draws[:, :, k] - level[:, None], 0) / change
         picks = np.searchsorted(np.cumsum(chances), (rng.permutation(own.shape[1]) + 0.5) / own.shape[1])
         for pick in np.unique(picks).tolist():
             kind, size = divmod(pick, len(_STEP_SIZES))
             own[:, picks == pick] = smoothers[kind].smoothed(size, own[:, picks == pick], rng)
-        draws[:, :, k] = level + change * own
+        draws[:, :, k] = level[:, None] + change * own
     return centre, draws

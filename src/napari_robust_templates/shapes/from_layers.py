@@ -106,6 +106,14 @@ def _space(layer: Any, like: Any, plane: Mapping[int, int] | None) -> _Space:
     return _Space(basis, origin, units, free, fixed, channel)
 
 
+def templates_in_plane(layer: Any, like: Any, plane: Mapping[int, int]) -> list[Template]:
+    """One for each shape or point of the layer that lies in `plane`."""
+    fixed = _space(layer, like, plane).fixed
+    firsts = [np.atleast_2d(item)[0] for item in layer.data]
+    items = [k for k, first in enumerate(firsts) if all(abs(first[a] - at) <= 0.5 for a, at in fixed.items())]
+    return [template_from_layer(layer, item=item, like=like, plane=plane) for item in items]
+
+
 def chosen_item(layer: Any, item: int | None = None) -> int:
     """The number of the shape or point meant: `item`, or else the selected one, or else the last."""
     count = len(layer.data)

@@ -94,12 +94,12 @@ class Template(Stored):
     @classmethod
     def circle(cls, centre: Any, radius: float) -> "Template":
         """`centre` is (row, column)."""
-        return cls(_ball(2), Pose(_centre(centre, 2), np.diag(positive_per_axis(radius, 2, "radius"))))
+        return cls(unit_ball(2), Pose(_centre(centre, 2), np.diag(positive_per_axis(radius, 2, "radius"))))
 
     @classmethod
     def sphere(cls, centre: Any, radius: float) -> "Template":
         """`centre` is (z, y, x)."""
-        return cls(_ball(3), Pose(_centre(centre, 3), np.diag(positive_per_axis(radius, 3, "radius"))))
+        return cls(unit_ball(3), Pose(_centre(centre, 3), np.diag(positive_per_axis(radius, 3, "radius"))))
 
     @classmethod
     def ellipse(cls, centre: Any, radii: Any, rotation: Any = None) -> "Template":
@@ -254,7 +254,7 @@ def checked_template(value: Any) -> Template:
 
 
 @cache
-def _ball(ndim: int) -> Shape:
+def unit_ball(ndim: int) -> Shape:
     return Shape(*(meshing.unit_circle(256) if ndim == 2 else meshing.unit_sphere(4)), round=True)
 
 

@@ -1,0 +1,1 @@
+"""Every object in a field, fitted together and followed through time."""

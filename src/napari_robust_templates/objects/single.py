@@ -1,0 +1,166 @@
+"""Fit one object of a field. These functions run in worker processes."""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.errors import Array, InputError
+from ..core.running import finish
+from ..outlines.problem import Problem
+from ..outlines.refine import Refinement
+from ..outlines.terms import LEAST_BLUR, Usual
+from ..outlines.verdict import judge, support
+from ..shapes.template import Pose, Template, unit_ball
+from .blobs import Blob
+from .measuring import Layout, even_normals, mean_errors, measure
+from .records import Fitted, Setup, Task
+from .starts import ellipse_of, enlarged, own_template, swell_of
+
+# A start often comes from this same image, so that it fits well is no evidence that it is exact.
+_LEAST_DEVIATION = 0.02
+_SPILL = 1.5  # blur widths beyond a neighbour's outline that are its light
+UNFITTED = "It could not be fitted, so it stays where it was put: "
+
+
+class Job(NamedTuple):
+    task: Task
+    crop: Array
+    setup: Setup
+
+
+def start_pose(blob: Blob, rough: bool, setup: Setup) -> Pose:
+    pose = ellipse_of(blob, setup.grid)
+    return enlarged(pose, setup.grid, setup.pooled.factor, setup.pooled.margin) if rough else pose
+
+
+def _without_neighbours(job: Job) -> Array:
+    """The fitted channels, missing where a neighbour's light is. A wall that two share is kept."""
+    from scipy.ndimage import maximum_filter
+
+    task, crop, setup = job
+    crop, others = crop[list(setup.fitted_channels)], task.others
+    if others is None or not task.settled or setup.pooled.likelihood.ridge is not False:
+        return crop
+    blur = np.nan_to_num(np.fmin.reduce(setup.pooled.psf_sigma) / setup.grid.spacing, nan=0.7)
+    spill = np.rint(np.minimum(_SPILL * blur, 0.1 * np.array(task.start.shape))).astype(int)
+    return np.where(maximum_filter(others, 2 * spill + 1), np.nan, crop)
+
+
+def _posed(job: Job, crop: Array) -> Problem:
+    task, _, setup = job
+    grid, blob, ndim = setup.grid, task.blob, setup.grid.ndim
+    options = replace(setup.options, likelihood=setup.pooled.likelihood)
+    template = Template(unit_ball(ndim), start_pose(blob, task.rough, setup))
+    problem = Problem(crop, grid, task.box, template, options, task.pins)
+    swell = swell_of(blob, ellipse_of(blob, grid), grid, problem.lattice)
+    if swell is None and (own := own_template(blob, grid)) is not None:
+        return Problem(crop, grid, task.box, own, options, task.pins)
+    problem.start = replace(problem.start, swell=swell)
+    return problem
+
+
+def _informed(job: Job) -> Problem:
+    """The problem, with its neighbours and with what the field has shown."""
+    task, _, setup = job
+    problem, pooled, ndim = _posed(job, _without_neighbours(job)), setup.pooled, setup.grid.ndim
+    scene, spectra = problem.scene, problem.spectra
+    if (others := task.others) is not None:
+        taken = others.astype(np.float32).reshape(1, *scene.pixels.shape[1:])
+        problem.scene = replace(scene, taken=replace(scene, pixels=taken))
+    for own, channel in enumerate(scene.channels):
+        if not math.isnan(pooled.noise[channel]):
+            blur = np.append(np.ones(3 - ndim), pooled.psf_sigma[channel] / scene.unit)
+            blur = np.maximum(np.minimum(blur, problem.start.radius), LEAST_BLUR * scene.step)
+            noise = pooled.noise[channel] / np.ptp(scene.ranges[own])
+            problem.usual[own] = Usual(blur, float(pooled.psf_spread[channel]), float(noise))
+    log_prior = pooled.spectra if len(pooled.spectra) else spectra.log_prior
+    too_small = spectra.amplitudes < min(_LEAST_DEVIATION, spectra.amplitudes.max())
+    problem.spectra = spectra._replace(log_prior=log_prior - 1e3 * too_small)
+    return problem
+
+
+def solved(job: Job) -> tuple[Problem, Refinement, str]:
+    """An object that cannot be fitted stays at its start; the last value then says why."""
+    try:
+        problem = _informed(job)
+        return problem, finish(problem.solve()), ""
+    except (InputError, np.linalg.LinAlgError) as error:
+        shape = tuple(job.task.window[1].tolist())
+        ramp = np.arange(math.prod(shape), dtype=float).reshape(1, *shape)
+        setup = replace(job.setup, options=replace(job.setup.options, psf_sigma=None))
+        solid = replace(job.task, start=np.ones_like(job.task.start))
+        for task in (job.task, solid):  # a mask may be too thin to mesh; its box never is
+            try:
+                problem = _posed(Job(task, ramp, setup), ramp)
+                break
+            except InputError:
+                continue
+        return problem, finish(problem.stay()), str(error)
+
+
+def world_cells(state: Refinement, setup: Setup) -> Array:
+    return setup.grid.index_cells(state.placement.cells)
+
+
+def measured(job: Job, outlines: Array, cells: Array) -> Array:
+    """Only the pixels near the outlines are summed."""
+    task, crop, setup = job
+    index = setup.grid.to_index(outlines).reshape(-1, setup.grid.ndim) - task.window[0]
+    low = np.floor(index.min(0)).astype(int).clip(0, task.window[1] - 1)
+    near = tuple(map(slice, low, np.maximum(np.ceil(index.max(0)).astype(int), low) + 1))
+    return measure(outlines, cells, setup.grid, crop[: setup.measured_channels, *near], task.window[0] + low)
+
+
+def with_pixel_noise(job: Job, blob: Blob, deviations: Array, rng: np.random.Generator) -> Array:
+    errors = mean_errors(job.crop[: job.setup.measured_channels], blob.within(job.task.box))
+    deviations = np.nan_to_num(deviations)
+    noise = errors * rng.standard_normal((len(deviations), len(errors)))
+    deviations[:, Layout(job.setup.grid.ndim).intensities] += noise
+    return deviations.astype(np.float32)
+
+
+def own_rng(task: Task, seed: int) -> np.random.Generator:
+    return np.random.default_rng([seed, *task.key])
+
+
+def described(job: Job, problem: Problem, state: Refinement, failure: str) -> Fitted:
+    """With measures under the Gaussian approximation."""
+    task, _, setup = job
+    scene, lattice, grid = problem.scene, problem.lattice, setup.grid
+    seen, cells = support(state), world_cells(state, setup)
+    vertices = scene.to_world(state.placement.outline(state.coefficients))
+    fibres = state.placement.fibres[:, -grid.ndim :] @ scene.to_world_matrix
+    moves = state.solution.root[-state.size :, -state.size :] @ lattice.basis.T
+    shared = lattice.basis @ state.offset
+    steps = np.vstack([0 * shared, shared, even_normals(state.size) @ moves])
+    values = measured(job, vertices + steps[..., None] * fibres, cells)
+    deviations, rng = values[2:] - values[0], own_rng(task, 0)
+    deviations = rng.permutation(np.vstack([deviations, -deviations]))
+    clearest = max(range(len(state.terms)), key=lambda channel: state.terms[channel].significance)
+    reasons = judge(state, seen, problem.start).reasons
+    spread = np.sqrt((moves**2).sum(0) + shared**2) * np.linalg.norm(fibres @ grid.metric, axis=1)
+    return Fitted(
+        **task.as_fields,
+        vertices=vertices,
+        cells=cells.astype(np.int32),
+        uncertainty=spread.astype(np.float32),
+        reasons=(UNFITTED + failure,) if failure else reasons,
+        found=seen.found,
+        bridged=False,
+        supported=float(seen.share),
+        roughness=float(seen.roughness),
+        contrast=float(seen.typical * np.ptp(scene.ranges[clearest])) * seen.found,
+        estimate=values[0],
+        deviations=with_pixel_noise(job, Blob.inside(vertices, cells, grid), deviations, rng),
+        common=np.nan_to_num(values[1] - values[0]),
+        probability=np.zeros((0,) * grid.ndim, np.uint8),
+        envelope=np.zeros((0, 0, grid.ndim), np.float32),
+        rhat=math.nan,
+        ess=math.nan,
+    )
+
+
+def fit_object(job: Job) -> Fitted:
+    return described(job, *solved(job))

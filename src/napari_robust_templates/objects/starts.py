@@ -1,0 +1,97 @@
+"""From a rough mask to where its fit starts.
+
+Most masks are stars: an ellipse whose radius swells and shrinks with direction. All stars of a size share one
+lattice, which makes a thousand of them cheap. Any other mask gets a template of its own.
+"""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from ..core.errors import Array, InputError
+from ..core.grid import Grid
+from ..core.rays import sample_rays
+from ..shapes.lattice import Lattice
+from ..shapes.mesh import ball_radius, lift
+from ..shapes.template import Pose, Template
+from .blobs import Blob
+
+LEAST_RADIUS = 1.5  # pixels
+_MOST_ELONGATION = 5.0
+_RAY = np.arange(0.02, 2.2, 0.04)  # radii
+_KEPT_WAVES = 5  # round a star; finer detail of a rough mask is its noise
+_BEYOND_BORDER = 0.25  # radii that a mask is taken to go on for, where the image cuts it
+_LEAST_STAR_SHARE = 0.88
+
+
+def ellipse_of(blob: Blob, grid: Grid) -> Pose:
+    """With the mask's centre, size and second moments."""
+    index, ndim = np.argwhere(blob.mask), grid.ndim
+    centre, to_true = index.sum(0) / len(index), grid.basis @ grid.metric
+    offsets = index - centre
+    variances, axes = np.linalg.eigh(
+        to_true.T @ (offsets.T @ offsets / len(index) + np.eye(ndim) / 12) @ to_true
+    )
+    radii = np.sqrt(np.maximum(variances, variances[-1] / _MOST_ELONGATION**2))
+    radii *= ball_radius(len(index) * abs(np.linalg.det(to_true)) / math.prod(radii), ndim)
+    radii = np.maximum(radii, LEAST_RADIUS * grid.spacing.min())
+    return Pose(grid.to_world(centre + blob.corner), (axes * radii) @ axes.T @ np.linalg.inv(grid.metric))
+
+
+def true_radius(pose: Pose, grid: Grid) -> float:
+    return float(abs(np.linalg.det(pose.matrix @ grid.metric)) ** (1 / grid.ndim))
+
+
+def enlarged(pose: Pose, grid: Grid, factor: float, margin: float) -> Pose:
+    """Each radius times `factor`, plus the true length `margin`; never under half of what it was."""
+    margin = (
+        max(margin, -0.5 * float(np.linalg.eigvalsh(pose.matrix @ grid.metric)[0])) if margin < 0 else margin
+    )
+    return Pose(pose.centre, factor * pose.matrix + margin * np.linalg.inv(grid.metric))
+
+
+@lru_cache(maxsize=24)
+def _smoother(lattice: Lattice) -> tuple[Array, Array]:
+    modes = lattice.modes[:, lattice.eigenvalues < (1.8 * _KEPT_WAVES) ** 2]
+    gains = 1 / (1 + (lattice.eigenvalues[: modes.shape[1]] / _KEPT_WAVES**2) ** 3)
+    return modes * gains, np.linalg.pinv(modes)
+
+
+def swell_of(blob: Blob, pose: Pose, grid: Grid, lattice: Lattice) -> Array | None:
+    """(n, 1) the mask's radius along each of a round lattice's directions; None if it is no star."""
+    steps = lift(lattice.points[:, -grid.ndim :] @ pose.matrix @ grid.inverse)
+    centre, count = grid.to_index(pose.centre), len(steps)
+    padded = np.zeros(np.add(blob.mask.shape, 2), np.float32)
+    padded[(slice(1, -1),) * grid.ndim] = blob.mask
+    starts = lift(centre - blob.corner + 1) + _RAY[0] * steps
+    pixels, stride = padded.reshape((1, *padded.shape)[-3:]), _RAY[1] - _RAY[0]
+    inside = np.nan_to_num(sample_rays(pixels, starts, stride * steps, len(_RAY), np.arange(count), count))
+    # Holes, such as a threshold leaves in a dim centre, are not part of the outline.
+    filled = np.maximum.accumulate(inside[:, ::-1], 1)[:, ::-1]
+    radii = stride * filled.sum(1)
+    smooth, project = _smoother(lattice)
+    smoothed = (smooth @ (project @ radii)).clip(0.3, None)
+    share = (np.minimum(radii, smoothed) ** grid.ndim).sum() / (
+        np.maximum(radii, smoothed) ** grid.ndim
+    ).sum()
+    solid = (inside @ _RAY ** (grid.ndim - 1)).sum() / ((filled @ _RAY ** (grid.ndim - 1)).sum() + 1e-12)
+    if min(share + 0.1, solid) < _LEAST_STAR_SHARE and min(blob.mask.shape[-2:]) >= 8:
+        return None
+    ends = centre + radii[:, None] * steps[:, -grid.ndim :]
+    at_border = (abs(ends + 0.5) < 0.75) | (abs(ends + 0.5 - grid.shape) < 0.75)
+    if at_border.any():
+        smoothed = (smooth @ (project @ (radii + _BEYOND_BORDER * at_border.any(1)))).clip(0.3, None)
+    return np.asarray(smoothed[:, None])
+
+
+def own_template(blob: Blob, grid: Grid) -> Template | None:
+    """The mask's outer wall, if it is thick enough to have one."""
+    from scipy.ndimage import binary_fill_holes
+
+    try:
+        traced = Template.from_mask(binary_fill_holes(blob.mask), grid.spacing)
+    except InputError:
+        return None
+    centre = grid.to_world(traced.centre / grid.spacing + blob.corner)
+    return Template(traced.shape, Pose(centre, traced.pose.matrix @ (grid.basis / grid.spacing[:, None])))
