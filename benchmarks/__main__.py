@@ -2,17 +2,19 @@
 
 import argparse
 from importlib import import_module
+from inspect import signature
 from pathlib import Path
 
 NAMES = (
     *("fitting", "sampling", "calibration", "scaling", "starting", "widgets"),
     *("matching", "match_calibration", "gels", "tagging", "tag_calibration"),
     *("training", "templates"),
+    *("objects", "following"),
 )
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(NAMES)}; all by default")
-parser.add_argument("--data", type=Path, metavar="FOLDER", help="real data for training; see training.py")
+parser.add_argument("--data", type=Path, metavar="FOLDER", help="real data; see each benchmark")
 arguments = parser.parse_args()
 names = arguments.names or NAMES
 if not set(names) <= set(NAMES):
@@ -22,7 +24,7 @@ if arguments.data and not arguments.data.is_dir():
 for name in names:
     print(f"\n## {name}")
     rows, columns = import_module(f"benchmarks.{name}").rows, []
-    for row in rows(arguments.data) if name == "training" else rows():
+    for row in rows(arguments.data) if "data" in signature(rows).parameters else rows():
         if set(row) != set(columns):
             columns = list(row)
             print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
