@@ -45,6 +45,8 @@ _HOMES = {
     "TagTracks": "tagging.result",
     "TagPosterior": "tagging.posterior",
     "TagStack": "tagging.stack",
+    "measure_ventricle": "cardiac.ventricles",
+    "Ventricle": "cardiac.result",
     "Verdict": "core.results",
     "read_image": "io",
     "read_images": "io",

@@ -17,6 +17,7 @@ _HOMES = (
     "tagging.posterior",
     "tagging.stack",
     "gels.result",
+    "cardiac.result",
 )
 
 
