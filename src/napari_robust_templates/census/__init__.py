@@ -1,0 +1,1 @@
+"""Count and place objects with no starts, by reversible-jump MCMC."""
