@@ -40,6 +40,11 @@ class Cavity:
     def contrast(self) -> float:
         return self.blood - self.muscle
 
+    @property
+    def quality(self) -> float:
+        """High for a bright, solid, enclosed pool. The whole heart is bright too, but has walls within."""
+        return self.contrast * self.enclosed**2 * max(1 - self.dents / (np.pi * self.size**2), 0) ** 3
+
 
 def grain_of(spacing: Array, radius: float) -> float:
     """The finest detail worth looking at: a pixel, unless the image is very finely sampled."""

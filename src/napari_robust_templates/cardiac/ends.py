@@ -38,17 +38,35 @@ def base_position(
 
     `muscular` is each slice's share by its own walls, and `usable` says whose image can be judged.
     """
-    step, position = -sections.towards_apex, 0.0
-    numbers = np.arange(firm + step, len(muscular) if step > 0 else -1, step)
-    last, whole = firm, usable & (muscular > WHOLE)
-    for place, number in enumerate(numbers.tolist()):
-        followed = whole[numbers[place + 1 :][: 1 if usable[number] else 2]].any()
-        if whole[number]:
+    step, position, last = -sections.towards_apex, 0.0, firm
+    numbers = list(range(firm + step, len(muscular) if step > 0 else -1, step))
+
+    def share(number: int) -> float:
+        seen = usable[number] and sections.radii[frame, last].any()
+        return _wall_goes_on(stack, sections, frame, last, number) if seen else float(muscular[number])
+
+    def whole(number: int) -> bool:
+        return bool(usable[number] and muscular[number] > WHOLE and share(number) > 0.35)
+
+    for place, number in enumerate(numbers):
+        if whole(number):
             position, last = place + float(muscular[number]), number
-        elif not followed:
-            seen = usable[number] and sections.radii[frame, last].any()
-            return place + (_wall_goes_on(stack, sections, frame, last, number) if seen else 0.0)
+        elif not any(map(whole, numbers[place + 1 :][: 1 if usable[number] else 2])):
+            part = share(number) if usable[number] else 0.0
+            if part < 0.9:
+                return position + part
+            position = place + part  # the wall goes on, though the cavity was lost
     return position
+
+
+def steadied(positions: Array, sizes: Array, judged: Array) -> Array:
+    """The base descends as the cavity empties, so no frame strays far from a line in the cavity's size."""
+    x, y = sizes[judged], positions[judged]
+    rises, runs = y[:, None] - y, x[:, None] - x
+    apart = runs > 0.3 * np.ptp(x)
+    slope = max(float(np.median(rises[apart] / runs[apart])), 0) if apart.any() else 0.0
+    line = (slope * sizes + np.median(y - slope * x)).clip(y.min(), y.max())
+    return np.asarray(line + judged * (positions - line).clip(-0.25, 0.25))
 
 
 def _wall_goes_on(
@@ -56,10 +74,12 @@ def _wall_goes_on(
 ) -> float:
     """The share of slice `number` that is ventricle, by its level where slice `last` has its wall."""
     centre, (inner, outer) = sections.centres[frame, last], sections.radii[frame, last]
+    # Breath-holds shift slices, so the wall is looked for round this slice's own pool, if it has one.
+    own = sections.centres[frame, number] if sections.radii[frame, number].any() else centre
     depth, planes = float(np.median(outer - inner)), [plane_at(stack, (frame, k)) for k in (last, number)]
     muscle, level = (
-        profiles(plane, stack.spacing, centre, inner + 0.3 * depth, 0.1 * depth, 5).mean(1)
-        for plane in planes
+        profiles(plane, stack.spacing, at, inner + 0.3 * depth, 0.1 * depth, 5).mean(1)
+        for plane, at in zip(planes, (centre, own), strict=True)
     )
     blood = profiles(planes[0], stack.spacing, centre, 0.3 * inner, 0.1 * float(inner.mean()), 5).mean(1)
     if not (known := np.isfinite(muscle + level + blood)).any():
@@ -68,6 +88,19 @@ def _wall_goes_on(
     brighter = (level - usual) / max(np.median(blood[known]) - usual, 1e-6)
     darker = 2 * (usual - level) / max(usual - air, 1e-6) - 0.7  # lung, where a small atrium leaves room
     return float(share_of(np.median(1 - np.maximum(brighter, darker)[known])))
+
+
+def opens_into_blood(stack: ShortAxisStack, sections: VentricleSections, frame: int, base: int) -> bool:
+    """Whether the slice beyond `base` has the atrium's blood where the cavity was."""
+    centre, (inner, outer) = sections.centres[frame, base], sections.radii[frame, base]
+
+    def level(number: int, radii: Array) -> float:
+        values = profiles(plane_at(stack, (frame, number)), stack.spacing, centre, radii, stack.pixel / 4, 2)
+        return float(np.median(np.nan_to_num(values)))
+
+    below = int(np.clip(base + sections.towards_apex, 0, stack.shape[1] - 1))
+    blood, muscle = level(below, 0.4 * inner), level(below, (inner + outer) / 2)
+    return level(base - sections.towards_apex, 0.4 * inner) > muscle + 0.3 * (blood - muscle)
 
 
 def apex_caps(sections: VentricleSections, gap: float) -> tuple[Array, Array]:

@@ -85,7 +85,7 @@ class Follower:
         tries = [self._find(place, centre, scale * radius, 0.7) for scale in (1, 0.7, 1.4)]
         tries = [self._find(place, own.centre, own.size, 0.4) for own in tries if own]
         around = [own for own in tries if own and np.linalg.norm(own.centre - centre) < own.size]
-        return max(around, key=lambda own: own.contrast * own.enclosed**2, default=None)
+        return max(around, key=lambda own: own.quality, default=None)
 
     def _enter(self, number: int, guide: int) -> int | None:
         """Finds the cavity in a new slice, where it is pinned or else fullest. Returns that frame."""
@@ -94,7 +94,7 @@ class Follower:
         pinned = [e.frame for e in self.edits if e.point and e.slice == number and e.wall == "inner"]
         for frame in [*pinned, *frames[:2]]:
             near = self._nearest(frame, guide)
-            self.ceiling = self._ceiling(frame, number, guide)
+            self.ceiling = self._ceiling(number, guide)
             sizes = np.minimum(near.size * np.array([0.95, 0.65, 0.4]), 0.8 * self.ceiling)
             tries = [self._near((frame, number), near, size, 0.5) for size in np.unique(sizes).tolist()]
             if kept := [own for own in tries if own]:
@@ -102,18 +102,25 @@ class Follower:
                 return frame
         return None
 
-    def _tapers(self, number: int) -> bool:
-        sizes = [own.size for (_, slice), own in self.found.items() if slice == number]
-        return max(sizes) < 0.8 * max(own.size for own in self.found.values())
+    def _widest(self, number: int | None = None) -> float:
+        """The cavity's greatest radius in that slice, or so far in any."""
+        return max((own.size for (_, k), own in self.found.items() if number in (k, None)), default=0.0)
 
-    def _ceiling(self, frame: int, number: int, guide: int) -> float:
-        """Near the apex, areas fall ever faster. A larger pool there is the fat round the heart's tip."""
-        before = frame, guide - int(np.sign(number - guide))
-        if not self._tapers(guide) or before not in self.found:
+    def _tapers(self, number: int) -> bool:
+        return self._widest(number) < 0.8 * self._widest()
+
+    def _ceiling(self, number: int, guide: int) -> float:
+        """Areas are concave along a ventricle. A larger pool is fat, or the whole heart against the lung."""
+        step, last = int(np.sign(number - guide)), self._widest(guide)
+        before = self._widest(guide - step) or self._widest(guide - 2 * step)
+        if not before:  # the guide is the start, which may lie near the apex
             return np.inf
-        last, fullest = self._nearest(frame, guide).size, max(own.size for own in self.found.values())
-        expected = 2 * last**2 - self.found[before].size ** 2
-        return float(np.sqrt(max(expected + 0.2 * fullest**2, 0)))
+        expected, fullest = 2 * last**2 - before**2, self._widest() ** 2
+        if last < before and last**2 < 0.12 * fullest:  # the apex's cap stands for what little is left
+            return 0.0
+        if self._tapers(guide) and last < before:
+            return float(np.sqrt(max(expected + 0.2 * fullest, 0)))
+        return float(np.sqrt(max(expected, last**2) + 0.4 * fullest))
 
     def _nearest(self, frame: int, number: int) -> Cavity:
         frames = (t for t in self._frames if (t, number) in self.found)

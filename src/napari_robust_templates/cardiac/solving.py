@@ -9,7 +9,7 @@ from ..core.errors import Array
 from ..core.results import Verdict
 from ..core.running import Progress, Steps
 from .bridging import borrow, smooth_slice, smoothed
-from .ends import WHOLE, base_position, share_of, towards_apex
+from .ends import WHOLE, base_position, share_of, steadied, towards_apex
 from .following import Follower, pins_at, plane_at
 from .options import WALLS, VentricleEdit, VentricleOptions
 from .rings import RAYS, through_pins
@@ -62,7 +62,7 @@ class _Assembly:
         from scipy.ndimage import gaussian_filter1d
 
         cavities, sections, signs = self.follower.found, self.sections, self.signs
-        scale = max(cavities.values(), key=lambda own: own.size * own.contrast * own.enclosed**2)
+        scale = max(cavities.values(), key=lambda own: own.size * own.quality)
 
         def wall_in(number: int, frames: list[int], thickness: float | None) -> Wall:
             places = [(frame, number) for frame in frames]
@@ -94,6 +94,10 @@ class _Assembly:
             self.closed[at] = 1 - gaussian_filter1d(opened + 0.0, 0.7, axis=1, mode="wrap")
             signs.seen[at], signs.opened[at] = wall.seen, opened.mean(1)
             yield
+        # Lung is dark too, but has no outer edge.
+        signs.muscular[:] *= np.interp(
+            signs.seen / (np.median(signs.seen[self.found]) + 1e-9), [0.35, 0.6], [0, 1]
+        )
         signs.muscular[self.pinned & self.found] = 1
 
     def _extent(self) -> None:
@@ -103,19 +107,21 @@ class _Assembly:
         step = towards_apex(self.sections, self.found, muscular)
         self.sections = sections = replace(self.sections, towards_apex=step)
         # The base is measured from a wide slice that is ventricle throughout the cycle.
-        worth = (muscular * usable).mean(0) ** 4 * sections.areas[..., 0].max(0) + 1e-300 * usable.any(0)
+        areas = sections.areas[..., 0]
+        worth = (muscular * self.signs.seen * usable).mean(0) ** 3 * areas.max(0) + 1e-300 * usable.any(0)
         firm = int(worth.argmax())
         depth = step * (self.numbers - firm)
         clear = self.allowed & ~self.rejected & ~blank
         base = np.array(
             [base_position(self.stack, sections, muscular[t], clear[t], t, firm) for t in range(len(clear))]
         )
-        edge = np.isin(depth, [-np.ceil(base.max()) - 1, *range(-int(np.ceil(base.max())), 0)])
-        judged = ~(blank[:, edge & ~blank.all(0)].any(1) | blank[:, firm])
+        judged = usable[:, firm] & ~blank[:, (depth < 0) & (depth >= -base.max() - 1) & ~blank.all(0)].any(1)
         if judged.sum() >= 4:
-            errors = np.full((len(base), 1), 0.12)
-            smooth = smoothed(self.times, base[:, None], errors, judged, self.periodic)[0][:, 0]
-            base = smooth.clip(base[judged].min(), base[judged].max())
+            sizes = np.interp(self.times, self.times[usable[:, firm]], areas[usable[:, firm], firm])
+            base = steadied(base, sizes, judged)
+            errors = np.full((len(base), 1), 0.1)
+            smooth = smoothed(self.times, base[:, None], errors, np.isfinite(base), self.periodic)[0][:, 0]
+            base = smooth.clip(base.min(), base.max())
         elif judged.any():
             base = np.interp(self.times, self.times[judged], base[judged])
         shares = (base[:, None] + depth + 1).clip(0, 1)
@@ -126,7 +132,9 @@ class _Assembly:
         shares[(depth > last[:, None]) | (shares < 0.05) | ~self.allowed] = 0
         shares[self.pinned & usable] = 1
         sections.shares[:] = shares * usable.any()
-        valve = (depth < 0) & (depth < 1 - base[:, None]) & (muscular <= WHOLE)
+        valve = (
+            (depth < 0) & (depth < 1 - base[:, None]) & (muscular <= WHOLE) & (self.found | (shares < 0.95))
+        )
         states = np.select([self.rejected, blank, valve, self.found], [REJECTED, BLANK, VALVE, FOUND], LOST)
         sections.states[:] = np.where((shares > 0) | self.rejected, states, OUTSIDE)
 

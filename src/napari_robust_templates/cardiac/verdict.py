@@ -6,8 +6,8 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.results import Verdict
-from .ends import apex_caps
-from .sections import BLANK, FOUND, LOST, VentricleSections
+from .ends import apex_caps, opens_into_blood
+from .sections import BLANK, FOUND, LOST, REJECTED, VentricleSections
 from .stack import ShortAxisStack
 
 NO_CAVITY = "No bright cavity was found at the start. Put the circle on the left ventricle's blood."
@@ -86,6 +86,11 @@ def _ends(
     full, radius = int(volumes.argmax()), np.sqrt(areas.max() / np.pi)
     if np.ptp(shares.sum(1)) * stack.gap > 1.2 * radius + stack.gap:
         reasons.append("The ventricle's length changes too much through the cycle; an end was lost.")
+    # From the widest slice outwards a ventricle only narrows, give or take the tracing's error.
+    widths = np.sqrt(areas[full, shares[full] > 0.5] / np.pi)
+    hull = np.minimum(np.maximum.accumulate(widths), np.maximum.accumulate(widths[::-1])[::-1])
+    if len(widths) > 3 and ((hull - widths).max() > 0.2 * radius or np.sort(widths)[-2] < 0.8 * radius):
+        reasons.append("The cavity's width is uneven from slice to slice. Pin or reject the odd one.")
     left_out = (signs.muscular > 0.9) & (shares + sections.states == 0)
     if left_out.sum() > len(shares) // 3:
         reasons.append(f"A muscular ring lies beyond the base, in {_where(left_out)}. Pin it, or reject it.")
@@ -104,10 +109,15 @@ def _ends(
     base = np.flatnonzero(shares[full])[:: sections.towards_apex][0]
     beyond = base - sections.towards_apex
     whole = shares[full, base] > 0.9 and signs.opened[full, base] < 0.05
+    shown = beyond in range(shares.shape[1]) and sections.states[full, beyond] != REJECTED
     if whole and beyond not in range(shares.shape[1]):
         reasons.append(
             f"The stack ends at slice {base} with the wall still whole, so the base may be missing. "
             "To measure these slices as they are, give `slices`."
+        )
+    elif shown and not opens_into_blood(stack, sections, full, base):
+        reasons.append(
+            f"Slice {beyond} shows no blood, so the base may lie beyond it. Reject it, or give `slices`."
         )
     elif shares[full].sum() * stack.gap < 2 * radius:
         reasons.append("The ventricle is shorter than it is wide, so it was lost early. Pin the next slice.")
