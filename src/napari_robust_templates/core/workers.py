@@ -10,7 +10,7 @@ import os
 import time
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, wait
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -30,10 +30,14 @@ def _each(work: Callable[[S], T], items: list[S]) -> list[T]:
 
 class _Workers:
     def __init__(self, count: int) -> None:
+        self.count = count
+        self._trials: dict[Any, list[Future[Any]]] = {}
+
+    @cached_property
+    def pool(self) -> Any:
         from loky import ProcessPoolExecutor
 
-        self.count, self.pool = count, ProcessPoolExecutor(count, timeout=_IDLE, env=_ONE_THREAD)
-        self._trials: dict[Any, list[Future[Any]]] = {}
+        return ProcessPoolExecutor(self.count, timeout=_IDLE, env=_ONE_THREAD)
 
     def submit(self, work: Callable[[S], T], items: list[S]) -> Future[list[T]]:
         try:
@@ -57,11 +61,11 @@ def _workers(process: int, count: int) -> _Workers:
 
 
 def each_in_workers(
-    work: Callable[[S], T], items: Iterable[S], upcoming: int
+    work: Callable[[S], T], items: Iterable[S], total: int, upcoming: int = 0
 ) -> Generator[int, None, list[T]]:
     """`work`, a module's function, of each item, in order. Yields how many are done.
 
-    `items` is read as it is needed. `upcoming` counts them, and any like them that will soon follow.
+    The `total` items are read as they are needed. `upcoming` is the caller's whole work, counted in such items.
     """
     count = 0 if multiprocessing.current_process().daemon else min(thread_count() - 1, _MOST_WORKERS)
     waiting, results, times = enumerate(items), dict[int, T](), list[float]()
@@ -82,10 +86,10 @@ def each_in_workers(
             results[number] = work(item)
             times = [*times[-4:], time.perf_counter() - began]
             usual = sorted(times)[(len(times) - 1) // 2]
-            if count and len(times) > 1 and (workers or usual * (upcoming - number) > _WORTHWHILE):
+            if count and len(times) > 1 and (workers or usual * (max(total, upcoming) - number) > _WORTHWHILE):
                 workers = workers or _workers(os.getpid(), count)
                 collect()
-                size = max(min(int(_BATCH / usual), (upcoming - number) // (4 * count)), 1)
+                size = max(min(int(_BATCH / usual), (total - number) // (4 * count)), 1)
                 while len(sent) < 2 * workers.warm(work, item) and (batch := list(islice(waiting, size))):
                     sent[workers.submit(work, [item for _, item in batch])] = batch
             yield len(results)

@@ -9,13 +9,12 @@ from typing import TypeVar
 import numpy as np
 
 from ..core.errors import Array
-from ..core.grid import Grid
 from ..core.results import Verdict
 from ..core.running import Progress, Steps
 from ..shapes.mesh import ball_radius
-from .blobs import Blob, shared, whole
+from .blobs import Blob
 from .measuring import Layout
-from .overlaps import Wall, depths_inside, parted
+from .overlaps import Wall, parted
 from .records import Fitted, Setup
 from .single import Job, measured
 from .smoothing import smoothed_track
@@ -23,6 +22,7 @@ from .tiles import Pixels
 
 T = TypeVar("T")
 _MOST_YIELDED = 0.25  # of its size
+_MOST_CONTACT = 0.33  # half a disc has 0.39
 _DOUBTED = 0.5  # no outline in doubt has a higher confidence
 
 
@@ -35,18 +35,26 @@ class Piece:
     estimate: Array
     deviations: Array
     yielded: float = 0.0  # the share of its size that it gave up to its neighbours
+    contact: float = 0.0  # the largest share of it that meets one neighbour, with no wall to show where
+    holes: list["Piece"] = field(default_factory=list)  # other objects that lie within it
     blob: Blob = field(init=False)
 
     @property
     def wall(self) -> Wall:
-        return Wall(self.vertices, self.fit.cells, self.fit.uncertainty)
+        return Wall(
+            self.vertices, self.fit.cells, self.fit.uncertainty, len(self.fit.pins) > 0, self.fit.flooded
+        )
 
     @property
     def verdict(self) -> Verdict:
-        shares = (
-            f"{self.yielded:.0%} of its fit lay within another object; the two may be one, or be swapped."
-        )
-        return Verdict(self.fit.reasons + (shares,) * (self.yielded > _MOST_YIELDED))
+        reasons = self.fit.reasons
+        if self.yielded > _MOST_YIELDED:
+            reasons += (f"{self.yielded:.0%} of its fit lay within another object; the two may be one.",)
+        elif self.contact > _MOST_CONTACT:
+            reasons += (
+                f"{self.contact:.0%} of its outline lies against one other object; the two may be one.",
+            )
+        return Verdict(reasons)
 
     @property
     def confidence(self) -> float:
@@ -82,8 +90,12 @@ def assembled(
         for piece in frame:
             piece.blob = Blob.inside(piece.vertices, piece.fit.cells, grid)
         yield Progress("Parting neighbours", 0.98)
-        moved = yield from parted([piece.wall for piece in frame], [piece.blob for piece in frame], grid)
-        for number, vertices in moved.items():
+        parting = yield from parted([piece.wall for piece in frame], [piece.blob for piece in frame], grid)
+        for number, contact in parting.contact.items():
+            frame[number].contact = 0.0 if setup.tissue or frame[number].wall.pinned else contact
+        for outer, inner in parting.nested:
+            frame[outer].holes.append(frame[inner])
+        for number, vertices in parting.moved.items():
             _retreat(frame[number], vertices, setup, pixels)
             yield Progress("Parting neighbours", 0.99)
     return pieces
@@ -102,25 +114,9 @@ def _retreat(piece: Piece, vertices: Array, setup: Setup, pixels: Pixels) -> Non
     piece.blob = Blob.inside(vertices, fit.cells, setup.grid)
 
 
-def paint(labels: Array, pieces: Sequence[Piece], grid: Grid) -> None:
-    """One frame's labels, in place. A pixel that two still claim goes to the one that holds it deeper."""
-    painted = defaultdict(list)
-    for piece in pieces:
-        target, source = shared(whole(grid.shape), piece.blob.box)
-        mask, there = piece.blob.mask[source], labels[target]
-        contested = mask & (there != 0)
-        if contested.any():
-            mask, index = mask.copy(), np.argwhere(contested)
-            points = grid.to_world(index + [part.start for part in target])
-            own, holders = depths_inside(points, piece.wall, grid), there[contested]
-            for holder in np.unique(holders).tolist():
-                theirs = np.max([depths_inside(points, wall, grid) for wall in painted[holder]], 0)
-                mask[tuple(index[(holders == holder) & (theirs > own)].T)] = False
-        there[mask] = piece.fit.id
-        painted[piece.fit.id].append(piece.wall)
-
-
 def measures_of(row: Sequence[Piece], layout: Layout) -> Array:
-    """(2 + draws, measures) of one object: the estimate; that with the common error; and the draws without."""
-    values = np.array([p.estimate + np.vstack([0 * p.fit.common, p.fit.common, p.deviations]) for p in row])
-    return values[0] if len(row) == 1 else layout.joined(values)
+    """(2 + draws, measures) of one object: the estimate; that with the common error; the draws without it."""
+    parts = [*row, *(hole for piece in row for hole in piece.holes)]
+    values = np.array([p.estimate + np.vstack([0 * p.fit.common, p.fit.common, p.deviations]) for p in parts])
+    values[len(row) :, :, 0] *= -1
+    return values[0] if len(parts) == 1 else layout.joined(values)

@@ -73,6 +73,27 @@ class Blob(NamedTuple):
     def within(self, box: Box) -> Array:
         return painted([self], box)
 
+    def lies_within(self, shape: Sequence[int], rim: int = 0) -> bool:
+        """Whether its box keeps `rim` pixels from the border of an image of this shape."""
+        return all(
+            rim <= part.start and part.stop <= size - rim for part, size in zip(self.box, shape, strict=True)
+        )
+
+    def cut_to(self, shape: Sequence[int]) -> "Blob":
+        own = shared(self.box, whole(shape))[0]
+        return Blob(self.mask[own], self.corner + corner_of(own))
+
+    def trimmed(self) -> "Blob":
+        index = np.argwhere(self.mask)
+        return Blob(
+            self.mask[tuple(map(slice, index.min(0), index.max(0) + 1))].copy(), self.corner + index.min(0)
+        )
+
+    def holds(self, other: "Blob") -> bool:
+        """Whether most of the other lies within this one."""
+        overlap = self.overlap(other)
+        return overlap > 0 and overlap > 0.7 * np.count_nonzero(other.mask)
+
     def overlap(self, other: "Blob") -> int:
         own, theirs = shared(self.box, other.box)
         return int(np.count_nonzero(self.mask[own] & other.mask[theirs]))
@@ -92,7 +113,7 @@ class Crowd:
 
     def __init__(self, blobs: Sequence[Blob]) -> None:
         self.blobs, self._boxes = blobs, [blob.box for blob in blobs]
-        sizes = np.array([blob.mask.shape for blob in blobs] or [[1]])
+        sizes = np.array([blob.mask.shape for blob in blobs] or [(1,)])
         self._sides = (
             np.maximum(2 * np.median(sizes, 0), np.maximum(sizes.max(0) / 16, 8)).astype(int).tolist()
         )

@@ -45,5 +45,4 @@ def daughters_of(
     middle = Blob(masks[0] | masks[1], corner_of(box)).centre
     if np.linalg.norm((middle - mother.centre) * spacing) > _OFF_CENTRE * radius:
         return []
-    boxes = [ndimage.find_objects(mask.astype(np.uint8))[0] for mask in masks]
-    return [Blob(mask[own], corner_of(box) + corner_of(own)) for mask, own in zip(masks, boxes, strict=True)]
+    return [Blob(mask, corner_of(box)).trimmed() for mask in masks]

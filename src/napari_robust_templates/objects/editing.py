@@ -46,10 +46,21 @@ class Editor:
             == (piece.fit.id, piece.fit.piece, 1)
         ]
 
-    def _fit(self, blob: Blob, rough: bool, pins: Array) -> Fitted:
-        fit = self._piece.fit
-        task = self._field.task(Start(fit.id, fit.piece, blob, rough), fit.frame, self._crowd, -1, True, pins)
+    def _fit(self, start: Start, pins: Array) -> Fitted:
+        task = self._field.task(start, self._piece.fit.frame, self._crowd, -1, pins)
         return fit_object(self._field.job(task))
+
+    def _start(self, blob: Blob) -> Start:
+        return Start.at(self._piece.fit.id, self._piece.fit.piece, blob, self._grid)
+
+    @property
+    def _own_start(self) -> Start:
+        fit = self._piece.fit
+        return (
+            self._start(self._piece.blob)
+            if fit.bridged
+            else Start(fit.id, fit.piece, fit.blob, fit.pose, fit.expected, fit.flooded)
+        )
 
     def _check_near(self, point: Array, name: str) -> None:
         inside = np.linalg.norm((point - self._pose.centre) @ np.linalg.inv(self._pose.matrix))
@@ -68,8 +79,7 @@ class Editor:
         self._check_near(point, "point")
         if len(fit.pins) >= MOST_PINS:
             raise InputError(f"point: an outline may have at most {MOST_PINS} pins.")
-        start = (self._piece.blob, False) if fit.bridged else (fit.blob, fit.rough)
-        return self._fit(*start, np.vstack([fit.pins, point]))
+        return self._fit(self._own_start, np.vstack([fit.pins, point]))
 
     def restarted(self, centre: Array | None, radius: Any) -> Fitted:
         """From a ball. Its old pins go."""
@@ -85,12 +95,14 @@ class Editor:
             )
         pose = Pose(centre, np.diag(radii) @ np.linalg.inv(grid.metric))
         window_for(grid, Template(unit_ball(grid.ndim), pose), np.zeros(0), 0)  # refuses one outside or tiny
-        return self._fit(self._ellipse(pose), False, np.zeros((0, grid.ndim)))
+        return self._fit(self._start(self._ellipse(pose)), np.zeros((0, grid.ndim)))
 
     def retried(self) -> Fitted:
         """The most confident fit from its own start, from other sizes, and from the adjacent frames."""
         fit = self._piece.fit
         sizes = (self._ellipse(replace(self._pose, matrix=size * self._pose.matrix)) for size in _OTHER_SIZES)
-        starts = [(fit.blob, fit.rough), *((blob, False) for blob in (*sizes, *self._adjacent))]
-        tried = [self._fit(*start, fit.pins) for start in starts]
+        tried = [
+            self._fit(start, fit.pins)
+            for start in (self._own_start, *map(self._start, (*sizes, *self._adjacent)))
+        ]
         return max(tried, key=lambda other: confidence(other, 0.0, not other.reasons))

@@ -1,37 +1,49 @@
 """Fit the objects of one frame together.
 
-A sample of them shows what they share. Then each is fitted with the others' starts as ground that its search
-does not enter. Those that end near another, and those in doubt, are fitted again among the others' fits.
+Each is first sketched by the search alone, which does not enter the others' starts. It is then fitted from
+its sketch, with the pixels of the others' sketches left out. A sample goes first, to show what they share.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ..core.errors import Array
+from ..core.grid import Grid
 from ..core.running import Progress, Steps, reported
 from ..core.workers import each_in_workers
-from .blobs import Blob, Crowd, corner_of, shape_of, widened
-from .pooling import FEWEST, trusted, try_object, with_look, with_statistics
+from ..shapes.template import Pose
+from .blobs import Blob, Crowd, corner_of, painted, shape_of
+from .pooling import FEWEST, growth_of, trusted, try_object, with_look, with_statistics
 from .records import Fitted, Setup, Task
 from .seeds import grown, is_seed
-from .single import Job, fit_object, start_pose
+from .single import Job, fit_object
+from .sketching import Sketch, first_sketch, sketch_object
+from .starts import ellipse_of, enlarged, true_radius
 from .tiles import Pixels
 
 T = TypeVar("T")
 _SAMPLE = {2: 24, 3: 10}
 _MARGIN_RADII, _MARGIN_PIXELS = 0.25, 8  # beyond the search's reach
-_NEAR = 2  # pixels
+# A fit starts this far outside its sketch: an edge within an object may be its texture, and none lies outside.
+_OUTSIDE = 1.25
 
 
 class Start(NamedTuple):
     id: int
     piece: int
     blob: Blob
-    rough: bool
+    pose: Pose
+    expected: float
+    flooded: bool = False
+
+    @classmethod
+    def at(cls, id: int, piece: int, blob: Blob, grid: Grid) -> "Start":
+        pose = ellipse_of(blob, grid)
+        return cls(id, piece, blob, pose, true_radius(pose, grid))
 
 
 def blob_of(fit: Fitted, setup: Setup) -> Blob:
@@ -44,21 +56,21 @@ class Field:
     def __init__(self, pixels: Pixels, setup: Setup, upcoming: int = 0) -> None:
         self.pixels, self.setup, self.upcoming = pixels, setup, upcoming
 
-    def starts(self, blobs: Sequence[tuple[int, Blob]], frame: int, rough: bool = True) -> list[Start]:
+    def starts(self, blobs: Sequence[tuple[int, Blob]], frame: int) -> Steps[list[Start]]:
         starts, pieces = [], Counter[int]()
         for label, blob in blobs:
-            seed = rough and is_seed(blob)
-            blob = grown(blob, frame, self.pixels, self.setup) if seed else blob
-            starts.append(Start(label, pieces[label], blob, rough and not seed))
+            if is_seed(blob):
+                blob = grown(blob, frame, self.pixels, self.setup)
+            starts.append(Start.at(label, pieces[label], blob, self.setup.grid))
             pieces[label] += 1
+            if len(starts) % 100 == 0:
+                yield Progress("Reading", 0.0)
         return starts
 
-    def task(
-        self, start: Start, frame: int, crowd: Crowd, own: int, settled: bool, pins: Array | None = None
-    ) -> Task:
-        grid, blob = self.setup.grid, start.blob
+    def task(self, start: Start, frame: int, crowd: Crowd, own: int, pins: Array | None = None) -> Task:
+        """`crowd` holds the other objects; and this one too, unless `own` is -1."""
+        grid, blob, pose = self.setup.grid, start.blob, start.pose
         pins = np.zeros((0, grid.ndim)) if pins is None else pins
-        pose = start_pose(blob, start.rough, self.setup)
         extent, centre = np.sqrt(((pose.matrix @ grid.inverse) ** 2).sum(0)), grid.to_index(pose.centre)
         held = np.vstack([centre - extent, centre + extent, blob.corner, blob.corner + blob.mask.shape])
         held = np.vstack([held, grid.to_index(pins)])
@@ -66,85 +78,96 @@ class Field:
         # A start that has left the image still needs some pixels.
         low = np.minimum(held.min(0) - margin, np.subtract(grid.shape, 2))
         box = grid.window(low, np.maximum(held.max(0) + margin, 1))
-        others = crowd.others(box, own)
+        # What holds this object is its surroundings, or its double, and not clutter.
+        near = [crowd.blobs[k] for k in crowd.near(box, own)]
+        others = painted(
+            [other for other in near if not other.holds(blob if own < 0 else crowd.blobs[own])], box
+        )
         return Task(
             id=start.id,
             piece=start.piece,
             frame=frame,
             start=blob.mask,
             start_corner=blob.corner,
-            rough=start.rough,
+            posed=np.vstack([pose.centre, pose.matrix]),
+            expected=start.expected,
+            flooded=start.flooded,
             window=np.array([corner_of(box), shape_of(box)]),
             taken=np.packbits(others) if others.any() else np.zeros(0, np.uint8),
-            settled=settled,
             pins=pins,
         )
 
     def job(self, task: Task) -> Job:
         return Job(task, self.pixels.read(task.frame, task.box), self.setup)
 
-    def each(
+    def _each(
         self,
         work: Callable[[Job], T],
-        task: Callable[[int], Task],
+        starts: Sequence[Start],
+        frame: int,
+        crowd: Crowd,
         numbers: Sequence[int],
-        stage: Progress,
-        share: float,
-    ) -> Steps[list[T]]:
-        jobs, count = (self.job(task(number)) for number in numbers), max(len(numbers), 1)
-        steps = each_in_workers(work, jobs, len(numbers) + self.upcoming * (work is fit_object))
-        return (
-            yield from reported(
-                steps, lambda done: replace(stage, fraction=stage.fraction + share * done / count)
-            )
+    ) -> Generator[int, None, list[T]]:
+        jobs = (self.job(self.task(starts[k], frame, crowd, k)) for k in numbers)
+        # A sketch is a third of the work that is to come.
+        upcoming = (len(starts) + self.upcoming) * (3 if work is sketch_object else 1)
+        return each_in_workers(work, jobs, len(numbers), upcoming)
+
+    def _sample(self, starts: Sequence[Start]) -> list[int]:
+        """Of the larger objects, which show most; and of those that the border does not cut, if there are any."""
+        grid = self.setup.grid
+        worth = [start.expected * (1 + start.blob.lies_within(grid.shape, 1)) for start in starts]
+        order = np.argsort(np.negative(worth), kind="stable")[: max(3 * len(starts) // 4, FEWEST)]
+        return list(order[np.unique(np.linspace(0, len(order) - 1, _SAMPLE[grid.ndim]).astype(int))])
+
+    def _sketched(self, start: Start, sketch: Sketch) -> Start:
+        """A search that falls short of what was expected has more often stopped on texture than not."""
+        if self.setup.tissue:
+            return Start.at(start.id, start.piece, sketch.blob, self.setup.grid)._replace(flooded=True)
+        shortfall = max(start.expected / true_radius(sketch.pose, self.setup.grid), 1.0)
+        return start._replace(
+            pose=replace(sketch.pose, matrix=sketch.pose.matrix * _OUTSIDE * shortfall**0.5)
         )
 
-    def learn(self, starts: Sequence[Start], frame: int) -> Steps[None]:
-        """Pool what a sample shows: of the larger half, which show most, those that the border cuts least."""
+    def learn(self, starts: Sequence[Start], frame: int) -> Steps[tuple[float, float]]:
+        """Pool what a sample shows. Returns the `growth_of` the starts."""
         if len(starts) < FEWEST:
-            return
-        grid, crowd = self.setup.grid, Crowd([start.blob for start in starts])
-        sizes = np.array([np.count_nonzero(start.blob.mask) for start in starts])
-        cut = [
-            (blob.corner <= 0).any() or (blob.corner + blob.mask.shape >= grid.shape).any()
-            for blob in crowd.blobs
-        ]
-        order = np.argsort(-sizes * np.where(cut, 0.25, 1), kind="stable")
-        order = order[: max(3 * len(order) // 4, FEWEST)]
-        sample = order[np.unique(np.linspace(0, len(order) - 1, _SAMPLE[grid.ndim]).astype(int))].tolist()
-        for number, learnt in enumerate(
-            (with_look, lambda pooled, trials: with_statistics(with_look(pooled, trials), trials))
-        ):
-            stage = Progress("Learning from a sample", 0.03 * number)
-            trials = yield from self.each(
-                try_object, lambda k: self.task(starts[k], frame, crowd, k, False), sample, stage, 0.03
-            )
-            self.setup = replace(self.setup, pooled=learnt(self.setup.pooled, trusted(trials)))
-
-    def fit(self, starts: Sequence[Start], frame: int) -> Steps[list[Fitted]]:
-        rough, everyone = Crowd([start.blob for start in starts]), range(len(starts))
-        fits = yield from self.each(
-            fit_object,
-            lambda k: self.task(starts[k], frame, rough, k, False),
-            everyone,
-            Progress("Fitting", 0.0),
-            0.7,
+            return 1.0, 0.0
+        grid, sample, blobs = self.setup.grid, self._sample(starts), [start.blob for start in starts]
+        steps = self._each(first_sketch, starts, frame, Crowd(blobs), sample)
+        sketches = yield from reported(steps, lambda _: Progress("Learning from a sample", 0.02))
+        self.setup = replace(self.setup, pooled=with_look(self.setup.pooled, sketches))
+        if self.setup.tissue:
+            steps = self._each(sketch_object, starts, frame, Crowd(blobs), sample)
+            sketches = yield from reported(steps, lambda _: Progress("Learning from a sample", 0.03))
+        radii = np.array(
+            [[starts[k].expected, true_radius(s.pose, grid)] for k, s in zip(sample, sketches, strict=True)]
         )
-        crowd = Crowd([blob_of(fit, self.setup) for fit in fits])
-        again = [k for k in everyone if _is_crowded(crowd, k)]
-        stage = Progress("Fitting neighbours", 0.7)
-        refits = yield from self.each(
-            fit_object, lambda k: self.task(starts[k], frame, crowd, k, True), again, stage, 0.3
+        growth, starts = growth_of(*radii.T), list(starts)
+        for k, sketch in zip(sample, sketches, strict=True):
+            starts[k], blobs[k] = self._sketched(self.enlarged(starts[k], growth), sketch), sketch.blob
+        trials = yield from reported(
+            self._each(try_object, starts, frame, Crowd(blobs), sample),
+            lambda _: Progress("Learning from a sample", 0.04),
         )
-        for k, refit in zip(again, refits, strict=True):
-            fits[k] = refit if refit.found or not fits[k].found else fits[k]
-        return fits
+        self.setup = replace(self.setup, pooled=with_statistics(self.setup.pooled, trusted(trials)))
+        return growth
 
+    def enlarged(self, start: Start, growth: tuple[float, float]) -> Start:
+        pose = enlarged(start.pose, self.setup.grid, *growth)
+        return start._replace(pose=pose, expected=true_radius(pose, self.setup.grid))
 
-def _is_crowded(crowd: Crowd, number: int) -> bool:
-    from scipy.ndimage import maximum_filter
-
-    blob = crowd.blobs[number]
-    box = widened(blob.box, [_NEAR] * blob.mask.ndim)
-    others = crowd.others(box, number)
-    return bool(others.any() and (maximum_filter(blob.within(box), 2 * _NEAR + 1) & others).any())
+    def fit(
+        self, starts: Sequence[Start], frame: int, growth: tuple[float, float] = (1.0, 0.0)
+    ) -> Steps[list[Fitted]]:
+        everyone, starts = range(len(starts)), [self.enlarged(start, growth) for start in starts]
+        steps = self._each(sketch_object, starts, frame, Crowd([start.blob for start in starts]), everyone)
+        sketches = yield from reported(steps, lambda done: Progress("Searching", 0.3 * done / len(starts)))
+        starts, crowd = (
+            list(map(self._sketched, starts, sketches)),
+            Crowd([sketch.blob for sketch in sketches]),
+        )
+        fitting = self._each(fit_object, starts, frame, crowd, everyone)
+        return (
+            yield from reported(fitting, lambda done: Progress("Fitting", 0.3 + 0.7 * done / len(starts)))
+        )

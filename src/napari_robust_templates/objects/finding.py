@@ -42,7 +42,7 @@ def find_objects(
     chains: int = CensusOptions.chains,
     seed: int = CensusOptions.seed,
 ) -> Objects:
-    """Count the objects in one frame, and fit an outline to each. The result's `census` says how sure that is.
+    """Count the objects in one frame, and fit an outline to each. `.census` says how sure the count is.
 
     radii: (least, most) radius of the disc or ball of an object's size, in physical units.
     template: a closed shape to look for, at any place, size and turn. By default, ellipses or ellipsoids.
@@ -70,8 +70,8 @@ def find_steps(
     movie = Movie(image, **axes)
     if len(movie.frames) > 1:
         raise InputError(
-            f"frame is needed: the image is a movie of {len(movie.frames)} frames. Choose one, as in frame=0; "
-            "follow_objects then takes its labels through the rest."
+            f"frame is needed: the image is a movie of {len(movie.frames)} frames. Choose one, as in "
+            "frame=0; follow_objects then takes its labels through the rest."
         )
     field_of(movie, options)  # refuses bad options before the census, not after it
     source = movie.source(movie.frames[0])

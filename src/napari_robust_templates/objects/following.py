@@ -16,7 +16,7 @@ from .field import Field
 from .inputs import Movie, label_dtype
 from .options import FollowOptions
 from .pooling import nothing_pooled
-from .refining import field_of, part_of, result_of
+from .refining import as_starts, field_of, part_of, result_of
 from .result import Objects
 from .tiles import Pixels
 from .tracking import Tracker
@@ -79,25 +79,32 @@ def follow_steps(
     movie = Movie(image, **axes)
     if movie.time_axis is None:
         raise InputError("time_axis is needed: say which axis of the movie is time, as in time_axis=0.")
-    frames, start = len(movie.frames), start.labels if isinstance(start, Objects) else start
+    frames, start = len(movie.frames), as_starts(start)
     frame = whole_index(frame, frames, "frame")
     plain = following.changed_pixels == "off"
     field = field_of(movie, options) if plain else _changes_field(movie, options, following.changed_pixels)
     yield Progress("Reading", 0.0)
-    starts = field.starts(movie.blobs(start, frame, "start"), frame)
+    starts = yield from field.starts(movie.blobs(start, frame, "start"), frame)
+    if not starts and movie.has_frames(start, "start"):
+        for other in movie.frames:
+            if movie.blobs(start, other, "start"):
+                raise InputError(
+                    f"start has no labels in frame {frame}, but has in frame {other}; give frame={other}."
+                )
     if len(starts) * frames > MOST_OUTLINES:
         raise InputError(
             f"start has {len(starts):,} objects for {frames:,} frames; the limit is {MOST_OUTLINES:,} outlines."
         )
     field.upcoming = len(starts) * (frames - 1)
-    yield from field.learn(starts, frame)
-    first = yield from part_of(field.fit(starts, frame), 0, frames)
+    growth = yield from field.learn(starts, frame)
+    first = yield from part_of(field.fit(starts, frame, growth), 0, frames)
     later, earlier = list(range(frame + 1, frames)), list(range(frame - 1, -1, -1))
     if following.motion == "periodic":  # half way round in each direction, so that no error travels far
         loop = later + earlier[::-1]
         later, earlier = loop[: len(loop) // 2], loop[len(loop) // 2 :][::-1]
     fits, events, done = list(first), [], count(1)
-    new_ids = count(max((fit.id for fit in first), default=0) + 1)
+    used = {fit.id for fit in first}
+    new_ids = (id for id in count(max(used, default=0) % 2**62 + 1) if id not in used)
     for forwards, numbers in ((True, later), (False, earlier)):
         tracker = Tracker(field, first, following, forwards, new_ids)
         for number in numbers:

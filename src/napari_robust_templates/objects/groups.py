@@ -121,6 +121,9 @@ def summarise_objects(
     for group, own in groups.items():
         frames: dict[int, list[_Mean]] = {}
         for result in own:
+            shared = min(len(result.times), len(own[0].times))
+            if not np.allclose(result.times[:shared], own[0].times[:shared], rtol=0.05, atol=0):
+                raise InputError(f"results: the movies of group {group!r} differ in their frames' times.")
             factor = _unit_factor(result, result.measure_name(name), first)
             for frame, mean in _means(result, name, factor, doubtful, at_border):
                 frames.setdefault(frame, []).append(mean)

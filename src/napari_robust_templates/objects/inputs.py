@@ -126,8 +126,18 @@ class Movie:
                 raise InputError(
                     f"{name}: each template must be closed, and {self.grid.ndim}-D like the image."
                 )
-            window_for(self.grid, template, np.zeros(0), 0)  # refuses one that is outside, tiny or vast
-            yield label, Blob.inside(template.vertices, template.cells, self.grid)
+            index = self.grid.to_index(template.vertices)
+            if np.ptp(index, axis=0).max() >= 3:  # a smaller one is a seed
+                try:
+                    window_for(self.grid, template, np.zeros(0), 0)  # refuses one that is outside or vast
+                except InputError as error:
+                    raise InputError(f"{name}, number {label}: {error}") from error
+            blob = Blob.inside(template.vertices, template.cells, self.grid)
+            if not blob.cut_to(self.grid.shape).mask.any():
+                raise InputError(
+                    f"{name}, number {label}: it lies outside the image, at {template.centre.tolist()}."
+                )
+            yield label, blob
 
     def blobs(self, labels: Any, frame: int, name: str) -> list[tuple[int, Blob]]:
         """From a label image; or from templates, or a layer of shapes or points, which are numbered from 1."""
@@ -136,19 +146,19 @@ class Movie:
         data = pixels_of(labels, name)
         position = self._label_position(tuple(int(size) for size in data.shape), frame, name)
         if self.channel_axis is None or tuple(data.shape) != self.shape:
-            return read_blobs(data, position)
+            return read_blobs(data, position, name)
         # Labels that were painted over one channel belong to all.
         painted = (
-            read_blobs(data, (*position[: self.channel_axis], channel, *position[self.channel_axis + 1 :]))
+            read_blobs(
+                data, (*position[: self.channel_axis], channel, *position[self.channel_axis + 1 :]), name
+            )
             for channel in range(self.shape[self.channel_axis])
         )
         return max(painted, key=len)
 
 
 def _is_drawn(starts: Any) -> bool:
-    listed = (
-        isinstance(starts, list | tuple) and len(starts) > 0 and all(isinstance(s, Template) for s in starts)
-    )
+    listed = isinstance(starts, list | tuple) and all(isinstance(s, Template) for s in starts)
     return listed or isinstance(starts, Template) or (is_layer(starts) and hasattr(starts, "selected_data"))
 
 

@@ -16,24 +16,28 @@ _MOST_RUNS = 2**26
 _COMPACT = 0.6  # pieces that fill this share of their common ellipse are one object with cracks
 
 
-def _whole_numbers(values: Array) -> Array:
+def _whole_numbers(values: Array, name: str) -> Array:
     if values.dtype.kind == "f" and not (whole := np.isfinite(values) & (values == np.rint(values))).all():
         raise InputError(
-            f"labels must be whole numbers, one for each object; found {values[~whole][0]:g}. "
+            f"{name} must be whole numbers, one for each object; found {values[~whole][0]:g}. "
             "Threshold a probability map first, and resize labels by nearest neighbour."
         )
-    if values.size and not 0 <= values.min() <= values.max() < 2**63:
+    if values.size and not 0 <= values.min().item() <= values.max().item() < 2**63:
         worst = values.min() if values.min() < 0 else values.max()
-        raise InputError(f"labels must be 0 for the background, and from 1 to 2⁶³ - 1; found {worst}.")
+        raise InputError(f"{name} must be 0 for the background, and from 1 to 2⁶³ - 1; found {worst}.")
     return values
 
 
-def _runs(data: Any, position: tuple[int | None, ...], shape: tuple[int, ...]) -> tuple[Array, Array, Array]:
+def _runs(
+    data: Any, position: tuple[int | None, ...], shape: tuple[int, ...], name: str
+) -> tuple[Array, Array, Array]:
     """Each run's first pixel, as an index into the image padded by 2 on every axis; its length; and its id."""
     rows, padded, found = max(_SLAB // math.prod(shape[1:]), 1), np.add(shape, 2), []
     for first in range(0, shape[0], rows):
         spans = iter([slice(first, first + rows), slice(None), slice(None)])
-        slab = _whole_numbers(np.asarray(data[tuple(next(spans) if at is None else at for at in position)]))
+        slab = _whole_numbers(
+            np.asarray(data[tuple(next(spans) if at is None else at for at in position)]), name
+        )
         changed, begins = slab[..., 1:] != slab[..., :-1], slab != 0
         ends = begins.copy()
         begins[..., 1:] &= changed
@@ -88,10 +92,10 @@ def _objects_of(pieces: list[Array]) -> Iterator[Array]:
     yield from pieces
 
 
-def read_blobs(data: Any, position: tuple[int | None, ...]) -> list[tuple[int, Blob]]:
+def read_blobs(data: Any, position: tuple[int | None, ...], name: str = "labels") -> list[tuple[int, Blob]]:
     """(id, blob) in order of id. `position` is None on the spatial axes. A boolean mask's pieces are numbered."""
     shape = tuple(int(size) for size, at in zip(data.shape, position, strict=True) if at is None)
-    starts, lengths, ids = _runs(data, position, shape)
+    starts, lengths, ids = _runs(data, position, shape, name)
     if not len(starts):
         return []
     padded = np.add(shape, 2)

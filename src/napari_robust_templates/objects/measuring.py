@@ -37,7 +37,8 @@ class Layout:
         return slice(self.spread.stop, None)
 
     def triangle(self, matrices: Array) -> Array:
-        return np.asarray(matrices[..., *_triangle(self.ndim)])
+        rows, columns = _triangle(self.ndim)
+        return np.asarray(matrices[..., rows, columns])
 
     def matrices(self, triangles: Array) -> Array:
         rows, columns = _triangle(self.ndim)
@@ -54,7 +55,7 @@ class Layout:
         return np.concatenate([*parts, self.triangle(moments.covariance), intensities], -1)
 
     def joined(self, pieces: Array) -> Array:
-        """The measures of the union of (pieces, ..., measures)."""
+        """The measures of the union of (pieces, ..., measures). A hole has a negative size."""
         size, boundary, centroid, covariance = self.moments(pieces)
         shares = (size / size.sum(0))[..., None]
         middle = (shares * centroid).sum(0)
@@ -85,8 +86,9 @@ def measure(outlines: Array, cells: Array, grid: Grid, crop: Array, corner: Arra
 
 def mean_errors(crop: Array, mask: Array) -> Array:
     """The standard error that pixel noise gives each channel's mean over `mask`."""
-    pairs, count = mask[..., 1:] & mask[..., :-1], max(np.count_nonzero(mask), 1)
-    steps = crop[..., 1:][:, pairs].astype(float) - crop[..., :-1][:, pairs]
+    pairs, count = mask[..., 1:] & mask[..., :-1], max(int(mask.sum()), 1)
+    with np.errstate(invalid="ignore"):
+        steps = crop[..., 1:][:, pairs].astype(float) - crop[..., :-1][:, pairs]
     return np.nan_to_num([robust_scale(channel) for channel in steps]) / math.sqrt(2 * count)
 
 
@@ -98,7 +100,7 @@ def columns(values: Array, grid: Grid) -> list[Column]:
     size, axes = np.maximum(moments.size, 0), moments.axes
     ball = 2 * np.sqrt(np.pi * size) if ndim == 2 else (36 * np.pi * size**2) ** (1 / 3)
     shape = [
-        ("elongation", axes[..., 0] / np.maximum(axes[..., -1], 1e-6 * axes[..., 0]), ""),
+        ("elongation", axes[..., 0] / np.maximum(axes[..., -1], 1e-6 * axes[..., 0] + 1e-300), ""),
         (
             "circularity" if ndim == 2 else "sphericity",
             np.minimum(ball / moments.boundary, 1) ** (4 - ndim),

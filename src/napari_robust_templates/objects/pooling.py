@@ -1,23 +1,22 @@
-"""Learn from a sample of the objects what they share: the kind of edge, blur, noise, shape, and label size."""
+"""Learn from a sample of the objects what they share: the kind of edge, blur, noise and shape."""
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import Array
-from ..outlines.likelihoods import Auto, Levels, Likelihood, Ridge
+from ..outlines.likelihoods import Auto, Levels, Ridge
 from ..outlines.options import FitOptions
 from ..outlines.pixel_term import PixelTerm
-from ..outlines.verdict import judge, support
+from ..outlines.verdict import support
 from ..robust.scale import median, robust_scale
-from ..shapes.measures import moments
-from ..shapes.mesh import ball_radius
 from .records import Pooled
-from .single import Job, solved
-from .starts import ellipse_of, true_radius
+from .single import Job, solved, verdict_on
+from .sketching import Sketch
 
 FEWEST = 4  # objects to learn from
 _AGREEMENT = 0.7
@@ -29,13 +28,11 @@ class Trial(NamedTuple):
     """What one fit showed. Arrays have a row for each fitted channel."""
 
     ok: bool
-    look: tuple[bool, str] | None  # whether it is a ridge, and its polarity, if all channels agree
     blur: Array
     noise: Array
     scores: Array  # the log posterior of each spectrum
     log_prior: Array
     amplitudes: Array
-    radii: tuple[float, float]  # of the start's mask, and of the fit
 
 
 def nothing_pooled(options: FitOptions, channels: int, ndim: int) -> Pooled:
@@ -47,27 +44,19 @@ def nothing_pooled(options: FitOptions, channels: int, ndim: int) -> Pooled:
 
 def try_object(job: Job) -> Trial | None:
     problem, state, _ = solved(job)
-    seen, scene, grid = support(state), problem.scene, job.setup.grid
+    seen, scene, ndim = support(state), problem.scene, job.setup.grid.ndim
     if not seen.found:
         return None
     channels = len(job.setup.fitted_channels)
-    blur, noise, looks = np.full((channels, grid.ndim), np.nan), np.full(channels, np.nan), set()
+    blur, noise = np.full((channels, ndim), np.nan), np.full(channels, np.nan)
     for term, channel, span in zip(state.terms, scene.channels, np.ptp(scene.ranges, axis=1), strict=True):
         if isinstance(term, PixelTerm):
-            blur[channel], noise[channel] = term.blur[-grid.ndim :] * scene.unit, term.noise * span
-            looks.add((term.ridge, term.polarity))
-    size = abs(float(moments(state.outline.points[:, -grid.ndim :], state.lattice.cells).size))
-    spectra = job.setup.options.prior.spectra(problem.lattice)
-    return Trial(
-        judge(state, seen, problem.start).ok,
-        looks.pop() if len(looks) == 1 else None,
-        blur,
-        noise,
-        state.scores,
-        spectra.log_prior,
-        spectra.amplitudes,
-        (true_radius(ellipse_of(job.task.blob, grid), grid), ball_radius(size, grid.ndim) * scene.unit),
+            blur[channel], noise[channel] = term.blur[-ndim:] * scene.unit, term.noise * span
+    spectra, ok = (
+        job.setup.options.prior.spectra(problem.lattice),
+        verdict_on(job.task, problem, state, seen).ok,
     )
+    return Trial(ok, blur, noise, state.scores, spectra.log_prior, spectra.amplitudes)
 
 
 def trusted(trials: list[Trial | None]) -> list[Trial]:
@@ -77,23 +66,24 @@ def trusted(trials: list[Trial | None]) -> list[Trial]:
     return good if len(good) >= max(FEWEST, len(found) / 2) else found
 
 
-def with_look(pooled: Pooled, trials: list[Trial]) -> Pooled:
-    """With the kind of edge that most show, and with how much larger they are than their labels."""
-    if len(trials) < FEWEST:
+def with_look(pooled: Pooled, sketches: Sequence[Sketch]) -> Pooled:
+    """With the kind of edge that most show."""
+    look, votes = Counter(sketch.look for sketch in sketches).most_common(1)[0]
+    if look is None or votes < _AGREEMENT * len(sketches):
         return pooled
-    look, votes = Counter(trial.look for trial in trials).most_common(1)[0]
-    likelihood: Likelihood = pooled.likelihood
-    if look is not None and votes >= _AGREEMENT * len(trials):
-        if isinstance(likelihood, Auto):
-            likelihood = (Ridge if look[0] else Levels)(look[1])
-        elif isinstance(likelihood, Levels):
-            likelihood = replace(likelihood, polarity=look[1])
-    before, after = np.array([trial.radii for trial in trials]).T
+    if isinstance(pooled.likelihood, Auto):
+        return replace(pooled, likelihood=(Ridge if look[0] else Levels)(look[1]))
+    if isinstance(pooled.likelihood, Levels):
+        return replace(pooled, likelihood=replace(pooled.likelihood, polarity=look[1]))
+    return pooled
+
+
+def growth_of(before: Array, after: Array) -> tuple[float, float]:
+    """A factor and a margin that take labels' radii to their objects'."""
     factor, margin = median(after / before), median(after - before)
     # A threshold or an erosion moves every edge alike; a rough disc is wrong in proportion.
-    if robust_scale(after - factor * before) < robust_scale(after - before - margin):
-        return replace(pooled, likelihood=likelihood, factor=factor, margin=0.0)
-    return replace(pooled, likelihood=likelihood, factor=1.0, margin=margin)
+    in_proportion = robust_scale(after - factor * before) < robust_scale(after - before - margin)
+    return (factor, 0.0) if in_proportion else (1.0, margin)
 
 
 def with_statistics(pooled: Pooled, trials: list[Trial]) -> Pooled:

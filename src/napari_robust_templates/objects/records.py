@@ -11,7 +11,10 @@ from ..core.packing import Packed
 from ..core.storage import Stored
 from ..outlines.likelihoods import Likelihood
 from ..outlines.options import FitOptions
+from ..shapes.template import Pose
 from .blobs import Blob, Box, box_at
+
+UNFITTED = "It could not be fitted, so it stays where it was put: "
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +27,6 @@ class Pooled(Stored):
     noise: Array  # the standard deviation on an edge's darker side
     spectra: Array = field(repr=False)  # the log prior of each of the prior's spectra; empty if unknown
     deviation: float  # the typical departure from the start, in radii
-    factor: float = 1.0  # a label's radius, times this,
-    margin: float = 0.0  # plus this length, is about its object's
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +37,11 @@ class Setup(Stored):
     measured_channels: int  # the first so many; a map of changed pixels may follow them
     pooled: Pooled
 
+    @property
+    def tissue(self) -> bool:
+        """Whether the objects have walls, which they may share."""
+        return self.pooled.likelihood.ridge is True and len(self.pooled.likelihood.signs) == 1
+
 
 @dataclass(frozen=True, eq=False)
 class Task:
@@ -44,12 +50,13 @@ class Task:
     id: int
     piece: int  # a label in pieces that lie apart has a fit for each
     frame: int
-    start: Array  # a mask
+    start: Array  # a mask, which gives the shape
     start_corner: Array
-    rough: bool  # whether the start is a label, which the pooled growth applies to
+    posed: Array  # (1 + ndim, ndim) the centre and the matrix of the ellipse that the shape is put on
+    expected: float  # the radius that the label or the earlier frames led one to expect
+    flooded: bool  # whether the mask is a cell's basin in a tissue
     window: Array  # (2, ndim) the first pixel and the shape
     taken: Array  # the other objects within the window, as packed bits; empty if there are none
-    settled: bool  # whether those are fits, and not starts
     pins: Array
 
     @property
@@ -59,6 +66,10 @@ class Task:
     @property
     def key(self) -> tuple[int, int, int]:
         return self.id, self.frame, self.piece
+
+    @property
+    def pose(self) -> Pose:
+        return Pose(self.posed[0], self.posed[1:])
 
     @property
     def blob(self) -> Blob:
@@ -95,6 +106,12 @@ class Fitted(Task):
     envelope: Array  # (2, n, ndim) offsets to the inner and outer limits of the 95% region, once sampled
     rhat: float
     ess: float
+
+    @property
+    def failure(self) -> str:
+        """What stopped the fit from being tried, if anything did."""
+        failed = self.reasons and self.reasons[0].startswith(UNFITTED)
+        return self.reasons[0].removeprefix(UNFITTED) if failed else ""
 
     @property
     def sampled(self) -> bool:

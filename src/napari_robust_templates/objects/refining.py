@@ -12,6 +12,7 @@ from ..core.running import Progress, Steps, finish, reported
 from ..core.version import __version__
 from ..outlines.likelihoods import Likelihood
 from ..outlines.options import FitOptions
+from ..outlines.result import OutlineFit
 from ..robust.rho import Rho
 from ..shapes.priors import Prior
 from .field import Field
@@ -19,7 +20,6 @@ from .inputs import Movie, label_dtype
 from .pooling import nothing_pooled
 from .records import Fitted, Setup
 from .result import Objects
-from .single import UNFITTED
 from .tiles import Pixels
 
 T = TypeVar("T")
@@ -61,25 +61,34 @@ def refine_labels(
 
 def refine_steps(image: Any, labels: Any, options: FitOptions, **axes: Any) -> Steps[Objects]:
     """`refine_labels` as a generator of progress. `axes` are its `spacing` and its arguments about axes."""
-    movie = Movie(image, **axes)
+    movie, labels = Movie(image, **axes), as_starts(labels)
     if len(movie.frames) > 1 and not movie.has_frames(labels, "labels"):
         raise InputError(
             f"labels are of one frame, but the image is a movie of {len(movie.frames)}. Say which, as in "
             "frame=0; or follow them through the movie with follow_objects."
         )
     field, fits, frames = field_of(movie, options), list[Fitted](), movie.frames
-    blobs = []
+    starts = []
     for frame in frames:
         yield Progress("Reading", 0.0)
-        blobs.append(movie.blobs(labels, frame, "labels"))
-    fullest = max(range(len(frames)), key=lambda k: len(blobs[k]))
-    starts = [field.starts(own, frame) for own, frame in zip(blobs, frames, strict=True)]
-    field.upcoming = sum(map(len, starts))
-    yield from field.learn(starts[fullest], frames[fullest])
+        starts.append((yield from field.starts(movie.blobs(labels, frame, "labels"), frame)))
+    fullest, field.upcoming = max(range(len(frames)), key=lambda k: len(starts[k])), sum(map(len, starts))
+    growth = yield from field.learn(starts[fullest], frames[fullest])
     for count, frame in enumerate(frames):
         field.upcoming -= len(starts[count])
-        fits += yield from part_of(field.fit(starts[count], frame), count, len(frames))
+        fits += yield from part_of(field.fit(starts[count], frame, growth), count, len(frames))
     return (yield from result_of(movie, field, fits, label_dtype(labels)).assemble_steps())
+
+
+def as_starts(given: Any) -> Any:
+    """A result stands for its labels, or its mask."""
+    return (
+        given.labels
+        if isinstance(given, Objects)
+        else given.mask()
+        if isinstance(given, OutlineFit)
+        else given
+    )
 
 
 def part_of(steps: Steps[T], number: int, count: int) -> Steps[T]:
@@ -99,8 +108,8 @@ def field_of(movie: Movie, options: FitOptions) -> Field:
 
 def result_of(movie: Movie, field: Field, fits: Sequence[Fitted], dtype: str) -> Objects:
     """An error that stopped every fit is the input's, and not one object's."""
-    if fits and all(fit.reasons and fit.reasons[0].startswith(UNFITTED) for fit in fits):
-        raise InputError(fits[0].reasons[0].removeprefix(UNFITTED).replace("the template", "the objects"))
+    if fits and all(fit.failure for fit in fits):
+        raise InputError(fits[0].failure.replace("the template", "the objects"))
     return Objects(
         setup=field.setup,
         fits=Packed.of(sorted(fits, key=lambda fit: fit.key)),

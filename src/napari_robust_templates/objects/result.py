@@ -15,11 +15,12 @@ from ..core.results import Result, Verdict
 from ..core.running import Progress, Steps, finish, reported
 from ..core.workers import each_in_workers
 from ..outlines.measuring import size_names
-from .assembly import Piece, assembled, grouped, paint
+from .assembly import Piece, assembled, grouped
 from .blobs import Blob, shared, whole
 from .editing import Editor, checked_point, nearest
 from .field import Field
 from .options import FollowOptions, ObjectSampleOptions
+from .painting import paint
 from .records import Edit, Event, Fitted, Pooled, Setup
 from .sampling import SampleJob, sample_object
 from .tables import Row, empty_columns, measured_blocks, object_table, verdict_of, with_common_error
@@ -188,7 +189,14 @@ class Objects(Result):
     @cached_property
     def parents(self) -> dict[int, int]:
         """Each daughter's mother."""
-        return {daughter: event.id for event in self.happenings for daughter in event.daughters}
+        kept = set(self.ids.tolist())
+        return {
+            own: event.id
+            for event in self.happenings
+            if event.id in kept
+            for own in event.daughters
+            if own in kept
+        }
 
     @property
     def events(self) -> "pd.DataFrame":
@@ -218,7 +226,9 @@ class Objects(Result):
         """Its (n, ndim) vertices in world coordinates, and its segments or triangles."""
         from ..shapes.meshing import join
 
-        return join([(piece.vertices, piece.fit.cells) for piece in self._row(id, frame)])
+        row = self._row(id, frame)
+        holes = [(hole.vertices, hole.fit.cells[:, ::-1]) for piece in row for hole in piece.holes]
+        return join([*((piece.vertices, piece.fit.cells) for piece in row), *holes])
 
     def _sampled_pieces(self, what: str) -> list[Piece]:
         if self.sampling is None:

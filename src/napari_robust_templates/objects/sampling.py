@@ -9,16 +9,18 @@ import numpy as np
 from ..core.running import finish
 from ..outlines.rivals import find_rivals
 from ..outlines.sampling import CROSSED, Run
-from ..posterior.diagnostics import diagnose
+from ..posterior.diagnostics import MOST_RHAT, diagnose
 from ..posterior.summaries import simultaneous_band
 from ..shapes.raster import count_inside
 from .blobs import Blob
 from .options import ObjectSampleOptions
 from .records import Fitted
 from .single import Job, described, measured, own_rng, solved, with_pixel_noise
+from .widening import widening
 
 _WARM_UP = 24
 _RIVAL_STARTS = 6
+_CHANCE_RHAT = 2.0  # over a chain's length: about what short chains of independent draws can reach
 _MAPPED_DRAWS = 255
 
 
@@ -49,6 +51,8 @@ def sample_object(item: SampleJob) -> Fitted:
     picks = rng.choice(len(modes), (length, options.chains), p=chances)
     points = [runs[pick].take(chain)[0] for row in picks.tolist() for chain, pick in enumerate(row)]
     outlines = problem.scene.to_world(np.array(points))
+    middle, blob = outlines.mean(0), Blob.inside(fit.vertices, fit.cells, grid)
+    outlines = middle + (outlines - middle) * widening(task, problem, state, blob)[:, None]
     values = measured(job, outlines, fit.cells)
     # Size and position; a mixture of rivals is drawn afresh each time, and cannot fail to mix.
     traces = values[:, [0, *range(2, 2 + grid.ndim)]].reshape(length, options.chains, -1).swapaxes(0, 1)
@@ -64,11 +68,12 @@ def sample_object(item: SampleJob) -> Fitted:
     moves = ((outlines - fit.vertices) * fibres).sum(2) / (fibres**2).sum(1)
     mapped = grid.to_index(outlines[:_MAPPED_DRAWS]) - task.window[0]
     counts = count_inside(mapped, grid.index_cells(fit.cells), tuple(task.window[1].tolist()))
-    blob = Blob.inside(fit.vertices, fit.cells, grid)
     return replace(
         fit,
         uncertainty=(moves.std(0) * np.linalg.norm(fibres @ grid.metric, axis=1)).astype(np.float32),
-        reasons=fit.reasons + diagnostics.complaints + (CROSSED,) * crossed,
+        reasons=fit.reasons
+        + diagnostics.complaints_beyond(MOST_RHAT + _CHANCE_RHAT / length)
+        + (CROSSED,) * crossed,
         estimate=estimate,
         deviations=with_pixel_noise(job, blob, rng.permutation(values - estimate), rng),
         probability=np.rint(255 * (counts / len(mapped)).clip(0, 1)).astype(np.uint8),

@@ -7,21 +7,25 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array, InputError
+from ..core.results import Verdict
 from ..core.running import finish
 from ..outlines.problem import Problem
 from ..outlines.refine import Refinement
 from ..outlines.terms import LEAST_BLUR, Usual
-from ..outlines.verdict import judge, support
-from ..shapes.template import Pose, Template, unit_ball
+from ..outlines.verdict import Support, judge, support
+from ..shapes.template import Template, unit_ball
 from .blobs import Blob
+from .dividing import daughters_of, levels_of
 from .measuring import Layout, even_normals, mean_errors, measure
-from .records import Fitted, Setup, Task
-from .starts import ellipse_of, enlarged, own_template, swell_of
+from .records import UNFITTED, Fitted, Setup, Task
+from .starts import ellipse_of, own_template, swell_of
+from .widening import widening
 
 # A start often comes from this same image, so that it fits well is no evidence that it is exact.
 _LEAST_DEVIATION = 0.02
 _SPILL = 1.5  # blur widths beyond a neighbour's outline that are its light
-UNFITTED = "It could not be fitted, so it stays where it was put: "
+_TISSUE_REACH = 0.1  # flooding has found the walls already
+_DOUBLE_ELONGATION = 1.6
 
 
 class Job(NamedTuple):
@@ -30,18 +34,13 @@ class Job(NamedTuple):
     setup: Setup
 
 
-def start_pose(blob: Blob, rough: bool, setup: Setup) -> Pose:
-    pose = ellipse_of(blob, setup.grid)
-    return enlarged(pose, setup.grid, setup.pooled.factor, setup.pooled.margin) if rough else pose
-
-
 def _without_neighbours(job: Job) -> Array:
     """The fitted channels, missing where a neighbour's light is. A wall that two share is kept."""
     from scipy.ndimage import maximum_filter
 
     task, crop, setup = job
     crop, others = crop[list(setup.fitted_channels)], task.others
-    if others is None or not task.settled or setup.pooled.likelihood.ridge is not False:
+    if others is None or setup.pooled.likelihood.ridge is not False:
         return crop
     blur = np.nan_to_num(np.fmin.reduce(setup.pooled.psf_sigma) / setup.grid.spacing, nan=0.7)
     spill = np.rint(np.minimum(_SPILL * blur, 0.1 * np.array(task.start.shape))).astype(int)
@@ -52,19 +51,21 @@ def _posed(job: Job, crop: Array) -> Problem:
     task, _, setup = job
     grid, blob, ndim = setup.grid, task.blob, setup.grid.ndim
     options = replace(setup.options, likelihood=setup.pooled.likelihood)
-    template = Template(unit_ball(ndim), start_pose(blob, task.rough, setup))
+    if task.flooded and not len(task.pins):
+        options = replace(options, reach=min(options.reach, _TISSUE_REACH))
+    template = Template(unit_ball(ndim), task.pose)
     problem = Problem(crop, grid, task.box, template, options, task.pins)
-    swell = swell_of(blob, ellipse_of(blob, grid), grid, problem.lattice)
+    swell = swell_of(blob, ellipse_of(blob, grid), grid, problem.lattice, task.flooded)
     if swell is None and (own := own_template(blob, grid)) is not None:
         return Problem(crop, grid, task.box, own, options, task.pins)
     problem.start = replace(problem.start, swell=swell)
     return problem
 
 
-def _informed(job: Job) -> Problem:
+def informed(job: Job, crop: Array) -> Problem:
     """The problem, with its neighbours and with what the field has shown."""
     task, _, setup = job
-    problem, pooled, ndim = _posed(job, _without_neighbours(job)), setup.pooled, setup.grid.ndim
+    problem, pooled, ndim = _posed(job, crop), setup.pooled, setup.grid.ndim
     scene, spectra = problem.scene, problem.spectra
     if (others := task.others) is not None:
         taken = others.astype(np.float32).reshape(1, *scene.pixels.shape[1:])
@@ -84,7 +85,7 @@ def _informed(job: Job) -> Problem:
 def solved(job: Job) -> tuple[Problem, Refinement, str]:
     """An object that cannot be fitted stays at its start; the last value then says why."""
     try:
-        problem = _informed(job)
+        problem = informed(job, _without_neighbours(job))
         return problem, finish(problem.solve()), ""
     except (InputError, np.linalg.LinAlgError) as error:
         shape = tuple(job.task.window[1].tolist())
@@ -125,6 +126,19 @@ def own_rng(task: Task, seed: int) -> np.random.Generator:
     return np.random.default_rng([seed, *task.key])
 
 
+def verdict_on(task: Task, problem: Problem, state: Refinement, seen: Support) -> Verdict:
+    return judge(state, seen, replace(problem.start, radius=task.expected / problem.scene.unit))
+
+
+def _looks_double(job: Job, blob: Blob, estimate: Array) -> bool:
+    task, crop, setup = job
+    axes = Layout(setup.grid.ndim).moments(estimate).axes
+    if axes[0] < _DOUBLE_ELONGATION * axes[1] or not (mask := blob.within(task.box)).any():
+        return False
+    image = crop[setup.fitted_channels[0]].astype(float)
+    return bool(daughters_of(blob, levels_of(image, mask), image, task.box, ~mask, setup.grid.spacing))
+
+
 def described(job: Job, problem: Problem, state: Refinement, failure: str) -> Fitted:
     """With measures under the Gaussian approximation."""
     task, _, setup = job
@@ -132,14 +146,19 @@ def described(job: Job, problem: Problem, state: Refinement, failure: str) -> Fi
     seen, cells = support(state), world_cells(state, setup)
     vertices = scene.to_world(state.placement.outline(state.coefficients))
     fibres = state.placement.fibres[:, -grid.ndim :] @ scene.to_world_matrix
-    moves = state.solution.root[-state.size :, -state.size :] @ lattice.basis.T
+    blob = Blob.inside(vertices, cells, grid)
+    moves = (
+        state.solution.root[-state.size :, -state.size :] @ lattice.basis.T * widening(task, problem, state, blob)
+    )
     shared = lattice.basis @ state.offset
     steps = np.vstack([0 * shared, shared, even_normals(state.size) @ moves])
     values = measured(job, vertices + steps[..., None] * fibres, cells)
     deviations, rng = values[2:] - values[0], own_rng(task, 0)
     deviations = rng.permutation(np.vstack([deviations, -deviations]))
     clearest = max(range(len(state.terms)), key=lambda channel: state.terms[channel].significance)
-    reasons = judge(state, seen, problem.start).reasons
+    reasons = verdict_on(task, problem, state, seen).reasons
+    if seen.found and not len(task.pins) and _looks_double(job, blob, values[0]):
+        reasons += ("It looks like two objects, with a narrow waist between them; label each on its own.",)
     spread = np.sqrt((moves**2).sum(0) + shared**2) * np.linalg.norm(fibres @ grid.metric, axis=1)
     return Fitted(
         **task.as_fields,
@@ -153,7 +172,7 @@ def described(job: Job, problem: Problem, state: Refinement, failure: str) -> Fi
         roughness=float(seen.roughness),
         contrast=float(seen.typical * np.ptp(scene.ranges[clearest])) * seen.found,
         estimate=values[0],
-        deviations=with_pixel_noise(job, Blob.inside(vertices, cells, grid), deviations, rng),
+        deviations=with_pixel_noise(job, blob, deviations, rng),
         common=np.nan_to_num(values[1] - values[0]),
         probability=np.zeros((0,) * grid.ndim, np.uint8),
         envelope=np.zeros((0, 0, grid.ndim), np.float32),

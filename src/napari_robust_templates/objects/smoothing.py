@@ -10,6 +10,7 @@ from ..posterior.series import smooth_series
 from .measuring import Layout
 from .records import Fitted
 
+_LASTING = 0.8  # of a frame's error, what its neighbours are taken to share
 _DOUBTFUL = 3.0  # how many times wider than stated the errors of a fit in doubt are taken to be
 
 
@@ -42,6 +43,9 @@ def smoothed_track(
     doubt = np.array([_DOUBTFUL if fit.reasons else 1.0 for fit in fits])[:, None, None]
     draws = before[:, :1] + doubt * (before[:, 1:] - before[:, :1])
     centre, draws = smooth_series(times, before[:, 0], draws, known, motion, rng)
+    # An object's own texture moves with it, and so does the error that it causes.
+    lasting = rng.standard_normal(draws.shape[1:])
+    draws += _LASTING * np.median(before[known | ~known.any(), 1:].std(1), 0) * (lasting - lasting.mean(0))
     after = np.where(pinned[:, None, None], before, np.concatenate([centre[:, None], draws], 1))
     if np.count_nonzero(known) < 2:
         after = before

@@ -13,7 +13,7 @@ from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.rays import sample_rays
 from ..shapes.lattice import Lattice
-from ..shapes.mesh import ball_radius, lift
+from ..shapes.mesh import ball_radius, diffuse, lift
 from ..shapes.template import Pose, Template
 from .blobs import Blob
 
@@ -52,37 +52,52 @@ def enlarged(pose: Pose, grid: Grid, factor: float, margin: float) -> Pose:
 
 
 @lru_cache(maxsize=24)
-def _smoother(lattice: Lattice) -> tuple[Array, Array]:
-    modes = lattice.modes[:, lattice.eigenvalues < (1.8 * _KEPT_WAVES) ** 2]
-    gains = 1 / (1 + (lattice.eigenvalues[: modes.shape[1]] / _KEPT_WAVES**2) ** 3)
+def _smoother(lattice: Lattice, waves: float) -> tuple[Array, Array]:
+    modes = lattice.modes[:, lattice.eigenvalues < (1.8 * waves) ** 2]
+    gains = 1 / (1 + (lattice.eigenvalues[: modes.shape[1]] / waves**2) ** 3)
     return modes * gains, np.linalg.pinv(modes)
 
 
-def swell_of(blob: Blob, pose: Pose, grid: Grid, lattice: Lattice) -> Array | None:
+def _is_thick(blob: Blob) -> bool:
+    """Whether it has enough pixels for a shape of its own."""
+    return min(blob.mask.shape[-2:]) >= 4 and np.count_nonzero(blob.mask) > 8**blob.mask.ndim
+
+
+def swell_of(blob: Blob, pose: Pose, grid: Grid, lattice: Lattice, exact: bool) -> Array | None:
     """(n, 1) the mask's radius along each of a round lattice's directions; None if it is no star."""
+    if (
+        np.linalg.cond(pose.matrix @ grid.metric) > 0.99 * _MOST_ELONGATION
+        and grid.ndim == 2
+        and _is_thick(blob)
+    ):
+        return None
     steps = lift(lattice.points[:, -grid.ndim :] @ pose.matrix @ grid.inverse)
     centre, count = grid.to_index(pose.centre), len(steps)
-    padded = np.zeros(np.add(blob.mask.shape, 2), np.float32)
-    padded[(slice(1, -1),) * grid.ndim] = blob.mask
-    starts = lift(centre - blob.corner + 1) + _RAY[0] * steps
-    pixels, stride = padded.reshape((1, *padded.shape)[-3:]), _RAY[1] - _RAY[0]
+    stride = _RAY[1] - _RAY[0]
+    rim = math.ceil(stride * abs(steps).max()) + 1  # a ray that leaves the array repeats its last value
+    padded = np.zeros(np.add(blob.mask.shape, 2 * rim), np.float32)
+    padded[(slice(rim, -rim),) * grid.ndim] = blob.mask
+    starts = lift(centre - blob.corner + rim) + _RAY[0] * steps
+    pixels = padded.reshape((1, *padded.shape)[-3:])
     inside = np.nan_to_num(sample_rays(pixels, starts, stride * steps, len(_RAY), np.arange(count), count))
     # Holes, such as a threshold leaves in a dim centre, are not part of the outline.
     filled = np.maximum.accumulate(inside[:, ::-1], 1)[:, ::-1]
     radii = stride * filled.sum(1)
-    smooth, project = _smoother(lattice)
-    smoothed = (smooth @ (project @ radii)).clip(0.3, None)
-    share = (np.minimum(radii, smoothed) ** grid.ndim).sum() / (
-        np.maximum(radii, smoothed) ** grid.ndim
-    ).sum()
-    solid = (inside @ _RAY ** (grid.ndim - 1)).sum() / ((filled @ _RAY ** (grid.ndim - 1)).sum() + 1e-12)
-    if min(share + 0.1, solid) < _LEAST_STAR_SHARE and min(blob.mask.shape[-2:]) >= 8:
+    smooth, project = _smoother(lattice, _KEPT_WAVES)
+
+    def tidied(values: Array) -> Array:
+        return np.asarray(
+            (diffuse(values, lattice.graph, 1) if exact else smooth @ (project @ values)).clip(0.2, None)
+        )
+
+    kept, weights = tidied(radii) ** grid.ndim, _RAY ** (grid.ndim - 1)
+    share = np.minimum(radii**grid.ndim, kept).sum() / np.maximum(radii**grid.ndim, kept).sum()
+    solid = (inside @ weights).sum() / ((filled @ weights).sum() + 1e-12)
+    if min(share + 0.1, solid) < _LEAST_STAR_SHARE and _is_thick(blob):
         return None
     ends = centre + radii[:, None] * steps[:, -grid.ndim :]
-    at_border = (abs(ends + 0.5) < 0.75) | (abs(ends + 0.5 - grid.shape) < 0.75)
-    if at_border.any():
-        smoothed = (smooth @ (project @ (radii + _BEYOND_BORDER * at_border.any(1)))).clip(0.3, None)
-    return np.asarray(smoothed[:, None])
+    cut = ((abs(ends + 0.5) < 0.75) | (abs(ends + 0.5 - grid.shape) < 0.75)).any(1)
+    return tidied(radii + _BEYOND_BORDER * cut * blob.lies_within(grid.shape))[:, None]
 
 
 def own_template(blob: Blob, grid: Grid) -> Template | None:

@@ -52,7 +52,7 @@ class Tracker:
         around = Crowd([*halves, *(crowd.blobs[k] for k in crowd.near(box, own))])
         fits = []
         for number, half in enumerate(halves):
-            task = self._field.task(Start(0, 0, half, False), frame, around, number, True)
+            task = self._field.task(Start.at(0, 0, half, self._field.setup.grid), frame, around, number)
             fits.append(fit_object(self._field.job(task)))
         least = _LEAST_DAUGHTER_CONTRAST * track.contrast
         if not all(fit.supported > _LEAST_DAUGHTER_SUPPORT and fit.contrast > least for fit in fits):
@@ -81,7 +81,9 @@ class Tracker:
     def step(self, frame: int) -> Steps[None]:
         starts = []
         for track in self._live:
-            starts.append(Start(track.last.id, track.last.piece, track.expected(frame), False))
+            starts.append(
+                Start.at(track.last.id, track.last.piece, track.expected(frame), self._field.setup.grid)
+            )
             yield Progress("Following", 0.0)
         fits = yield from self._field.fit(starts, frame)
         blobs = [blob_of(fit, self._field.setup) for fit in fits]
@@ -107,7 +109,7 @@ class Tracker:
                 track.see(fit)
                 live.append(track)
             else:
-                track.miss(fit, counted)
+                track.miss(fit, counted and not fit.failure)
                 if track.unseen > self._options.gap and self._options.motion != "periodic":
                     self._lose(track)
                 else:
@@ -122,7 +124,7 @@ class Tracker:
         if not self._forwards:
             self.events.append(Event(last.frame, "appearance", last.id))
             return
-        cut = (track.blob.corner < 0).any() or (track.blob.corner + track.blob.mask.shape > grid.shape).any()
+        cut = not track.blob.lies_within(grid.shape)
         self.events.append(Event(last.frame + 1, "left the image" if cut else "disappearance", last.id))
 
     def finished(self) -> list[Fitted]:
@@ -131,6 +133,14 @@ class Tracker:
             self._lose(track)
             self._live.remove(track)
         fits = [fit for track in (*self._ended, *self._live) for fit in track.fits]
+        # A label that has lost one of its pieces goes on.
+        spans = {(fit.id, fit.frame) for fit in fits}
+        ended = (
+            event
+            for event in self.events
+            if event.kind == "appearance" or (event.id, event.frame) not in spans
+        )
+        self.events = list(dict.fromkeys(ended))
         bridged = {fit.frame for fit in fits}
         self.events += [
             Event(frame, "blank", 0) for frame, count in self._empty_frames if frame in bridged or count > 1

@@ -88,7 +88,7 @@ class Track:
     def shows(self, fit: Fitted) -> bool:
         """Whether this fit is of the same object."""
         alike = 1 / _MOST_GROWTH < self.growth(fit) < _MOST_GROWTH or not self.last.found
-        return fit.found and fit.contrast > _FAINTEST * self.contrast and alike
+        return fit.found and alike and (fit.contrast > _FAINTEST * self.contrast or not fit.reasons)
 
     def see(self, fit: Fitted) -> None:
         self.fits.append(fit)

@@ -239,6 +239,11 @@ class PixelTerm:
         return math.sqrt(self._noise.parameters[0])
 
     @property
+    def redundancy(self) -> float:
+        """How many pixels count as one observation."""
+        return self._noise.redundancy
+
+    @property
     def polarity(self) -> str:
         return "bright" if self._polarity[0] >= 0 else "dark"
 

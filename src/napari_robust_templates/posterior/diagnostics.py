@@ -29,7 +29,10 @@ class Diagnostics(Stored):
 
     @property
     def complaints(self) -> tuple[str, ...]:
-        if self.max_rhat > MOST_RHAT:
+        return self.complaints_beyond(MOST_RHAT)
+
+    def complaints_beyond(self, most_rhat: float) -> tuple[str, ...]:
+        if self.max_rhat > most_rhat:
             return (f"The chains disagree (R-hat {self.max_rhat:.2f}); take more draws, or add a pin.",)
         if self.min_ess < LEAST_ESS:
             return (f"There are only {self.min_ess:.0f} effective draws; take more.",)

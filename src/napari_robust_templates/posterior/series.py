@@ -17,7 +17,7 @@ MOTIONS = ("auto", "drift", "trend", "periodic")
 _STEP_SIZES = np.geomspace(1e-3, 3, 22)  # of the typical change between frames
 _LEAST_ERROR = 1e-3  # of that change; keeps the equations well conditioned
 _BANDS = 5
-_ENOUGH_FOR_A_SLOPE = 10
+_ENOUGH_FOR_A_SLOPE = 30  # frames; the slope is then known well enough to leave its error out
 
 
 class _Differences(NamedTuple):
@@ -56,7 +56,7 @@ class _Smoother:
         a, b = self.place[rows.frames][:, :, None], self.place[rows.frames][:, None]
         products = rows.weights[:, :, None] * rows.weights[:, None] * (a >= b)
         bands = np.zeros((2, _BANDS, count))
-        np.add.at(bands, (rows.learnt[:, None, None] * 1, abs(a - b), np.minimum(a, b)), products)
+        np.add.at(bands, (rows.learnt[:, None, None] * 1, abs(a - b), np.minimum(a, b)), products)  # type: ignore[arg-type]
         bands[0, 0, self.place] += precision
         stacked = bands[0][:, None] + bands[1][:, None] / _STEP_SIZES[:, None] ** 2
         roots = cholesky_banded(stacked.reshape(_BANDS, -1), lower=True, check_finite=False)
