@@ -21,6 +21,7 @@ _HOMES = {
     "OutlineFit": "outlines.result",
     "OutlinePosterior": "outlines.posterior",
     "refine_labels": "objects.refining",
+    "find_objects": "objects.finding",
     "follow_objects": "objects.following",
     "summarise_objects": "objects.groups",
     "Objects": "objects.result",

@@ -116,3 +116,10 @@ def test_what_is_not_a_left_ventricle_is_not_ok():
     for wrong in (700.0 - data, np.random.default_rng(0).normal(size=data.shape)):
         result = measure_still(wrong)
         assert not result.verdict.ok and repr(result) and len(result.planes) == len(data)
+
+
+def test_end_diastole_and_end_systole_alone_with_a_hot_pixel():
+    data = heart().scan.data[[0, heart().volumes.argmin()]]
+    data[..., 20, 20] = 60_000
+    result = measure_like(data)
+    assert result.verdict.ok and holds_truth(result, heart())

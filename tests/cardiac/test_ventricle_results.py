@@ -98,3 +98,13 @@ def test_the_figure_and_the_overview():
     for result in (measured(), still()):
         assert "mL" in volume_figure(result).axes[0].get_ylabel()
         assert (overview(result, 0.5).high < result.table.high).all()
+
+
+def test_an_impossible_pin_is_reported():
+    assert "misses its pin" in str(still().pin(still().outlines[0, 5, 0].mean(0), 0, 5, "outer").verdict)
+
+
+def test_slices_may_be_the_last_axis():
+    data = np.moveaxis(heart().scan.data[0], 0, 2)
+    labels, settings, _ = layer_data(measure_still(data, spacing=(1.5, 1.5, 10), slice_axis=2))[0]
+    assert labels.shape == data.shape and np.allclose(settings["scale"], (1.5, 1.5, 10))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from known_fields import balls, census, finds
+from known_censuses import balls, census, finds
 from scipy import ndimage
 
 from napari_robust_templates import InputError, Template

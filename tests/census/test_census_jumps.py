@@ -8,9 +8,9 @@ from scipy import stats
 
 from napari_robust_templates import Template
 from napari_robust_templates.census import jumps
-from napari_robust_templates.census.footprints import MATRIX, SIZE, SIZE_LIMIT, STRETCH, pose
+from napari_robust_templates.census.footprints import MATRIX, SIZE, STRETCH, pose
 from napari_robust_templates.census.forms import make_form
-from napari_robust_templates.census.sampling import SIZE_MASS, empty_state, make_model
+from napari_robust_templates.census.sampling import empty_state, focused, make_model, size_mass
 
 BIRTHS_ALONE, MOSTLY_SPLITS = (0.4, 0.0), (0.004, 0.47)
 TRIANGLE = Template.from_polygon([(0, 0), (0, 3), (2, 1)]).shape
@@ -18,7 +18,7 @@ TRIANGLE = Template.from_polygon([(0, 0), (0, 3), (2, 1)]).shape
 
 def field(inside, shares, shape=None, repulsion=0.0, wall=0.0):
     to_index = np.diag([0.6, 1.0, 1.2][-inside.ndim :])
-    form = make_form(shape, (1.2, 4.0), to_index)
+    form = make_form(shape, (1.5, 3.5), to_index)
     model = make_model(form, inside, np.full(inside.shape, wall), np.ones(inside.shape, bool))
     return model._replace(jump_shares=shares, repulsion=repulsion)
 
@@ -27,10 +27,14 @@ def run(model, mean, draws=3000, moves=100):
     """Counts, the living rows and the accepted moves, at a rate that gives `mean` objects a priori."""
     state, rng, counts, rows = empty_state(model), np.random.default_rng(1), [], []
     for _ in range(draws):
-        jumps.advance(model, state, rng, moves, mean / model.inside.size / SIZE_MASS, 1.0)
+        jumps.advance(model, state, rng, moves, mean / model.inside.size / size_mass(model.form), 1.0)
         counts.append(state.living[0])
         rows.append(state.rows[state.order[: counts[-1]]])
     return np.array(counts[50:]), np.concatenate(rows[50:]), state.tally[:, 1]
+
+
+def sizes(model):
+    return stats.truncnorm(-model.form.size_limit, model.form.size_limit)
 
 
 def distance(counts, probability):
@@ -42,10 +46,11 @@ def distance(counts, probability):
 @pytest.mark.parametrize("shares", [BIRTHS_ALONE, MOSTLY_SPLITS])
 @pytest.mark.parametrize(("size", "shape"), [((9, 11), None), ((3, 5, 5), None), ((7, 7), TRIANGLE)])
 def test_with_no_likelihood_the_count_is_poisson(size, shape, shares):
-    counts, rows, accepted = run(field(np.zeros(size), shares, shape), 3.0, moves=100 if shares[1] else 20)
+    model = field(np.zeros(size), shares, shape)
+    counts, rows, accepted = run(model, 3.0, moves=100 if shares[1] else 20)
     assert distance(counts, stats.poisson(3).pmf(range(20))) < 0.06
     assert counts.mean() == pytest.approx(3, abs=0.25)
-    assert rows[:, SIZE].std() == pytest.approx(stats.truncnorm(-SIZE_LIMIT, SIZE_LIMIT).std(), abs=0.04)
+    assert rows[:, SIZE].std() == pytest.approx(sizes(model).std(), abs=0.04)
     assert rows[:, STRETCH].std() == pytest.approx(1, abs=0.06)
     if shares[1] and shape is None:
         assert accepted[jumps.SPLIT] > 3 * accepted[jumps.BIRTH]
@@ -64,7 +69,7 @@ def integrated(model, mean, most=6, trials=6000):
     rows = np.zeros((trials, empty_state(model).rows.shape[1]))
     rows[:, 1:3] = rng.random((trials, 2)) * (height, width) - 0.5
     rows[:, model.free] = rng.standard_normal((trials, len(model.free)))
-    rows[:, SIZE] = stats.truncnorm(-SIZE_LIMIT, SIZE_LIMIT).rvs(trials, random_state=rng)
+    rows[:, SIZE] = sizes(model).rvs(trials, random_state=rng)
     for i in range(trials):
         pose(model.form, rows, i)
     matrices = rows[:, MATRIX : MATRIX + 9].reshape(-1, 3, 3)[:, 1:, 1:]
@@ -93,5 +98,7 @@ def test_the_count_matches_direct_integration_with_evidence_and_repulsion():
     for shares in (BIRTHS_ALONE, MOSTLY_SPLITS):
         model = field(inside, shares, repulsion=3.0, wall=0.03)
         assert distance(run(model, 2.0)[0], expected) < 0.04
+    uneven = focused(model, (x < 3)[None])._replace(jump_shares=MOSTLY_SPLITS)
+    assert distance(run(uneven, 2.0)[0], expected) < 0.04
     wrong = model._replace(log_jacobian=model.log_jacobian - math.log(2))
     assert distance(run(wrong, 2.0)[0], expected) > 0.1

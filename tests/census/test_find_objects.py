@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from known_fields import balls
+from known_censuses import balls
 
 import napari_robust_templates as rt
 from napari_robust_templates.objects.finding import find_objects

@@ -14,6 +14,7 @@ from .stack import ShortAxisStack
 Place = tuple[int, int]  # a frame and a slice
 _LEAST_CONTRAST = 0.3  # of the start's; a fainter pool fills too little of the slice's thickness
 _LEAST_ENCLOSED = 0.45
+_FEW_FRAMES = 8  # with fewer, the cavity may have shrunk out of reach since the last one
 
 
 def pins_at(stack: ShortAxisStack, edits: tuple[VentricleEdit, ...], place: Place, wall: str) -> Array:
@@ -33,6 +34,7 @@ def is_blank(plane: Array) -> bool:
     """Whether it is missing, constant or only noise: anatomy makes nearby pixels alike."""
     if np.isfinite(plane).mean() < 0.25:
         return True
+    plane = plane.clip(*np.nanquantile(plane, [0.005, 0.995]))  # a hot pixel would pass for noise
     steps = (plane[2:] - plane[:-2]).ravel()
     steps = steps[np.isfinite(steps)]
     return not (steps.size and np.mean(steps**2) < 1.6 * np.nanvar(plane))
@@ -145,7 +147,10 @@ class Follower:
                 if guide is not None and (frame, guide) in self.found and (last, guide) in self.found:
                     change = self.found[frame, guide].size - self.found[last, guide].size
                     radius = float(np.clip(radius + change, 0.6 * radius, 1.5 * radius))
-                cavity = self._near(place, near, radius, 0.4) or self._near(place, near, 0.7 * radius, 0.6)
+                cavity = self._near(place, near, radius, 0.4)
+                if not cavity or count < _FEW_FRAMES:
+                    tries = cavity, self._near(place, near, 0.7 * radius, 0.6)
+                    cavity = max(filter(None, tries), key=lambda own: own.quality, default=None)
                 if cavity:
                     self.found[place], last = cavity, frame
                 yield

@@ -12,7 +12,7 @@ from .bridging import borrow, smooth_slice, smoothed
 from .ends import WHOLE, base_position, share_of, steadied, towards_apex
 from .following import Follower, pins_at, plane_at
 from .options import WALLS, VentricleEdit, VentricleOptions
-from .rings import RAYS, through_pins
+from .rings import ANGLES, RAYS, polar, through_pins
 from .sections import BLANK, FOUND, LOST, OUTSIDE, REJECTED, VALVE, VentricleSections
 from .stack import ShortAxisStack
 from .verdict import NO_CAVITY, Signs, judge
@@ -49,7 +49,7 @@ class _Assembly:
         self.pinned = np.zeros(shape, bool)
         for edit in follower.edits:
             self.pinned[edit.frame, edit.slice] |= edit.point is not None
-        self.signs = Signs(*np.zeros((4, *shape)))
+        self.signs = Signs(*np.zeros((5, *shape)))
         self.closed = np.ones((*shape, RAYS))  # 0 where the outflow tract opens the wall
 
     def steps(self) -> Iterator[None]:
@@ -179,5 +179,12 @@ class _Assembly:
                 bent = through_pins(radii[frame, number], sections.centres[frame, number], pins)
                 radii[frame, number] = np.maximum(bent, least)
         np.maximum(outer, inner, out=outer)
+        for edit in self.follower.edits:
+            if edit.point and not self.rejected[edit.slice]:
+                at = edit.frame, edit.slice
+                distance, angle = polar(self.stack.to_flat(np.array(edit.point)), sections.centres[at])
+                own = np.interp(angle, ANGLES, sections.radii[at][WALLS.index(edit.wall)], period=2 * np.pi)
+                miss = abs(own - distance) / self.stack.pixel if sections.shares[at] else np.inf
+                self.signs.misses[at] = max(self.signs.misses[at], miss)
         for values in (sections.radii, sections.centres, sections.errors, sections.dents):
             values[sections.shares == 0] = 0

@@ -21,6 +21,7 @@ class Signs:
     opened: Array  # the share of the wall that is blood instead
     seen: Array  # the share of the outer wall that lies on an edge
     jumps: Array  # how far the cavity's radius departed from its course through time, as a share
+    misses: Array  # how far a wall lies from its worst pin, in pixels
 
 
 def judge(
@@ -46,9 +47,13 @@ def _where(planes: Array) -> str:
 def _planes(sections: VentricleSections, signs: Signs) -> list[str]:
     sizes = sections.areas[..., 0] * sections.shares
     matters = (sizes > 0.2 * sections.areas[..., 0].max()) & (sections.shares > 0.5)
+    counted = np.cumsum(sections.shares > 0, 1)
+    between = (counted > 0) & (counted < counted[:, -1:])
     troubles = {
         "The image is blank in {}; the walls there are bridged.": sections.states == BLANK,
         "The cavity was lost in {}; the walls there are bridged.": (sections.states == LOST) & matters,
+        "A wall misses its pin in {}.": signs.misses > 1,
+        "A slice is skipped in {}, though a pinned one beyond it counts.": between & (sections.shares == 0),
         "The cavity jumps in {}. Pin it there.": (signs.jumps > 0.1) & matters,
     }
     return [text.format(_where(planes)) for text, planes in troubles.items() if planes.any()]
@@ -78,6 +83,14 @@ def _anatomy(sections: VentricleSections, signs: Signs, stack: ShortAxisStack) -
     return reasons
 
 
+def _uneven(widths: Array) -> bool:
+    """From its widest slice outwards a ventricle only narrows, and gradually at first."""
+    if len(widths) < 4:
+        return False
+    hull = np.minimum(np.maximum.accumulate(widths), np.maximum.accumulate(widths[::-1])[::-1])
+    return bool(max((hull - widths).max(), widths.max() - np.sort(widths)[-2]) > 0.2 * widths.max())
+
+
 def _ends(
     sections: VentricleSections, signs: Signs, stack: ShortAxisStack, slices: tuple[int, int] | None
 ) -> list[str]:
@@ -86,10 +99,7 @@ def _ends(
     full, radius = int(volumes.argmax()), np.sqrt(areas.max() / np.pi)
     if np.ptp(shares.sum(1)) * stack.gap > 1.2 * radius + stack.gap:
         reasons.append("The ventricle's length changes too much through the cycle; an end was lost.")
-    # From the widest slice outwards a ventricle only narrows, give or take the tracing's error.
-    widths = np.sqrt(areas[full, shares[full] > 0.5] / np.pi)
-    hull = np.minimum(np.maximum.accumulate(widths), np.maximum.accumulate(widths[::-1])[::-1])
-    if len(widths) > 3 and ((hull - widths).max() > 0.2 * radius or np.sort(widths)[-2] < 0.8 * radius):
+    if any(_uneven(np.sqrt(areas[t, shares[t] > 0.5])) for t in (full, volumes.argmin())):
         reasons.append("The cavity's width is uneven from slice to slice. Pin or reject the odd one.")
     left_out = (signs.muscular > 0.9) & (shares + sections.states == 0)
     if left_out.sum() > len(shares) // 3:

@@ -22,7 +22,7 @@ from .levels import find_levels, volume_of
 # their template, so however little noise there is, more pixels do not add more certainty.
 _REGION, _WALL = 40.0, 20.0
 _LEVEL = 0.48  # of the contrast, above which a pixel speaks for being covered
-_WALL_COST = 0.35  # in usual slopes: a wall that shows less counts against its object
+_WALL_COST = 0.25  # in usual slopes: a wall that shows less counts against its object
 _STEEPEST = 1.3  # in usual slopes: one sharp stretch cannot pay for the rest of a wall
 # Where objects touch there is no step, only a seam. One this deep, in contrasts, is worth so many slopes.
 _SEAM_DEPTH, _SEAM_WORTH = 0.1, 1.2

@@ -14,7 +14,6 @@ from ..core.errors import Array
 from ..core.running import kernel
 
 SIZE, STRETCH, TURN, MATRIX, INVERSE, LOW, HIGH, GAIN, VOLUME, COLUMNS = 3, 4, 9, 13, 22, 31, 34, 37, 38, 39
-SIZE_LIMIT = 1.5  # the size mark is cut off here, at the ends of the range of radii
 
 Matrix = tuple[float, float, float, float, float, float, float, float, float]
 Box = tuple[int, int, int, int, int, int]  # the first pixel, and one past the last
@@ -28,6 +27,7 @@ class Form(NamedTuple):
     extent: float  # the template's greatest radius
     radius: float  # true length, at a size mark of 0
     size_spread: float  # of the log radius
+    size_limit: float  # the size mark is cut off here, either way
     stretch_spread: float
     to_index: Matrix  # from true lengths
 

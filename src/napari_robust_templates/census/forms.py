@@ -14,7 +14,6 @@ from .footprints import (
     INVERSE,
     LOW,
     SIZE,
-    SIZE_LIMIT,
     STRETCH,
     TURN,
     Form,
@@ -25,8 +24,11 @@ from .footprints import (
 )
 
 # Spreads of the log stretch. A ball stands for any blob; a template's shape is meant.
-BALL_STRETCH, TEMPLATE_STRETCH = 0.17, 0.06
+BALL_STRETCH, TEMPLATE_STRETCH = 0.15, 0.06
 _LEAST_RANGE = 0.05  # of the log radius, either way
+# A range of radii is a guess. Its ends lie this many standard deviations out, and the prior goes on for a
+# further factor: with a hard end, an object a little too large would be tiled with several.
+_RANGE_END, BEYOND = 1.5, 1.5
 
 
 def in_3d(matrix: Array) -> Array:
@@ -57,12 +59,13 @@ def depth_table(shape: Shape | None) -> tuple[Array, float]:
 
 def make_form(shape: Shape | None, radii: tuple[float, float], to_index: Array) -> Form:
     """`to_index` turns true lengths into pixels, and is lower triangular."""
-    spread = max(np.log(radii[1] / radii[0]) / 2, _LEAST_RANGE) / SIZE_LIMIT
+    spread = max(np.log(radii[1] / radii[0]) / 2, _LEAST_RANGE) / _RANGE_END
     return Form(
         len(to_index),
         *depth_table(shape),
         float(np.sqrt(radii[0] * radii[1])),
         float(spread),
+        float(_RANGE_END + np.log(BEYOND) / spread),
         BALL_STRETCH if shape is None else TEMPLATE_STRETCH,
         cast(Matrix, tuple(in_3d(to_index).ravel().tolist())),
     )

@@ -22,7 +22,6 @@ from .footprints import (
     LOW,
     MATRIX,
     SIZE,
-    SIZE_LIMIT,
     STRETCH,
     TURN,
     VOLUME,
@@ -46,6 +45,7 @@ class Model(NamedTuple):
     inside: Array  # (z, y, x) log likelihood ratio of a pixel's being covered
     wall: Array  # (z, y, x) its cost of lying on a wall
     births: Array  # cumulative chance that a birth is proposed in each pixel; flat where no centre may be
+    effort: Array  # (z, y, x) chance that a split or a merge whose parent is centred there is tried
     free: Array  # the columns of the marks in use
     differences: Array  # for each of them, the spread of half the difference between a split's children
     reach: tuple[float, float, float]  # no box is wider than this, so only adjacent cells interact
@@ -63,6 +63,7 @@ class State(NamedTuple):
     near: Array  # scratch: the rows that `_neighbours` found
     first: Array  # scratch: depths
     second: Array
+    jumped: Array  # (z, y, x) whether a jump was accepted there
     tally: Array  # (5, 2) moves of each kind, proposed and accepted
 
 
@@ -108,6 +109,11 @@ def _neighbours(
                         found += 1
                     j = links[j]
     return found
+
+
+@kernel
+def _pixel(rows: Array, i: int) -> tuple[int, int, int]:
+    return int(rows[i, 0] + 0.5), int(rows[i, 1] + 0.5), int(rows[i, 2] + 0.5)
 
 
 @kernel
@@ -218,6 +224,9 @@ def advance(
         elif kind == DEATH:
             log_ratio += math.log(_birth_chance(births, shape, rows, i) * count) + _mark_prior(free, rows, i)
         elif kind == SPLIT:
+            # A merge is skipped just as often, by the same pixel, so the ratio does not change.
+            if rng.random() >= model.effort[_pixel(rows, i)]:
+                continue
             z = rng.standard_normal() if ndim == 3 else 0.0
             y, x = rng.standard_normal(), rng.standard_normal()
             length = (
@@ -243,6 +252,8 @@ def advance(
             log_ratio -= math.log(1 / partners + 1 / _neighbours(rows, heads, links, reach, j, near))
             for column in range(MATRIX):
                 rows[a, column] = (rows[i, column] + rows[j, column]) / 2
+            if rng.random() >= model.effort[_pixel(rows, a)]:
+                continue
             _shift(
                 form, rows, a, rows[i, 0] - rows[a, 0], rows[i, 1] - rows[a, 1], rows[i, 2] - rows[a, 2], 1.0
             )
@@ -260,7 +271,9 @@ def advance(
         for k in range(coming):
             j = new[k]
             allowed = (
-                allowed and abs(rows[j, SIZE]) <= SIZE_LIMIT and _birth_chance(births, shape, rows, j) > 0
+                allowed
+                and abs(rows[j, SIZE]) <= form.size_limit
+                and _birth_chance(births, shape, rows, j) > 0
             )
             if allowed:
                 pose(form, rows, j)
@@ -305,6 +318,8 @@ def advance(
                 _file(rows, heads, links, reach, old[k], True)
             continue
         state.tally[kind, 1] += 1
+        if kind != STEP:
+            state.jumped[_pixel(rows, i if kind in (DEATH, SPLIT) else a)] = True
         count += coming
         for k in range(leaving):
             while order[place] != old[k]:  # only a merge's partner has to be looked for

@@ -10,14 +10,15 @@ from skimage.filters import threshold_otsu
 from ..core.errors import Array
 from ..robust.scale import median
 from ..shapes.mesh import ball_radius
-from .filters import smooth, some, summits, white_noise
+from .filters import LEAST_NOISE, smooth, some, summits, white_noise
 
 # Widths of Gaussian filters, in radii.
 _PEAK_WIDTH, _CONTRAST_WIDTH, _NOISE_WIDTH, _BACKGROUND_WIDTH = 0.25, 0.3, 0.45, 1.5
-_LEAST_SIGNAL = 5.0  # no object is expected to stand fewer standard errors above the background
+_LEAST_SIGNAL = 5.3  # no object is expected to stand fewer standard errors above the background
 _EMPTY = 0.25  # of the contrast: pixels below it show the background
+_LOWEST, _LIFTS = 0.15, 3.0
 _ROUNDS = 3
-_CLEAR = 3.2  # standard errors: a pixel further above the background is not part of it
+_CLEAR = 3.4  # standard errors: a pixel further above the background is not part of it
 
 
 @dataclass(frozen=True)
@@ -50,9 +51,14 @@ def find_levels(
     yield
     background = ndimage.uniform_filter(np.minimum(background, smoothed), box)
     yield
-    noise = white_noise(image, seen, _NOISE_WIDTH * radii)
-    peaks = yield from summits(smoothed - background)
     averaged = float(np.prod(np.maximum(2 * np.sqrt(np.pi) * width, 1)))  # pixels, by the smoothing
+    # Crowded objects would pass for noise. But noise lifts even the lowest pixels off the opening, by a third
+    # of a standard deviation or more, and objects do not.
+    lift = float(np.quantile(some((smoothed - background)[seen]), _LOWEST))
+    noise = min(
+        white_noise(image, seen, _NOISE_WIDTH * radii), max(_LIFTS * lift * averaged**0.5, LEAST_NOISE)
+    )
+    peaks = yield from summits(smoothed - background)
     background += 2 * noise / averaged**0.5  # an opening follows the troughs of the noise
     for _ in range(_ROUNDS):
         height = smoothed - background

@@ -19,7 +19,7 @@ class CensusOptions(Options):
         between=(0, 0.5),
     )
     draws: int = option(
-        600,
+        400,
         "Draws, over all chains. More gives steadier probabilities.",
         between=(20, 1_000_000),
         expert=True,

@@ -86,7 +86,11 @@ def each_in_workers(
             results[number] = work(item)
             times = [*times[-4:], time.perf_counter() - began]
             usual = sorted(times)[(len(times) - 1) // 2]
-            if count and len(times) > 1 and (workers or usual * (max(total, upcoming) - number) > _WORTHWHILE):
+            if (
+                count
+                and len(times) > 1
+                and (workers or usual * (max(total, upcoming) - number) > _WORTHWHILE)
+            ):
                 workers = workers or _workers(os.getpid(), count)
                 collect()
                 size = max(min(int(_BATCH / usual), (total - number) // (4 * count)), 1)

@@ -4,13 +4,14 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from ..core.errors import InputError
 from ..core.results import Result
 from ..core.storage import FORMAT
 from ..layers.display import RESULT, LayerData
 from ..layers.following import follow_view, open_viewer
-from ..layers.results import layer_data
+from ..layers.results import layer_data, reviewed_as
 from .results import load
 
 _MANIFEST = "manifest.npy"
@@ -25,7 +26,20 @@ def get_result_reader(path: str | list[str]) -> Callable[[str | list[str]], list
 def read_results(path: str | list[str]) -> list[LayerData]:
     if (viewer := open_viewer()) is not None:  # napari does not tell a reader whose layers these are
         follow_view(viewer)
-    return [layer for file in _listed(path) for layer in layer_data(load(file), file.stem)]
+    return [layer for file in _listed(path) for layer in _opened(file)]
+
+
+def loading_script(result: Any, path: Path) -> str:
+    """For a result that can be edited, the line that later edits follow; else nothing."""
+    if (variable := reviewed_as(result)) is None:
+        return ""
+    held = "".join(f"# Saved with it: {str(edit).lstrip('.')}\n" for edit in result.edits)
+    return f"import napari_robust_templates as rt\n{held}{variable} = rt.load({str(path.resolve())!r})"
+
+
+def _opened(file: Path) -> list[LayerData]:
+    result = load(file)
+    return layer_data(result, file.stem, script=loading_script(result, file))
 
 
 def write_result(path: str, layers: list[LayerData]) -> list[str]:

@@ -9,6 +9,7 @@ from ..core import storage
 _HOMES = (
     "outlines.posterior",
     "objects.result",
+    "census.result",
     "trained.model",
     "outlines.model_posterior",
     "shapes.unclosed",

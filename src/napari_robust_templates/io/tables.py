@@ -16,8 +16,12 @@ _FORMULA = re.compile(r"\s*(?:[=@]|[+-](?!\d*\.?\d*$))")
 
 
 def with_context(table: "pd.DataFrame", result: Result, channel_axis: int | None = None) -> "pd.DataFrame":
-    """`table` with what its rows need once they leave `result`: its frame or slice, and its verdict."""
-    return table.assign(**place_of(result, channel_axis), verdict=str(result.verdict))
+    """`table` with what its rows need once they leave `result`: its frame or slice, and its verdict.
+
+    Rows that have their own keep them.
+    """
+    context = {**place_of(result, channel_axis), "verdict": str(result.verdict)}
+    return table.assign(**{name: value for name, value in context.items() if name not in table})
 
 
 def write_csv(table: "pd.DataFrame", path: str | os.PathLike[str]) -> Path:

@@ -44,7 +44,8 @@ class CineOverlay:
     def tracks_placement(self) -> dict[str, Any]:
         """A Tracks layer's first axis must be time, so it leaves out a slice axis that comes before."""
         placement = self.plane.placement()
-        if self.time_axis and placement["shear"].ndim == 1:
-            placement["shear"] = placement["shear"][2:]  # the first row's three entries go
-        square = slice(self.time_axis, None)
-        return {k: v[square, square] if np.ndim(v) == 2 else v[square] for k, v in placement.items()}
+        square, ndim = slice(self.time_axis, None), len(placement["scale"]) - self.time_axis
+        kept = {k: v[square, square] if np.ndim(v) == 2 else v[square] for k, v in placement.items()}
+        if placement["shear"].ndim == 1:  # the upper triangle, row by row
+            kept["shear"] = placement["shear"][-ndim * (ndim - 1) // 2 :]
+        return kept

@@ -73,6 +73,15 @@ class PerSlice:
     shown: int | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class PerFrame:
+    """A Labels layer's settings in each frame. napari has one colour and one row of features for an id."""
+
+    axis: int  # time, counted from the end
+    settings: Callable[[int], dict[str, Any]]
+    shown: int | None = None
+
+
 @dataclass(frozen=True)
 class Tag:
     """Marks a layer as this plugin's. It is never saved."""
@@ -88,6 +97,8 @@ class Tag:
     unit: str = ""  # of the values that colour it
     sections: Sections | None = None
     slices: PerSlice | None = None
+    frames: PerFrame | None = None
+    locked: bool = False  # its data are the result's own array, so it must not be painted
     follows: tuple[str, ...] = ()  # settings that change with the result, beyond those usual for its type
     marked: Array | None = field(default=None, compare=False)  # flat indices, of a mask that may be painted
 

@@ -85,8 +85,9 @@ def move_sliders(viewer: Any, layer: Any, indices: dict[int, float]) -> None:
 
 
 def show_slice(viewer: Any) -> None:
-    """Give each Tracks layer of a stack the rows of the slice on view."""
+    """Give each Tracks layer of a stack the rows of the slice on view, and labels those of the frame."""
     for layer in viewer.layers:
+        _show_frame(viewer, layer)
         if (tag := tag_of(layer)) and tag.slices and (main := sibling(viewer, layer)) is not None:
             if main.ndim > viewer.dims.ndim:  # it is still being added
                 continue
@@ -94,6 +95,17 @@ def show_slice(viewer: Any) -> None:
             if number != tag.slices.shown:
                 layer.metadata[TAG] = replace(tag, slices=replace(tag.slices, shown=number))
                 layer.data = rows.get(number, next(iter(rows.values()))[:1])  # one row draws nothing
+
+
+def _show_frame(viewer: Any, layer: Any) -> None:
+    if (tag := tag_of(layer)) is None or layer.ndim > viewer.dims.ndim:
+        return
+    if tag.locked and tag.owner in (None, layer.unique_id):  # a duplicate is the user's to paint
+        layer.editable = False
+    if tag.frames and (number := round(index_on_view(viewer, layer)[tag.frames.axis])) != tag.frames.shown:
+        layer.metadata[TAG] = replace(tag, frames=replace(tag.frames, shown=number))
+        for name, value in tag.frames.settings(number).items():
+            setattr(layer, name, value)
 
 
 def go_to(viewer: Any, layer: Any) -> None:

@@ -17,11 +17,15 @@ _CHANNEL_DEPTH = 128  # one step this deep covers every channel, and leaves the 
 
 @dataclass(frozen=True)
 class Overlay:
-    """Data coordinates are the image's pixel indices. With `slider`, an axis of draws comes first."""
+    """Data coordinates are the image's pixel indices. With `slider`, an axis of draws comes first.
+
+    With `time_axis`, the result lies in every frame, and `grid` is that of the first.
+    """
 
     grid: Grid
     channel_axis: int | None = None
     slider: bool = False
+    time_axis: int | None = None
 
     def on_slider(self) -> "Overlay":
         return replace(self, slider=True)
@@ -30,7 +34,8 @@ class Overlay:
     def _position(self) -> tuple[int | None, ...]:
         # napari takes an array's trailing axis for colours, which are not an axis of the layer.
         position = self.grid.position
-        return position if self.grid.placement else position[: self.grid.axes[-1] + 1]
+        last = max(self.grid.axes[-1], self.time_axis or 0)
+        return position if self.grid.placement else position[: last + 1]
 
     @cached_property
     def _channel_axes(self) -> list[int]:
@@ -52,10 +57,16 @@ class Overlay:
         return {
             _PLACE_NAMES.get(labels.get(axis, "").lower(), f"axis_{axis}"): index
             for axis, index in enumerate(self._position)
-            if index is not None and axis not in self._channel_axes
+            if index is not None and axis not in (*self._channel_axes, self.time_axis)
         }
 
-    def points(self, index: Array, draw: Any = 0) -> Array:
+    @property
+    def fixed_axes(self) -> list[int]:
+        """Those along which the result lies in one plane."""
+        spanned = (*self.grid.axes, *self._channel_axes, self.time_axis)
+        return [axis for axis in range(len(self._position)) if axis not in spanned]
+
+    def points(self, index: Array, draw: Any = 0, frame: Any = 0) -> Array:
         """(..., spatial axes) pixel indices as the layer's coordinates."""
         full = np.empty((*index.shape[:-1], self.slider + len(self._position)))
         full[..., 0] = draw
@@ -63,6 +74,8 @@ class Overlay:
         own[...] = [place or 0 for place in self._position]
         own[..., self._channel_axes] = 0
         own[..., self.grid.axes] = index
+        if self.time_axis is not None:
+            own[..., self.time_axis] = frame
         return full
 
     def in_plane(self, points: Array) -> Array:
@@ -79,7 +92,7 @@ class Overlay:
         else:
             shear[np.triu_indices(len(shear), 1)] = placement["shear"]
         shift = placement["rotate"] @ shear @ (placement["scale"] * self.points(corner))
-        others = tuple(axis for axis in range(len(shear)) if axis not in self.grid.axes)
+        others = tuple(axis for axis in range(len(shear)) if axis not in (*self.grid.axes, self.time_axis))
         return np.expand_dims(crop, others), placement | {"translate": placement["translate"] + shift}
 
     def placement(self) -> dict[str, Any]:
@@ -106,9 +119,10 @@ class Overlay:
 
 
 def place_of(result: Any, channel_axis: int | None = None) -> dict[str, int]:
-    """Where in its image a result lies; see `Overlay.place`. Tracks lie in every frame."""
-    in_one_plane = hasattr(result, "grid") and not hasattr(result, "tracks")
-    return Overlay(result.grid, channel_axis).place if in_one_plane else {}
+    """Where in its image a result lies; see `Overlay.place`. Tracks and ventricles lie in every frame."""
+    if not hasattr(result, "grid") or hasattr(result, "tracks") or hasattr(result, "end_diastole"):
+        return {}
+    return Overlay(result.grid, channel_axis, time_axis=getattr(result, "time_axis", None)).place
 
 
 def _with_slider(placement: dict[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,11 @@ _HOMES = {
     "GelMatch": "gels",
     "SliceResult": "tags",
     "TagStack": "tags",
+    "Ventricle": "ventricles",
+    "Objects": "objects",
 }
+# The results that Fit Template reviews and edits, each with its variable in the console line.
+_REVIEWED = {"Objects": "objects", "Ventricle": "ventricle"}
 
 
 @singledispatch
@@ -68,7 +72,12 @@ def carrying(
 
 def usual_name(result: Any) -> str:
     """The name to show a result under. A trained model has its own, so that a fit does not replace it."""
-    return str(_own(result, "USUAL_NAME") or CURRENT)
+    return str(_own(result, "USUAL_NAME") or reviewed_as(result) or CURRENT)
+
+
+def reviewed_as(result: Any) -> str | None:
+    """The variable for a result that can be reviewed and edited; None for any other."""
+    return _REVIEWED.get(type(result).__name__)
 
 
 def _own(result: Any, name: str) -> Any:

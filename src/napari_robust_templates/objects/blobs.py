@@ -92,7 +92,7 @@ class Blob(NamedTuple):
     def holds(self, other: "Blob") -> bool:
         """Whether most of the other lies within this one."""
         overlap = self.overlap(other)
-        return overlap > 0 and overlap > 0.7 * np.count_nonzero(other.mask)
+        return overlap > 0 and overlap > 0.7 * int(np.count_nonzero(other.mask))
 
     def overlap(self, other: "Blob") -> int:
         own, theirs = shared(self.box, other.box)

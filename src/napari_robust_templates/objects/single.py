@@ -148,7 +148,9 @@ def described(job: Job, problem: Problem, state: Refinement, failure: str) -> Fi
     fibres = state.placement.fibres[:, -grid.ndim :] @ scene.to_world_matrix
     blob = Blob.inside(vertices, cells, grid)
     moves = (
-        state.solution.root[-state.size :, -state.size :] @ lattice.basis.T * widening(task, problem, state, blob)
+        state.solution.root[-state.size :, -state.size :]
+        @ lattice.basis.T
+        * widening(task, problem, state, blob)
     )
     shared = lattice.basis @ state.offset
     steps = np.vstack([0 * shared, shared, even_normals(state.size) @ moves])

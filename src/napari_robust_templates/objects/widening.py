@@ -41,10 +41,14 @@ def _for_texture(task: Task, problem: Problem, state: Refinement, blob: Blob) ->
         return 1.0
     mask, blur = blob.within(task.box), float(term.blur[-1])
     texture = _texture(problem.scene.pixels[channel].reshape(mask.shape), mask, blur) / contrast
-    grains = len(state.outline.points) * (state.outline.vertex_size / (4 * math.sqrt(math.pi) * blur)) ** (ndim - 1)
+    grains = len(state.outline.points) * (state.outline.vertex_size / (4 * math.sqrt(math.pi) * blur)) ** (
+        ndim - 1
+    )
     mean_move = state.outline.gains @ state.lattice.patch_basis / len(state.outline.gains)
     stated = float(np.linalg.norm(state.solution.root[-state.size :, -state.size :] @ mean_move))
-    needed = math.hypot(stated / math.sqrt(term.redundancy), _SHIFT * blur * texture / math.sqrt(max(grains, 1)))
+    needed = math.hypot(
+        stated / math.sqrt(term.redundancy), _SHIFT * blur * texture / math.sqrt(max(grains, 1))
+    )
     return min(max(needed / stated, 1.0), _MOST)
 
 

@@ -19,6 +19,7 @@ _HOMES = {
     "GelMatch": "gels",
     "SliceResult": "tags",
     "TagStack": "tags",
+    "Objects": "objects",
 }
 
 

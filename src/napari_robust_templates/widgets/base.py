@@ -38,6 +38,7 @@ class JobWidget(QWidget):
         self._running_row = row(self.progress, self.cancel_button)
         self._running_row.hide()
         content, scroll = QWidget(), QScrollArea()
+        self.scroller = scroll
         self.body, self.buttons = QVBoxLayout(content), QHBoxLayout()
         self.body.setContentsMargins(0, 0, 4, 0)
         self.body.setSpacing(4)
@@ -45,8 +46,11 @@ class JobWidget(QWidget):
         scroll.setWidgetResizable(True)
         scroll.setFrameShape(QFrame.Shape.NoFrame)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(6, 4, 4, 4)
+        self.page, self.pages = QWidget(), QVBoxLayout(self)  # a mode may put its own page in its place
+        self.pages.setContentsMargins(6, 4, 4, 4)
+        self.pages.addWidget(self.page, 1)
+        layout = QVBoxLayout(self.page)
+        layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(scroll, 1)
         layout.addLayout(self.buttons)
         layout.addWidget(self._running_row)

@@ -24,6 +24,8 @@ class Chart(pg.PlotWidget):
         self.setToolTip(tooltip(help))
         self.setMouseEnabled(x=False, y=False)
         self.hideButtons()
+        for side in ("left", "bottom"):  # once the axis has a label, this would freeze a factor of 1000
+            self.getAxis(side).enableAutoSIPrefix(False)
         widget.listen(self._viewer.events.theme, self._follow_theme)
         self._follow_theme()
 

@@ -25,6 +25,7 @@ from .fit_request import CloudRequest, FitRequest, Fitted, LayerItem, Request
 from .fit_wording import BALL, DRAG, evidence
 from .image_picker import NO_IMAGE, ImagePicker, in_layer_world
 from .layer_picker import LayerPicker
+from .modes import ModePicker
 from .options import OptionsEditor
 from .parts import Form, button, folded, row
 from .pins import GUIDES, Pins
@@ -43,7 +44,6 @@ from .warm_up import warm_up
 if TYPE_CHECKING:
     import napari.viewer
 
-_LEAST_RADIUS = 1.5  # pixels; a shorter drag is a click
 _REFIT_MILLISECONDS = 150
 _CHECK_MILLISECONDS = 50
 _EDITS = ("data", "paint")  # a layer's events
@@ -80,6 +80,7 @@ class FitTemplateWidget(JobWidget):
         self._tidy = one_shot(self, 0, self._remove_guides)
         self._tool, self.pins = DragTool(self.viewer, self._dragged), Pins(self)
         self._build()
+        self.mode = ModePicker(self)
         self.image.image_changed.connect(self._image_picked)
         self.image.changed.connect(self._inputs_changed)
         self.template.changed.connect(self._template_picked)
@@ -180,6 +181,7 @@ class FitTemplateWidget(JobWidget):
         )
 
     def put_down_tools(self) -> None:
+        self.mode.put_down_tools()
         if self._tool.armed or self.pins.adding:
             self._arm(False)
             self.pins.stop_adding()
@@ -189,6 +191,7 @@ class FitTemplateWidget(JobWidget):
     def shut_down(self) -> None:
         for timer in (self._refit, self._check, self._tidy):
             timer.stop()
+        self.mode.shut_down()
         super().shut_down()
 
     def _hand_over(self) -> None:
@@ -376,7 +379,7 @@ class FitTemplateWidget(JobWidget):
             overlay = self._inputs.image_choice().overlay
             centre, edge = (in_layer_world(self.viewer, self.image.layer, point) for point in (start, end))
             ball = Ball.through(centre, edge, overlay.grid)
-            if self._inputs.chosen is None and ball.radius < _LEAST_RADIUS * overlay.grid.spacing.min():
+            if self._inputs.chosen is None and ball.is_click(overlay.grid):
                 if released:
                     self.message.say(f"That was too short. {DRAG}")
             elif released:

@@ -89,6 +89,24 @@ class FrameTable(QTableView):
         self._model.show(pd.DataFrame() if table is None else table, *sorting)
         self.resizeColumnsToContents()
 
+    @property
+    def place(self) -> int:
+        """How far down the list the current row is; -1 if there is none."""
+        return self.currentIndex().row()
+
+    def select(self, label: Any) -> None:
+        """The row with that label in the table's index, or with None no row. Emits no `chosen`."""
+        self.blockSignals(True)
+        if label is None:
+            self.clearSelection()
+        else:
+            self.go_to(int((self._model.order == self._model.table.index.get_loc(label)).argmax()))
+        self.blockSignals(False)
+
+    def go_to(self, place: int) -> None:
+        """Choose the row that is so far down the list, or else the last."""
+        self.setCurrentIndex(self._model.index(min(place, len(self._model.table) - 1), 0))
+
     def selectionChanged(self, selected: Any, deselected: Any) -> None:
         super().selectionChanged(selected, deselected)
         if not selected.isEmpty():

@@ -85,5 +85,4 @@ class MeasureChart(QWidget):
 
     def _label(self, side: str, text: str, unit: str) -> None:
         axis, symbol = self.chart.getAxis(side), unit_symbol(unit)
-        axis.enableAutoSIPrefix(False)
         axis.setLabel(f"{text} ({symbol})" if symbol else text)

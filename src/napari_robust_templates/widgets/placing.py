@@ -13,6 +13,7 @@ from .prior_picker import ChosenModel
 from .script import Code, call
 
 _LEFT_BUTTON = 1
+_LEAST_RADIUS = 1.5  # pixels
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Ball:
     @classmethod
     def through(cls, centre: Array, edge: Array, grid: Grid) -> "Ball":
         return cls(centre, float(np.linalg.norm((edge - centre)[list(grid.axes)] @ grid.metric)))
+
+    def is_click(self, grid: Grid) -> bool:
+        """Whether the drag that made it was too short to mean a size."""
+        return bool(self.radius < _LEAST_RADIUS * grid.spacing.min())
 
     def carried(self, before: tuple[Array, Array], after: tuple[Array, Array], grid: Grid) -> "Ball":
         """On the same pixels, once the image's (basis, origin) has changed from `before` to `after`."""

@@ -16,7 +16,7 @@ from ..io.tables import with_context, write_csv
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.groups import bring_to_front, claim, main_layer, reuse, update_group
 from ..layers.overlay import place_of
-from ..layers.results import arriving_layer, layer_data
+from ..layers.results import arriving_layer, layer_data, reviewed_as
 from ..layers.traits import fit_of, traits_of
 from ..outlines.options import SampleOptions
 from ..plots.shape_measures import Measured, measure_steps
@@ -110,6 +110,10 @@ class PosteriorWidget(JobWidget):
         """Sample the chosen result, in place of any sampling that is running."""
         self._follow_result()
         if (layer := self.picker.layer) is None or self._is_model:
+            return
+        if reviewed_as(self.result):
+            page = self.bring_up("Fit Template").mode.review(layer)
+            page.sample_button.click()
             return
         with self.reporting():
             if hasattr(self.result, "match_to"):
@@ -231,10 +235,12 @@ class PosteriorWidget(JobWidget):
     def _show_result(self, result: Any) -> None:
         self.result = result
         self._show_table(None)
-        self.sample_button.setEnabled(result is not None and not self._is_model)
+        drawn = reviewed_as(result) == "ventricle"  # its intervals come from draws already
+        self.sample_button.setEnabled(result is not None and not (self._is_model or drawn))
         self.save_button.setEnabled(result is not None)
         self.level.setEnabled(bool(_chains_of(result)))
         suit_display(self.display, result)
+        self.options.set_visible(not reviewed_as(result))
         self.options.show_field("temperatures", result is None or self._is_outline)
         self.script.set("")
         self._view.show_row(self._key, False)
@@ -276,6 +282,8 @@ class PosteriorWidget(JobWidget):
         if diagnostics := getattr(self.result, "diagnostics", None):
             accepted = f", {diagnostics.acceptance:.0%} accepted" if self._is_outline else ""
             facts = f"R-hat {diagnostics.max_rhat:.3f}, {diagnostics.min_ess:.0f} effective draws{accepted}."
+        elif reviewed_as(self.result):
+            facts = "Fit Template reviews, edits and samples this result, and writes its whole table."
         elif not self._is_outline and "supported" not in table:  # a match
             facts = "Press Sample for intervals, sampled warps and uncertainty ellipses."
         elif self._is_model:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar
 
 from ..core.errors import InputError
@@ -75,11 +76,14 @@ class ResultWidget(JobWidget):
 
     def export_table(self, path: str) -> None:
         with self.reporting():
-            result = self.needed_result()
-            table = with_context(result.table, result)
-            if table.index.name is None:  # rows with no number of their own
-                table = table.set_index(table.columns[0])
-            self.message.say(f"Wrote {write_csv(table, path)}")
+            self.message.say(f"Wrote {self.write_table(self.needed_result(), path)}")
+
+    @staticmethod
+    def write_table(result: Any, path: str) -> Path:
+        table = with_context(result.table, result)
+        if table.index.name is None:  # rows with no number of their own
+            table = table.set_index(table.columns[0])
+        return write_csv(table, path)
 
     def ask_for_csv(self, name: str, write: Callable[[str], None]) -> None:
         ask_for_file(self, "Export table", name, CSV, write)

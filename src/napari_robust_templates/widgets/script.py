@@ -46,12 +46,12 @@ def changed_fields(options: Any) -> dict[str, Any]:
     return {f.name: value for f in fields(options) if (value := getattr(options, f.name)) != f.default}
 
 
-def shown_script(tag: Tag) -> str:
-    """A result's script, then the line that shows it; empty if it has none."""
+def shown_script(tag: Tag, usual: str = CURRENT) -> str:
+    """A result's script, then the line that shows it; empty if it has none. `usual` needs no `name`."""
     if not tag.script:
         return ""
     variable = Code(tag.script.rpartition("\n")[2].partition(" = ")[0])
-    settings = ({} if tag.group == CURRENT else {"name": tag.group}) | changed_fields(tag.display)
+    settings = ({} if tag.group == usual else {"name": tag.group}) | changed_fields(tag.display)
     return f"{tag.script}\n{call('rt.show', variable, Code('viewer'), **settings)}"
 
 

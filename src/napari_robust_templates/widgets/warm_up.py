@@ -1,6 +1,7 @@
 """Compile the kernels, or load them from their cache, while the user is still choosing."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from napari.utils import DirectLabelColormap
@@ -23,7 +24,7 @@ def warm_up(ndim: int) -> Steps[None]:
         fit = yield from fit_steps(ball(ndim), template, FitOptions())
         _ = fit.table
         layer_data((yield from fit.sample_steps(20, chains=2, temperatures=1)))
-        _warm_labels()
+        warm_labels()
         _warm.add(ndim)
 
 
@@ -33,7 +34,7 @@ def warm_up_tags() -> Steps[None]:
         from ..samples.tagged import tagged_heart
         from ..tagging.tracks import track_steps
 
-        _warm_labels()
+        warm_labels()
         heart = tagged_heart(frames=6, side=72, radius=18, period=6, cycle=0.4)
         with suppress(InputError):  # whether it finds so small a wall does not matter
             yield from track_steps(heart.cine)
@@ -54,6 +55,18 @@ def warm_up_training() -> Steps[None]:
         _warm.add("training")
 
 
-def _warm_labels() -> None:
+def warm_up_objects(ndim: int) -> Steps[None]:
+    """The same, for a field of two objects."""
+    if (key := f"objects {ndim}") not in _warm:
+        from ..objects.refining import refine_steps
+        from ..samples.fields import nuclei_field
+
+        field = nuclei_field(2, ndim, radius=6)
+        layer_data((yield from refine_steps(field.image, field.rough, FitOptions())))
+        warm_labels(np.int32)
+        _warm.add(key)
+
+
+def warm_labels(dtype: Any = np.uint8) -> None:
     """napari compiles a kernel for the first Labels layer with set colours, on the UI thread."""
-    DirectLabelColormap(color_dict={None: "transparent", 1: "white"}).map(np.zeros((2, 2), np.uint8))
+    DirectLabelColormap(color_dict={None: "transparent", 1: "white"}).map(np.zeros((2, 2), dtype))
