@@ -33,8 +33,8 @@ def install() -> None:
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036 (this script runs before pip can check)
-        sys.exit("Python 3.11 or newer is needed.")
+    if sys.version_info < (3, 14):
+        sys.exit("Python 3.14 or newer is needed.")
     if arguments[:1] not in (["demo"], ["test"]):
         sys.exit(__doc__)
     install()

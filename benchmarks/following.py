@@ -151,7 +151,9 @@ def ventricle(data: Path) -> Iterator[Row]:
         result, seconds = timed(follow, rt.Template.circle(moved, scale * radius))
         masks = [result.labels[frame] > 0 for frame in truths]
         lost = 1 - masks[1].sum() / masks[0].sum()
-        scores.append([*map(_dice, masks, truths.values()), lost, result.table["ok"].mean(), seconds])
+        scores.append(
+            [*map(_dice, masks, truths.values(), strict=True), lost, result.table["ok"].mean(), seconds]
+        )
         yield row(f"{offset:.2f} radii off, × {scale:.2f}", np.array(scores[-1]))
     yield row("Mean", np.mean(scores, 0))
     still = _dice(full, emptied)

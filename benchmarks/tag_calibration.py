@@ -46,6 +46,6 @@ def rows() -> Iterator[dict[str, str]]:
         truths = [tagged_heart(seed, **KINDS[name]) for seed in SEEDS]
         fits = [track(truth) for truth in truths]
         for method, results in (("Gaussian", fits), ("MCMC", (fit.sample(DRAWS) for fit in fits))):
-            runs = list(map(_covered, truths, results))
+            runs = list(map(_covered, truths, results, strict=True))
             shares = {key: f"{np.concatenate([run[key] for run in runs]).mean():.0%}" for key in runs[0]}
             yield {"Cine": name, "Method": method, **shares}

@@ -94,14 +94,18 @@ def test_a_template_is_found_at_any_turn():
 
 def test_faint_objects_exist_about_as_often_as_they_are_said_to():
     centres = np.argwhere(np.ones((7, 7))) * 26 + 13
-    found = census(
-        balls((182, 182), centres, contrasts=np.linspace(0.6, 1.2, 49), noise=1.3), polarity="bright"
-    )
-    real = np.linalg.norm(found.centres[:, None] - centres, axis=-1).min(1) < 4
-    for low, high in [(0, 0.2), (0.2, 0.9), (0.9, 1)]:
-        group = (low < found.probability) & (found.probability <= high)
-        assert group.sum() >= 5
-        assert real[group].mean() == pytest.approx(found.probability[group].mean(), abs=0.25)
+    probabilities, real = [], []
+    for seed in range(4):
+        image = balls((182, 182), centres, contrasts=np.linspace(0.6, 1.2, 49), noise=1.3, seed=seed)
+        found = census(image, polarity="bright")
+        gaps = np.linalg.norm(found.centres[:, None] - centres, axis=-1)
+        # Of rival accounts of one object, only the nearest is right.
+        real += list(((gaps == gaps.min(0)) & (gaps < 4)).any(1))
+        probabilities += list(found.probability)
+    groups = np.digitize(probabilities, [0.2, 0.9])
+    assert np.bincount(groups).min() > 30
+    said, seen = (np.bincount(groups, values) / np.bincount(groups) for values in (probabilities, real))
+    assert seen == pytest.approx(said, abs=0.25)
 
 
 def test_dtype_gain_offset_unit_threads_and_step_length_do_not_matter(monkeypatch):

@@ -271,13 +271,17 @@ def test_smoothing_keeps_a_sudden_change():
     np.testing.assert_allclose(table["area"], np.pi * radii**2, rtol=0.025)
 
 
-@pytest.mark.parametrize(("reference", "least_dice"), [("background", 0.8), ("neighbours", 0.7)])
-def test_changed_pixels_show_camouflaged_objects(reference, least_dice):
-    colony = rt.samples.growing_colony(
-        14, 2, speed=4.0, growth=0.0, divisions=0, disappearances=0, noise=0.03, camouflaged=True
-    )
-    result = rt.follow_objects(colony.image, colony.rough, time_axis=0, changed_pixels=reference)
-    assert dices(result.labels, colony.labels).mean() > least_dice
+@pytest.mark.parametrize("reference", ["background", "neighbours"])
+def test_changed_pixels_show_camouflaged_objects(reference):
+    scores = []
+    for seed in range(3):
+        colony = rt.samples.growing_colony(
+            14, 2, 2, seed, speed=4.0, growth=0.0, divisions=0, disappearances=0, noise=0.03, camouflaged=True
+        )
+        result = rt.follow_objects(colony.image, colony.rough, time_axis=0, changed_pixels=reference)
+        scores += list(dices(result.labels, colony.labels))
+    # No wall shows between two that touch, and such a pair may be confused.
+    assert np.median(scores) > 0.85 and min(scores) > 0.6
     assert list(result.table) == list(followed().table)
     assert result.table["mean_intensity"].median() == pytest.approx(np.median(colony.image), rel=0.15)
 

@@ -82,10 +82,10 @@ class Ventricle(Result):
         return int(self._sizes[0, :, 0].argmin()) if self.stack.shape[0] > 1 else None
 
     @cached_property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         return self.table_at(0.95)
 
-    def table_at(self, level: float) -> "pd.DataFrame":
+    def table_at(self, level: float) -> pd.DataFrame:
         rows = ((name, values[0], values[1:], unit) for name, (values, unit) in self._measures.items())
         return measurement_table(rows, level)
 
@@ -98,10 +98,10 @@ class Ventricle(Result):
         return self._measures[measure][0][1:].copy()
 
     @cached_property
-    def curve(self) -> "pd.DataFrame":
+    def curve(self) -> pd.DataFrame:
         return self.curve_at(0.95)
 
-    def curve_at(self, level: float) -> "pd.DataFrame":
+    def curve_at(self, level: float) -> pd.DataFrame:
         """The cavity's volume (or one slice's area) in each frame, with a pointwise band."""
         import pandas as pd
 
@@ -113,7 +113,7 @@ class Ventricle(Result):
         return pd.DataFrame(columns | rest | {"bridged": bridged}, pd.RangeIndex(len(low), name="frame"))
 
     @cached_property
-    def planes(self) -> "pd.DataFrame":
+    def planes(self) -> pd.DataFrame:
         """A row for each frame and slice. `share` is how much of the slice's thickness is counted."""
         import pandas as pd
 
@@ -157,29 +157,29 @@ class Ventricle(Result):
         named = [axis for axis in axes if axis is not None]
         return np.moveaxis(labels, range(len(named)), named)
 
-    def sample(self, draws: int = 1000, seed: int = 0) -> "Ventricle":
+    def sample(self, draws: int = 1000, seed: int = 0) -> Ventricle:
         """The same walls, with intervals from that many draws of their errors."""
         draws, most = whole_number(draws, "draws", 20), _MOST_VALUES // self.stack.shape[0]
         if draws > most:
             raise InputError(f"draws must be at most {most} for this many frames; got {draws}.")
         return replace(self, draws=draws, seed=whole_number(seed, "seed", 0))
 
-    def pin(self, point: Any, frame: int = 0, slice: int = 0, wall: str = "inner") -> "Ventricle":
+    def pin(self, point: Any, frame: int = 0, slice: int = 0, wall: str = "inner") -> Ventricle:
         """Measured again, with that wall through `point`, a world (row, column) in that frame and slice."""
         return finish(self.edit_steps((*self.edits, checked_pin(self.stack, point, frame, slice, wall))))
 
-    def reject(self, slice: int) -> "Ventricle":
+    def reject(self, slice: int) -> Ventricle:
         """Measured again without that slice's image. It is bridged, or at an end left out."""
         edit = VentricleEdit(whole_index(slice, self.stack.shape[1], "slice"))
         return finish(self.edit_steps((*self.edits, edit)))
 
-    def undo(self) -> "Ventricle":
+    def undo(self) -> Ventricle:
         """Measured again without the last edit."""
         if not self.edits:
             raise InputError("There is no edit to undo.")
         return finish(self.edit_steps(self.edits[:-1]))
 
-    def edit_steps(self, edits: tuple[VentricleEdit, ...]) -> "Steps[Ventricle]":
+    def edit_steps(self, edits: tuple[VentricleEdit, ...]) -> Steps[Ventricle]:
         """Measures again with these edits in place of `edits`, as a generator of progress."""
         sections, verdict = yield from on_one_blas_thread(solve(self.stack, self.options, self.slices, edits))
         return replace(self, sections=sections, verdict=verdict, edits=edits)

@@ -25,7 +25,7 @@ class VentricleSections(Stored):
     towards_apex: int  # +1 if the apex is at the higher slice numbers, else -1
 
     @classmethod
-    def empty(cls, shape: tuple[int, int]) -> "VentricleSections":
+    def empty(cls, shape: tuple[int, int]) -> VentricleSections:
         arrays = (np.zeros((*shape, *rest)) for rest in ((2,), (2, RAYS), (2,), (), ()))
         centres, radii, errors, dents, shares = arrays
         return cls(centres, radii, errors, dents, shares, np.zeros(shape, np.uint8), 1)

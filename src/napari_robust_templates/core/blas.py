@@ -8,11 +8,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from .running import Steps
-
-T = TypeVar("T")
 
 # The limit is the whole process's, and only the thread that set it can lift it; so jobs take turns.
 # A limit that the user's own thread holds is left as it is.
@@ -33,7 +31,7 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def on_one_blas_thread(steps: Steps[T]) -> Steps[T]:
+def on_one_blas_thread[T](steps: Steps[T]) -> Steps[T]:
     while True:
         try:
             with one_blas_thread():

@@ -63,7 +63,7 @@ class Choice(Options):
             cls.members[cls.name] = cls
 
     @classmethod
-    def resolve(cls, value: "str | Self", argument: str) -> Self:
+    def resolve(cls, value: str | Self, argument: str) -> Self:
         """The member that `value` is or names."""
         if isinstance(value, cls):
             return value

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .errors import Array
 from .storage import Stored
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +20,7 @@ class Packed(Stored):
     shapes: dict[str, Array]
 
     @classmethod
-    def of(cls, records: Sequence[Any]) -> "Packed":
+    def of(cls, records: Sequence[Any]) -> Packed:
         """A field that holds arrays has the same number of dimensions in every record."""
         columns: dict[str, Any] = {}
         shapes = {}
@@ -35,7 +33,7 @@ class Packed(Stored):
                 columns[field.name] = tuple(values)
         return cls(len(records), columns, shapes)
 
-    def unpacked(self, kind: type[T]) -> list[T]:
+    def unpacked[T](self, kind: type[T]) -> list[T]:
         """The records. Their arrays are views of this one's."""
         columns = dict(self.columns)
         for name, shapes in self.shapes.items():

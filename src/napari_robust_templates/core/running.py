@@ -10,19 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-S = TypeVar("S")
-T = TypeVar("T")
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Leaves out "nnan" and "ninf": NaN marks missing pixels, and infinity a forbidden label.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a hot loop: cached on disk, and releasing the GIL so that threads can share the work."""
     compiler = numba.njit(  # type: ignore[call-overload]
         cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
@@ -37,10 +33,10 @@ class Progress:
     preview: Any = None  # what the job has to show so far
 
 
-Steps = Generator[Progress, None, T]
+type Steps[T] = Generator[Progress, None, T]
 
 
-def finish(steps: Generator[Any, None, T]) -> T:
+def finish[T](steps: Generator[Any, None, T]) -> T:
     """Run a job to its end."""
     try:
         while True:
@@ -49,7 +45,7 @@ def finish(steps: Generator[Any, None, T]) -> T:
         return cast(T, stop.value)
 
 
-def reported(steps: Generator[S, None, T], report: Callable[[S], Progress]) -> Steps[T]:
+def reported[S, T](steps: Generator[S, None, T], report: Callable[[S], Progress]) -> Steps[T]:
     """The same job, yielding `report` of each of its steps."""
     while True:
         try:
@@ -70,7 +66,7 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), thread_name_prefix="robust-templates")
 
 
-def in_parts(work: Callable[[slice], T], count: int, worthwhile: bool = True) -> list[T]:
+def in_parts[T](work: Callable[[slice], T], count: int, worthwhile: bool = True) -> list[T]:
     """Call `work` on slices that cover range(count), one for each thread."""
     parts = min(thread_count(), count) if worthwhile else 1
     if parts <= 1:
@@ -80,7 +76,7 @@ def in_parts(work: Callable[[slice], T], count: int, worthwhile: bool = True) ->
     return [work(first), *(future.result() for future in futures)]
 
 
-def each_in_parts(work: Callable[[S], T], items: Sequence[S]) -> list[T]:
+def each_in_parts[S, T](work: Callable[[S], T], items: Sequence[S]) -> list[T]:
     """`work` of each item, in order, shared among the threads."""
     parts = in_parts(lambda part: [work(item) for item in items[part]], len(items))
     return [result for part in parts for result in part]

@@ -33,6 +33,7 @@ class Stored:
     """Base of dataclasses that a result file may hold. Their class and field names are the format."""
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         _KINDS[cls.__name__] = cls
 
 

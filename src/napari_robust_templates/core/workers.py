@@ -12,19 +12,16 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, wait
 from functools import cache, cached_property
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from .running import thread_count
-
-S = TypeVar("S")
-T = TypeVar("T")
 
 _WORTHWHILE, _BATCH, _IDLE = 1.5, 0.06, 120  # seconds: of work left; of one batch; before a worker exits
 _MOST_WORKERS = 15
 _ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("NUMBA", "OMP", "OPENBLAS", "MKL")}
 
 
-def _each(work: Callable[[S], T], items: list[S]) -> list[T]:
+def _each[S, T](work: Callable[[S], T], items: list[S]) -> list[T]:
     return [work(item) for item in items]
 
 
@@ -39,7 +36,7 @@ class _Workers:
 
         return ProcessPoolExecutor(self.count, timeout=_IDLE, env=_ONE_THREAD)
 
-    def submit(self, work: Callable[[S], T], items: list[S]) -> Future[list[T]]:
+    def submit[S, T](self, work: Callable[[S], T], items: list[S]) -> Future[list[T]]:
         try:
             future: Future[list[T]] = self.pool.submit(_each, work, items)
         except (OSError, RuntimeError) as error:  # no process can start, or one was killed
@@ -47,7 +44,7 @@ class _Workers:
             future.set_exception(error)
         return future
 
-    def warm(self, work: Callable[[S], Any], item: S) -> int:
+    def warm[S](self, work: Callable[[S], Any], item: S) -> int:
         """How many workers have shown that they can do this work. The first call sets them a trial."""
         if work not in self._trials:
             self._trials[work] = [self.submit(work, [item]) for _ in range(self.count)]
@@ -60,12 +57,12 @@ def _workers(process: int, count: int) -> _Workers:
     return _Workers(count)
 
 
-def each_in_workers(
+def each_in_workers[S, T](
     work: Callable[[S], T], items: Iterable[S], total: int, upcoming: int = 0
 ) -> Generator[int, None, list[T]]:
     """`work`, a module's function, of each item, in order. Yields how many are done.
 
-    The `total` items are read as they are needed. `upcoming` is the caller's whole work, counted in such items.
+    The `total` items are read as they are needed. `upcoming` is the caller's whole work, in such items.
     """
     count = 0 if multiprocessing.current_process().daemon else min(thread_count() - 1, _MOST_WORKERS)
     waiting, results, times = enumerate(items), dict[int, T](), list[float]()

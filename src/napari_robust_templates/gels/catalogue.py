@@ -33,12 +33,12 @@ class SpotCatalogue(Stored):
     def positions(self) -> Array:
         return self.fused.grid.to_world(self.parameters[:, 1:3])
 
-    def without(self, spots: Any) -> "SpotCatalogue":
+    def without(self, spots: Any) -> SpotCatalogue:
         ids = self.ids.copy()
         ids[[self.row_of(spot) for spot in np.ravel(spots).tolist()]] = 0
         return replace(self, ids=ids)
 
-    def added(self, position: Any) -> "SpotCatalogue":
+    def added(self, position: Any) -> SpotCatalogue:
         place = self._index(position, "position", (2,))
         gaps = self._gaps(place)
         if (close := self.ids[self.listed & (gaps < 0.5)]).size:
@@ -48,7 +48,7 @@ class SpotCatalogue(Stored):
         width = np.log(self.fused.width)
         return self._changed(~self.listed & (gaps < 2), np.array([[self.noise, *place, width, width]]))
 
-    def split(self, spot: Any, positions: Any) -> "SpotCatalogue":
+    def split(self, spot: Any, positions: Any) -> SpotCatalogue:
         row = self.row_of(spot)
         halves, widths = np.tile(self.parameters[row], (2, 1)), np.exp(self.parameters[row, 3:])
         if positions is None:
@@ -85,7 +85,7 @@ class SpotCatalogue(Stored):
             np.linalg.norm((self.parameters[:, 1:3] - place) / np.exp(self.parameters[:, 3:]), axis=1)
         )
 
-    def _changed(self, dropped: Array, new: Array) -> "SpotCatalogue":
+    def _changed(self, dropped: Array, new: Array) -> SpotCatalogue:
         """Fit the new spots with their neighbours. The rest stay as they are."""
         near = np.any([self._gaps(place) < 4 for place in new[:, 1:3]], 0) & ~dropped
         fixed = self.background + rendered(self.parameters[~near & ~dropped], self.background.shape)

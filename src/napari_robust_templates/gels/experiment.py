@@ -1,7 +1,7 @@
 """`match_gels`: align the gels, fuse them, detect once, and measure on every gel."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from .result import GelMatch
 from .sheets import read_sheet
 from .spot_model import volumes_of
 from .spots import GelSpots, spots_of, state_at
-
-T = TypeVar("T")
 
 MOST_TOTAL_PIXELS = 2**28  # after binning
 
@@ -147,7 +145,7 @@ def _steps(
     )
 
 
-def _each(work: Callable[[int], T], count: int, stage: str, begin: float, end: float) -> Steps[list[T]]:
+def _each[T](work: Callable[[int], T], count: int, stage: str, begin: float, end: float) -> Steps[list[T]]:
     """One gel on each thread, with a chance to cancel between rounds."""
     done: list[T] = []
     while todo := range(len(done), min(len(done) + thread_count(), count)):

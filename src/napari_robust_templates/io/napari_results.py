@@ -59,8 +59,8 @@ def _is_result(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive, archive.open(_MANIFEST) as manifest:
             return FORMAT.encode() in manifest.read(_HEAD)
-    except (zipfile.BadZipFile, zlib.error):  # a truncated archive has no index, but begins as it did
+    except zipfile.BadZipFile, zlib.error:  # a truncated archive has no index, but begins as it did
         with path.open("rb") as stream:
             return _MANIFEST.encode() in stream.read(_HEAD)
-    except (KeyError, OSError):
+    except KeyError, OSError:
         return False

@@ -59,7 +59,7 @@ class Scan:
         skew: float = 0.0,
         to_scanner: Array | None = None,
         frame_times: Array | None = None,
-    ) -> "Scan":
+    ) -> Scan:
         """`turn` flips or swaps the last axes; `skew` is the shear of y by x."""
         if data.dtype.kind not in "buif":
             raise InputError(f"its pixels are of type {data.dtype}; only real numbers can be read.")

@@ -18,7 +18,7 @@ class CineOverlay:
     time_axis: int
 
     @classmethod
-    def of(cls, grid: Grid, time_axis: int) -> "CineOverlay":
+    def of(cls, grid: Grid, time_axis: int) -> CineOverlay:
         """From any slice's grid."""
         leading = len(grid.position) - 2
         return cls(Overlay(replace(grid, position=(0,) * leading + (None, None))), time_axis)

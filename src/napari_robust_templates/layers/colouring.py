@@ -29,7 +29,7 @@ class Colouring:
     unit: str
 
     @classmethod
-    def of(cls, result: Any, colour: str) -> "Colouring":
+    def of(cls, result: Any, colour: str) -> Colouring:
         """By uncertainty, if the result has no such `colour`."""
         traits, unit = shape_traits(fit_of(result)), result.grid.unit
         name = colour if colour in traits.colours else "uncertainty"

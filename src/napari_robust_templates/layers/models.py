@@ -31,19 +31,19 @@ class Stand(World):
     scale: float = 1.0
 
     @classmethod
-    def beside(cls, model: TrainedModel, corner: Any = 0.0, unit: str | None = None) -> "Stand":
+    def beside(cls, model: TrainedModel, corner: Any = 0.0, unit: str | None = None) -> Stand:
         """To the left of images whose least world coordinates are `corner`."""
         centre = corner + _reach(model) * model.poses.size * np.r_[np.ones(model.ndim - 1), -1]
         return cls(model.ndim, unit or model.unit, _MARKER, centre=centre, scale=model.poses.size)
 
     @classmethod
-    def under(cls, layer: Any) -> "Stand":
+    def under(cls, layer: Any) -> Stand:
         """That of a model's main layer."""
         return cls(
             layer.ndim, str(layer.units[-1]), _MARKER, False, np.array(layer.translate), layer.scale[-1]
         )
 
-    def flat(self) -> "Stand":
+    def flat(self) -> Stand:
         """For layers that show in every slice."""
         return replace(self, ndim=2, centre=self.centre[-2:])
 

@@ -27,7 +27,7 @@ class Overlay:
     slider: bool = False
     time_axis: int | None = None
 
-    def on_slider(self) -> "Overlay":
+    def on_slider(self) -> Overlay:
         return replace(self, slider=True)
 
     @cached_property

@@ -45,13 +45,13 @@ class World:
     slider: bool = False
 
     @classmethod
-    def around(cls, points: Array, unit: str) -> "World":
+    def around(cls, points: Array, unit: str) -> World:
         """With markers that suit the spacing of these points."""
         ndim, extent = points.shape[1], float(np.ptp(points, axis=0).max())
         spacing = extent / len(points) ** (1 / ndim)
         return cls(ndim, unit, min(spacing / 4, extent / 60))
 
-    def on_slider(self) -> "World":
+    def on_slider(self) -> World:
         return replace(self, slider=True)
 
     def placement(self) -> dict[str, Any]:

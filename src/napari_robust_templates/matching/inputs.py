@@ -43,7 +43,7 @@ def point_set(value: Any, name: str) -> tuple[Array, str]:
 def _numeric(column: Any) -> bool:
     try:
         np.asarray(column, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 

@@ -30,7 +30,7 @@ class Offsets(NamedTuple):
     covariances: Array | None = None  # the two points' own, summed
     extra_odds: Array | float = 1.0  # from features, pins and forbidden pairs
 
-    def take(self, rows: Array) -> "Offsets":
+    def take(self, rows: Array) -> Offsets:
         return Offsets(*(part[rows] if isinstance(part, np.ndarray) else part for part in self))  # type: ignore[arg-type]
 
 
@@ -83,7 +83,7 @@ class Mixture:
         precisions = weights / (weights * doubts + variances.sum(2) / target.ndim - doubts)
         return Expectation(odds, chances, weights, precisions, variances, log_sum + alone + outliers)
 
-    def learnt(self, offsets: Offsets, found: Expectation, target: Cloud, whole: bool) -> "Mixture":
+    def learnt(self, offsets: Offsets, found: Expectation, target: Cloud, whole: bool) -> Mixture:
         """The M-step for the noise and, if the `whole` source took part, the shares."""
         chances, variances = found.chances, found.variances
         weighted = chances * found.weights

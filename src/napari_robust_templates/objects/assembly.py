@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from .single import Job, measured
 from .smoothing import smoothed_track
 from .tiles import Pixels
 
-T = TypeVar("T")
 _MOST_YIELDED = 0.25  # of its size
 _MOST_CONTACT = 0.33  # half a disc has 0.39
 _DOUBTED = 0.5  # no outline in doubt has a higher confidence
@@ -36,7 +34,7 @@ class Piece:
     deviations: Array
     yielded: float = 0.0  # the share of its size that it gave up to its neighbours
     contact: float = 0.0  # the largest share of it that meets one neighbour, with no wall to show where
-    holes: list["Piece"] = field(default_factory=list)  # other objects that lie within it
+    holes: list[Piece] = field(default_factory=list)  # other objects that lie within it
     blob: Blob = field(init=False)
 
     @property
@@ -68,7 +66,7 @@ def confidence(fit: Fitted, yielded: float, ok: bool) -> float:
     return _DOUBTED * (ok + score)
 
 
-def grouped(items: Sequence[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def grouped[T](items: Sequence[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)

@@ -52,7 +52,7 @@ class Blob(NamedTuple):
     corner: Array
 
     @classmethod
-    def inside(cls, vertices: Array, cells: Array, grid: Grid) -> "Blob":
+    def inside(cls, vertices: Array, cells: Array, grid: Grid) -> Blob:
         """The pixels within an outline; or the nearest one, if it holds no pixel's centre."""
         index = grid.to_index(vertices)
         corner = np.floor(index.min(0)).astype(np.int64)
@@ -79,22 +79,23 @@ class Blob(NamedTuple):
             rim <= part.start and part.stop <= size - rim for part, size in zip(self.box, shape, strict=True)
         )
 
-    def cut_to(self, shape: Sequence[int]) -> "Blob":
+    def cut_to(self, shape: Sequence[int]) -> Blob:
         own = shared(self.box, whole(shape))[0]
         return Blob(self.mask[own], self.corner + corner_of(own))
 
-    def trimmed(self) -> "Blob":
+    def trimmed(self) -> Blob:
         index = np.argwhere(self.mask)
         return Blob(
-            self.mask[tuple(map(slice, index.min(0), index.max(0) + 1))].copy(), self.corner + index.min(0)
+            self.mask[tuple(map(slice, index.min(0), index.max(0) + 1, strict=True))].copy(),
+            self.corner + index.min(0),
         )
 
-    def holds(self, other: "Blob") -> bool:
+    def holds(self, other: Blob) -> bool:
         """Whether most of the other lies within this one."""
         overlap = self.overlap(other)
         return overlap > 0 and overlap > 0.7 * int(np.count_nonzero(other.mask))
 
-    def overlap(self, other: "Blob") -> int:
+    def overlap(self, other: Blob) -> int:
         own, theirs = shared(self.box, other.box)
         return int(np.count_nonzero(self.mask[own] & other.mask[theirs]))
 

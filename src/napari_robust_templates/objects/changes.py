@@ -14,7 +14,9 @@ from ..robust.scale import median, robust_scale
 from .blobs import Box, whole
 from .inputs import Movie
 
-_THRESHOLD = 2.5  # standard deviations of an unchanged pixel's difference
+# Squared differences in noise variances, averaged over a few pixels. The cap disarms a hot pixel.
+_CAP, _THRESHOLD = 9.0, 4.0
+_CLOSING = 5  # pixels: texture that happens to match leaves gaps this wide
 _BACKGROUND_FRAMES = 15
 _SMOOTHING = 0.8  # pixels
 
@@ -34,13 +36,15 @@ class Changes:
 
     @cached_property
     def _background(self) -> Array:
+        """The middle of each pixel's closest third of values. A median would keep an object that lingers."""
         numbers = np.unique(np.linspace(0, len(self._movie.frames) - 1, _BACKGROUND_FRAMES).astype(int))
         frames = np.sort([self._frame(number) for number in numbers.tolist()], 0)  # NaN goes last
-        middle = np.maximum(np.isfinite(frames).sum(0, keepdims=True) - 1, 0) // 2
-        return np.asarray(np.take_along_axis(frames, middle, 0)[0])
+        span = max(len(frames) // 3, 1)
+        lowest = np.nan_to_num(frames[span:] - frames[:-span], nan=np.inf).argmin(0, keepdims=True)
+        return np.asarray(np.take_along_axis(frames, lowest + span // 2, 0)[0])
 
     def _changed(self, number: int) -> Array:
-        from scipy.ndimage import gaussian_filter
+        from scipy.ndimage import gaussian_filter, grey_closing
 
         frame, last = self._frame(number), len(self._movie.frames) - 1
         if self._reference == "background":
@@ -53,8 +57,9 @@ class Changes:
             references = [self._frame(k) for k in near[:2]]
         changed = np.ones(frame.shape[1:], bool)
         for reference in references:
-            differences = frame - reference
-            changed &= np.any([abs(own) > _THRESHOLD * robust_scale(own) for own in differences], 0)
+            squares = [(own / (robust_scale(own) + 1e-30)).clip(-1e3, 1e3) ** 2 for own in frame - reference]
+            capped = np.nan_to_num(np.max(squares, 0).clip(max=_CAP), nan=1)
+            changed &= grey_closing(gaussian_filter(capped, _SMOOTHING) > _THRESHOLD, _CLOSING)
         smoothed = gaussian_filter(changed.astype(np.float32), _SMOOTHING)
         return np.where(np.isfinite(frame).all(0), smoothed, np.nan)
 

@@ -7,24 +7,26 @@ from ..robust.scale import median
 from ..shapes.mesh import ball_radius
 from .blobs import Blob, Box, corner_of
 
-_NECK = 0.3  # of the mother's radius: the half-width at which a waist counts as cut
+_WAIST = 0.7  # of the narrower lobe's width: a waist this narrow counts as cut
 _LEAST_SHARE, _MOST_SHARE, _MOST_TOGETHER = 0.2, 0.8, 1.5  # of the mother's size
 _OFF_CENTRE = 0.75  # radii between the mother's centre and the daughters' common one
 
 
 def levels_of(image: Array, mask: Array) -> tuple[float, float]:
-    """An object's level, and that on its outline."""
+    """An object's level, and that halfway to its surroundings'."""
     from scipy.ndimage import maximum_filter, minimum_filter
 
-    core = minimum_filter(mask, 3)
-    return median(image[core if core.any() else mask]), median(image[maximum_filter(mask, 3) & ~core])
+    core, ring = minimum_filter(mask, 3), maximum_filter(mask, 7) & ~maximum_filter(mask, 3)
+    inside = median(image[core if core.any() else mask])
+    return inside, (inside + median(image[ring])) / 2
 
 
 def daughters_of(
     mother: Blob, levels: tuple[float, float], image: Array, box: Box, others: Array, spacing: Array
 ) -> list[Blob]:
-    """Two rough masks, or none. `image` and the `others`' mask cover `box`; `mother` is where it is expected."""
+    """Two rough masks, or none. `image` and the `others`' mask cover `box`; `mother` is as expected."""
     from scipy import ndimage
+    from skimage.segmentation import watershed
 
     inside, edge = levels
     size, ndim = np.count_nonzero(mother.mask), image.ndim
@@ -32,13 +34,16 @@ def daughters_of(
     smooth = ndimage.gaussian_filter(np.nan_to_num(image, nan=edge), np.maximum(0.08 * radius / spacing, 0.6))
     body = ndimage.binary_fill_holes((smooth - edge) * (inside - edge) > 0) & ~others
     depth = ndimage.distance_transform_edt(body, spacing)
-    cores, count = ndimage.label(depth > _NECK * radius)
-    if count < 2:
+    for waist in np.arange(0.15, 0.55, 0.07) * radius:
+        cores, count = ndimage.label(depth > waist)
+        lobes = np.unique(cores[(depth > waist / _WAIST) & mother.within(box)])
+        if len(lobes) > 1:
+            break
+    else:
         return []
-    gaps, nearest = ndimage.distance_transform_edt(cores == 0, spacing, return_indices=True)
-    parts = cores[tuple(nearest)] * (body & (gaps <= 1.5 * _NECK * radius))
-    held = np.bincount(parts[mother.within(box)], minlength=count + 1)[1:]
-    masks = [parts == 1 + part for part in np.argsort(-held, kind="stable")[:2]]
+    parts = watershed(-depth, cores, mask=body)
+    held = np.bincount(parts[mother.within(box)], minlength=count + 1)[lobes]
+    masks = [parts == lobe for lobe in lobes[np.argsort(-held, kind="stable")[:2]]]
     shares = np.array([np.count_nonzero(mask) for mask in masks]) / size
     if shares.min() < _LEAST_SHARE or shares.max() > _MOST_SHARE or shares.sum() > _MOST_TOGETHER:
         return []

@@ -67,7 +67,8 @@ class Editor:
         if inside > _FARTHEST:
             raise InputError(
                 f"{name} must lie within {_FARTHEST:g} radii of object {self._piece.fit.id}, which is at "
-                f"{self._pose.centre.round(2).tolist()}. Coordinates are in array-axis order and physical units."
+                f"{self._pose.centre.round(2).tolist()}. "
+                "Coordinates are in array-axis order and physical units."
             )
 
     def _ellipse(self, pose: Pose) -> Blob:

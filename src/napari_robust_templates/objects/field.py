@@ -7,7 +7,7 @@ its sketch, with the pixels of the others' sketches left out. A sample goes firs
 from collections import Counter
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,10 +25,9 @@ from .sketching import Sketch, first_sketch, sketch_object
 from .starts import ellipse_of, enlarged, true_radius
 from .tiles import Pixels
 
-T = TypeVar("T")
 _SAMPLE = {2: 24, 3: 10}
 _MARGIN_RADII, _MARGIN_PIXELS = 0.25, 8  # beyond the search's reach
-# A fit starts this far outside its sketch: an edge within an object may be its texture, and none lies outside.
+# A fit starts this far outside its sketch: an edge within an object may be texture; none lies outside.
 _OUTSIDE = 1.25
 
 
@@ -41,7 +40,7 @@ class Start(NamedTuple):
     flooded: bool = False
 
     @classmethod
-    def at(cls, id: int, piece: int, blob: Blob, grid: Grid) -> "Start":
+    def at(cls, id: int, piece: int, blob: Blob, grid: Grid) -> Start:
         pose = ellipse_of(blob, grid)
         return cls(id, piece, blob, pose, true_radius(pose, grid))
 
@@ -100,7 +99,7 @@ class Field:
     def job(self, task: Task) -> Job:
         return Job(task, self.pixels.read(task.frame, task.box), self.setup)
 
-    def _each(
+    def _each[T](
         self,
         work: Callable[[Job], T],
         starts: Sequence[Start],
@@ -114,7 +113,7 @@ class Field:
         return each_in_workers(work, jobs, len(numbers), upcoming)
 
     def _sample(self, starts: Sequence[Start]) -> list[int]:
-        """Of the larger objects, which show most; and of those that the border does not cut, if there are any."""
+        """Of the larger objects, which show most; and of those that the border does not cut, if any."""
         grid = self.setup.grid
         worth = [start.expected * (1 + start.blob.lies_within(grid.shape, 1)) for start in starts]
         order = np.argsort(np.negative(worth), kind="stable")[: max(3 * len(starts) // 4, FEWEST)]
@@ -164,7 +163,7 @@ class Field:
         steps = self._each(sketch_object, starts, frame, Crowd([start.blob for start in starts]), everyone)
         sketches = yield from reported(steps, lambda done: Progress("Searching", 0.3 * done / len(starts)))
         starts, crowd = (
-            list(map(self._sketched, starts, sketches)),
+            list(map(self._sketched, starts, sketches, strict=True)),
             Crowd([sketch.blob for sketch in sketches]),
         )
         fitting = self._each(fit_object, starts, frame, crowd, everyone)

@@ -93,7 +93,8 @@ def follow_steps(
                 )
     if len(starts) * frames > MOST_OUTLINES:
         raise InputError(
-            f"start has {len(starts):,} objects for {frames:,} frames; the limit is {MOST_OUTLINES:,} outlines."
+            f"start has {len(starts):,} objects for {frames:,} frames; "
+            f"the limit is {MOST_OUTLINES:,} outlines."
         )
     field.upcoming = len(starts) * (frames - 1)
     growth = yield from field.learn(starts, frame)

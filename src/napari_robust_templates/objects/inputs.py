@@ -140,7 +140,7 @@ class Movie:
             yield label, blob
 
     def blobs(self, labels: Any, frame: int, name: str) -> list[tuple[int, Blob]]:
-        """From a label image; or from templates, or a layer of shapes or points, which are numbered from 1."""
+        """From a label image; or from templates, or a layer of shapes or points, numbered from 1."""
         if _is_drawn(labels):
             return list(self._drawn(labels, frame, name))
         data = pixels_of(labels, name)

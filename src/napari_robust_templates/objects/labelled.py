@@ -31,7 +31,7 @@ def _whole_numbers(values: Array, name: str) -> Array:
 def _runs(
     data: Any, position: tuple[int | None, ...], shape: tuple[int, ...], name: str
 ) -> tuple[Array, Array, Array]:
-    """Each run's first pixel, as an index into the image padded by 2 on every axis; its length; and its id."""
+    """Each run's first pixel, as an index into the image padded by 2 on every axis; its length; its id."""
     rows, padded, found = max(_SLAB // math.prod(shape[1:]), 1), np.add(shape, 2), []
     for first in range(0, shape[0], rows):
         spans = iter([slice(first, first + rows), slice(None), slice(None)])
@@ -93,7 +93,7 @@ def _objects_of(pieces: list[Array]) -> Iterator[Array]:
 
 
 def read_blobs(data: Any, position: tuple[int | None, ...], name: str = "labels") -> list[tuple[int, Blob]]:
-    """(id, blob) in order of id. `position` is None on the spatial axes. A boolean mask's pieces are numbered."""
+    """(id, blob) in order of id. `position` is None on the spatial axes. A mask's pieces are numbered."""
     shape = tuple(int(size) for size, at in zip(data.shape, position, strict=True) if at is None)
     starts, lengths, ids = _runs(data, position, shape, name)
     if not len(starts):

@@ -77,7 +77,7 @@ class _Yielding:
         self._room = _DEEPEST * np.linalg.norm(self.points - self.points.mean(0), axis=1)
 
     def _place(self, points: Array) -> None:
-        self.points, self.normals = points, vertex_geometry(points, self.wall.cells).normals
+        self.points, (self.normals, self.areas, _) = points, vertex_geometry(points, self.wall.cells)
 
     def squeeze(self, away: Array) -> None:
         """Into its own half, on the side `away` from its double."""
@@ -121,7 +121,7 @@ def parted(walls: Sequence[Wall], blobs: Sequence[Blob], grid: Grid) -> Steps[Pa
             closing = turn < _CLOSING_ROUNDS and walls[i].shared and walls[j].shared
             reach = _WIDEST_GAP if closing else _TOUCHING
             depths, nearest = _depths(own[i].points, own[j].points, own[j].normals, reach)
-            contact[i] = max(contact[i], np.count_nonzero(depths > -_TOUCHING) / len(depths))
+            contact[i] = max(contact[i], float(np.average(depths > -_TOUCHING, weights=own[i].areas)))
             if closing or depths.max() > _TOLERANCE:
                 share = own[i].give / (own[i].give + own[j].give[nearest])
                 moves = np.where(depths > (-reach if closing else 0), depths * 1.1 * share, -np.inf)

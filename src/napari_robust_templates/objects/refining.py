@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -21,8 +21,6 @@ from .pooling import nothing_pooled
 from .records import Fitted, Setup
 from .result import Objects
 from .tiles import Pixels
-
-T = TypeVar("T")
 
 
 def refine_labels(
@@ -91,7 +89,7 @@ def as_starts(given: Any) -> Any:
     )
 
 
-def part_of(steps: Steps[T], number: int, count: int) -> Steps[T]:
+def part_of[T](steps: Steps[T], number: int, count: int) -> Steps[T]:
     """One frame's steps, with their progress as a share of the whole job."""
     return reported(steps, lambda step: replace(step, fraction=0.06 + 0.9 * (number + step.fraction) / count))
 

@@ -48,7 +48,7 @@ class Objects(Result):
     time_unit: str
     following: FollowOptions | None  # None where frames were fitted on their own
     happenings: tuple[Event, ...]
-    census: "Census | None"  # how the objects were found, if there were no starts
+    census: Census | None  # how the objects were found, if there were no starts
     sampling: ObjectSampleOptions | None
     edits: tuple[Edit, ...]
     version: str
@@ -74,7 +74,7 @@ class Objects(Result):
     def _field(self) -> Field:
         return Field(Pixels(self.grid.shape, kept=self.tiles), self.setup)
 
-    def assemble_steps(self) -> "Steps[Objects]":
+    def assemble_steps(self) -> Steps[Objects]:
         """Work out the final outlines now, in short steps, and not when they are first asked for."""
         motion = None if self.following is None else self.following.motion
         vars(self)["pieces"] = yield from assembled(
@@ -131,7 +131,7 @@ class Objects(Result):
             paint(frames[self._place(frame[0].fit)], frame, self.grid)
         return labels
 
-    def table_at(self, level: float) -> "pd.DataFrame":
+    def table_at(self, level: float) -> pd.DataFrame:
         """One row for each object and frame. Each measure has `_low`, `_high` and `_sd` beside it."""
         table = object_table(self.rows, self.grid, self.setup.measured_channels, credible_level(level))
         if self.time_axis is not None:
@@ -144,7 +144,7 @@ class Objects(Result):
         return table
 
     @cached_property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         return self.table_at(0.95)
 
     @property
@@ -179,7 +179,7 @@ class Objects(Result):
         return with_common_error(self.measures(measure))
 
     @property
-    def review(self) -> "pd.DataFrame":
+    def review(self) -> pd.DataFrame:
         """The table with the least certain rows first."""
         table = self.table
         return table.iloc[
@@ -199,7 +199,7 @@ class Objects(Result):
         }
 
     @property
-    def events(self) -> "pd.DataFrame":
+    def events(self) -> pd.DataFrame:
         """Divisions, disappearances and blank frames. `frame` is the first one after the change."""
         import pandas as pd
 
@@ -258,13 +258,13 @@ class Objects(Result):
                 frames[self._place(fit)][target][blob.mask[source]] = fit.id
         return np.where(inner == self.labels, inner, 0), np.where(self.labels, self.labels, outer)
 
-    def sample(self, draws: int = ObjectSampleOptions.draws, seed: int = 0, **options: Any) -> "Objects":
+    def sample(self, draws: int = ObjectSampleOptions.draws, seed: int = 0, **options: Any) -> Objects:
         """The same objects, with intervals from MCMC. `options` are `chains` and `temperatures`."""
         return finish(self.sample_steps(draws, seed, **options))
 
     def sample_steps(
         self, draws: int = ObjectSampleOptions.draws, seed: int = 0, **options: Any
-    ) -> "Steps[Objects]":
+    ) -> Steps[Objects]:
         """`sample` as a generator of progress."""
         chosen = ObjectSampleOptions(draws, seed, **options)
         if chosen.draws * (size := sum(len(fit.estimate) for fit in self._fits)) > MOST_VALUES:
@@ -277,28 +277,28 @@ class Objects(Result):
         steps = each_in_workers(sample_object, jobs, len(fits))
         return (yield from reported(steps, lambda done: Progress("Sampling", 0.97 * done / len(fits))))
 
-    def _with(self, old: Sequence[Fitted], new: Sequence[Fitted], edits: tuple[Edit, ...]) -> "Objects":
+    def _with(self, old: Sequence[Fitted], new: Sequence[Fitted], edits: tuple[Edit, ...]) -> Objects:
         if self.sampling is not None:
             new = finish(self._sampled(new, self.sampling))
         gone = {fit.key for fit in (*old, *new)}
         fits = sorted([*(fit for fit in self._fits if fit.key not in gone), *new], key=lambda fit: fit.key)
         return replace(self, fits=Packed.of(fits), edits=edits)
 
-    def _edited(self, verb: str, old: Sequence[Piece], new: Sequence[Fitted], **arguments: Any) -> "Objects":
+    def _edited(self, verb: str, old: Sequence[Piece], new: Sequence[Fitted], **arguments: Any) -> Objects:
         plain = {name: np.asarray(value).tolist() for name, value in arguments.items() if value is not None}
         plain = {name: tuple(value) if isinstance(value, list) else value for name, value in plain.items()}
         before = [piece.fit for piece in old]
         return self._with(before, new, (*self.edits, Edit(verb, plain, Packed.of(before))))
 
-    def pin(self, id: int, point: Any, frame: int | None = None) -> "Objects":
+    def pin(self, id: int, point: Any, frame: int | None = None) -> Objects:
         """With this object fitted again through `point`, and through its earlier pins."""
         point = checked_point(point, self.grid.ndim, "point")
         piece = nearest(self._row(id, frame), point)
         fit = Editor(self._field, piece, self.pieces).pinned(point)
         return self._edited("pin", [piece], [fit], id=id, point=point, frame=frame)
 
-    def refit(self, id: int, centre: Any = None, radius: Any = None, frame: int | None = None) -> "Objects":
-        """With this object fitted again: from a ball, if its centre or radius is given; else from several starts."""
+    def refit(self, id: int, centre: Any = None, radius: Any = None, frame: int | None = None) -> Objects:
+        """With this object refitted: from a ball if centre or radius is given, else from several starts."""
         row = self._row(id, frame)
         if centre is None and radius is None:
             fits = [Editor(self._field, piece, self.pieces).retried() for piece in row]
@@ -308,12 +308,12 @@ class Objects(Result):
             fits = [Editor(self._field, row[0], self.pieces).restarted(centre, radius)]
         return self._edited("refit", row, fits, id=id, centre=centre, radius=radius, frame=frame)
 
-    def reject(self, id: int, frame: int | None = None) -> "Objects":
+    def reject(self, id: int, frame: int | None = None) -> Objects:
         """Without this object: in one frame, or in all."""
         old = [piece for row in self._rows_of(id, frame) for piece in row]
         return self._edited("reject", old, [], id=id, frame=frame)
 
-    def undo(self) -> "Objects":
+    def undo(self) -> Objects:
         """Without the last edit. This also works on a result that was saved and loaded."""
         if not self.edits:
             raise InputError("There is no edit to undo.")

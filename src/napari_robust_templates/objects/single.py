@@ -110,7 +110,7 @@ def measured(job: Job, outlines: Array, cells: Array) -> Array:
     task, crop, setup = job
     index = setup.grid.to_index(outlines).reshape(-1, setup.grid.ndim) - task.window[0]
     low = np.floor(index.min(0)).astype(int).clip(0, task.window[1] - 1)
-    near = tuple(map(slice, low, np.maximum(np.ceil(index.max(0)).astype(int), low) + 1))
+    near = tuple(map(slice, low, np.maximum(np.ceil(index.max(0)).astype(int), low) + 1, strict=True))
     return measure(outlines, cells, setup.grid, crop[: setup.measured_channels, *near], task.window[0] + low)
 
 

@@ -76,7 +76,7 @@ class OutlinePosterior(Result):
         """(n,) each vertex's standard deviation, in physical units."""
         return np.sqrt((self.offsets @ self.grid.metric).var(0).sum(1))
 
-    def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> "OutlinePosterior":
+    def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> OutlinePosterior:
         """Sample the same fit afresh."""
         return self.fit.sample(draws, seed, **options)
 
@@ -113,7 +113,7 @@ class OutlinePosterior(Result):
         if mask.any():
             cutoff = 3 * spacing.max() + 3 * self.uncertainty.max()
             rim, places = np.ceil(cutoff / spacing).astype(int), np.argwhere(mask)
-            box = tuple(map(slice, np.maximum(places.min(0) - rim, 0), places.max(0) + rim + 1))
+            box = tuple(map(slice, np.maximum(places.min(0) - rim, 0), places.max(0) + rim + 1, strict=True))
             draws = self.vertices[:: max(len(self.vertices) // _BADDELEY_DRAWS, 1)]
             mask[box] = summaries.baddeley_estimate(
                 (self.fit.mask_of(d, self.cells)[box] for d in draws), spacing, cutoff
@@ -176,21 +176,21 @@ class OutlinePosterior(Result):
         low, high = summaries.interval(self._measurer(measure), level)
         return (float(low), float(high)) if low.ndim == 0 else (low, high)
 
-    def table_at(self, level: float) -> "pd.DataFrame":
+    def table_at(self, level: float) -> pd.DataFrame:
         """Posterior means, with intervals at `level`."""
         return self._measurer.table(level, lambda values: float(values.mean()))
 
     @cached_property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         return self.table_at(0.95)
 
-    def curvature(self, level: float = 0.95, scale: float | None = None, draws: int = 400) -> "pd.DataFrame":
+    def curvature(self, level: float = 0.95, scale: float | None = None, draws: int = 400) -> pd.DataFrame:
         """A posterior mean and an interval for each (measure, vertex), from at most `draws` draws."""
         return curvature_intervals(self.mean, self.vertices, self.cells, self.grid, scale, level, draws)
 
     def ridges(
         self, scale: float | None = None, strength: float = LEAST_STRENGTH, draws: int = 100
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """The mean outline's ridges, with the `share` of draws that have each point and its `sd` in them."""
         return ridge_spread_table(self.mean, self.vertices, self.cells, self.grid, scale, strength, draws)
 

@@ -81,7 +81,7 @@ class Rays:
         labels, cost = label_graph(
             self.fixed_costs - scores, self.lattice.patch_graph, stiffness * self.penalty, self.lattice.ndim
         )
-        return labels, -cost / max(self.seen.sum(), 1)
+        return labels, -cost / max(int(self.seen.sum()), 1)
 
     def peaks(self, response: Array, labels: Array) -> Array:
         """The moves to the top of a parabola through each label's response."""

@@ -53,7 +53,7 @@ class Placement:
     def outline(self, coefficients: Array) -> Array:
         return np.asarray(self.base + self.fibres * (self.lattice.basis @ coefficients)[:, None])
 
-    def shifted(self, motion: Array) -> "Placement":
+    def shifted(self, motion: Array) -> Placement:
         """After a shift, an enlargement and turns, in the order of `Lattice.motions`."""
         ndim = self.lattice.ndim
         growth = min(max(1 + float(motion[ndim]), 0.3), 3.0)
@@ -78,7 +78,7 @@ class Scene:
     anchor: Array
     unit: float  # the true length of one working unit
     channels: Array  # which of the crop's channels these are
-    taken: "Scene | None" = None  # 1 where another object lies, which the search does not enter
+    taken: Scene | None = None  # 1 where another object lies, which the search does not enter
 
     def from_world(self, points: Array) -> Array:
         return lift((points - self.anchor) @ self.to_working)
@@ -91,7 +91,7 @@ class Scene:
         matrix[-template.ndim :, -template.ndim :] = template.pose.matrix @ self.to_working
         return Placement(lattice, self.from_world(template.centre), matrix, self.radius(template))
 
-    def channel(self, number: int) -> "Scene":
+    def channel(self, number: int) -> Scene:
         own = slice(number, number + 1)
         return replace(
             self, pixels=self.pixels[own], ranges=self.ranges[own], independence=self.independence[own]
@@ -107,7 +107,7 @@ class Scene:
             [sample_rays(channel, starts, strides, length, groups, count) for channel in self.pixels]
         )
 
-    def binned(self, size: float) -> "Scene":
+    def binned(self, size: float) -> Scene:
         """With pixels averaged into blocks no wider than `size`, for a search that takes long strides."""
         if size < 2:
             return self

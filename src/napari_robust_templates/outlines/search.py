@@ -88,7 +88,7 @@ def _first_look(rays: Rays, sought: Sought, width: float) -> tuple[Array, list[A
             polarity = walls @ np.where(along @ walls < 0, -1.0, 1.0)
         lined, noise = lined_up(rays.profiles[channel], labels, half), white[channel] / strengths[channel]
         look, drop = describe(lined, polarity, rays.seen, sought.ridge, stride, noise)
-        height = float(facing(along, polarity).sum()) / max(rays.seen.sum(), 1)
+        height = float(facing(along, polarity).sum()) / max(int(rays.seen.sum()), 1)
         appearances.append(look)
         heights.append(max(height, 0.3 * drop * look.ridge, 1e-9))
     return labels, appearances, heights / noises**2, min(1 / math.hypot(*heights / (white + 1e-9)), 1.0)

@@ -37,10 +37,10 @@ class Replicas(NamedTuple):
     def cost(self, beta: Array) -> Array:
         return np.asarray(self.prior_cost + beta * self.data_cost)
 
-    def take(self, rows: Array | slice) -> "Replicas":
+    def take(self, rows: Array | slice) -> Replicas:
         return Replicas(*(part[rows] for part in self))
 
-    def or_else(self, accepted: Array, old: "Replicas") -> "Replicas":
+    def or_else(self, accepted: Array, old: Replicas) -> Replicas:
         """These replicas, overwritten with the old ones where not accepted."""
         rejected = np.flatnonzero(~accepted)
         if len(rejected):

@@ -22,7 +22,7 @@ class Graph(NamedTuple):
     back: Array
 
     @classmethod
-    def from_links(cls, links: Array, nodes: int) -> "Graph":
+    def from_links(cls, links: Array, nodes: int) -> Graph:
         """From (k, 2) pairs, in any order and with repeats."""
         a, b = links[links[:, 0] != links[:, 1]].astype(np.int64).T
         keys = np.unique(np.concatenate([a * nodes + b, b * nodes + a]))

@@ -142,7 +142,7 @@ class Cells:
     grains: Array  # (count, ndim) where in the texture each cell lies, from 0 to 1
 
     @classmethod
-    def random(cls, count: int, radius: float, canvas: Canvas) -> "Cells":
+    def random(cls, count: int, radius: float, canvas: Canvas) -> Cells:
         rng, ndim = canvas.rng, len(canvas.shape)
         stretch = 0.13 * canvas.modes(count * ndim).reshape(count, ndim)
         logs = stretch - stretch.mean(1, keepdims=True) + 0.12 * canvas.modes(count)[:, None]
@@ -155,7 +155,7 @@ class Cells:
             grains=rng.random((count, ndim)),
         )
 
-    def take(self, rows: Array) -> "Cells":
+    def take(self, rows: Array) -> Cells:
         return Cells(**{name: values[rows] for name, values in vars(self).items()})
 
     def near(self) -> Array:
@@ -239,10 +239,10 @@ class Cells:
         others = list(combinations(range(len(axes)), len(axes) - 1))[::-1]
         centroid = np.array([inside.sum(rest) @ axis for rest, axis in zip(others, axes, strict=True)])
         start, stop = np.maximum(low, 0), np.minimum(low + shape, canvas.shape)
-        seen = tuple(map(slice, start - low, stop - low))
+        seen = tuple(map(slice, start - low, stop - low, strict=True))
         covered = _binned(inside, split)
         return Patch(
-            box=tuple(map(slice, start, stop)),
+            box=tuple(map(slice, start, stop, strict=True)),
             cover=covered[seen],
             stain=(_binned(inside * np.exp(-(distance**2) / 2), split) if tissue else covered)[seen],
             distance=_binned(distance, split)[seen],
@@ -260,7 +260,7 @@ class Grain:
     length: float  # in pixels, on a cell of the usual radius
 
     @classmethod
-    def random(cls, radius: float, canvas: Canvas) -> "Grain":
+    def random(cls, radius: float, canvas: Canvas) -> Grain:
         ndim = len(canvas.shape)
         tile = Canvas((256 if ndim == 2 else 80,) * ndim, np.ones(ndim), np.zeros(ndim), canvas.rng)
         return cls(tile.field(3), _GRAIN * radius)

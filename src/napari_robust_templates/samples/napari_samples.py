@@ -91,7 +91,7 @@ def _with_rough_labels(scan: Scan, rough: Array) -> list[LayerData]:
 
 def _stacked(arrays: list[Array]) -> Array:
     """Padded at the far sides, so that coordinates hold; with the border's values, to add no edge."""
-    shape = np.max([array.shape for array in arrays], 0)
+    shape: Array = np.max([array.shape for array in arrays], 0)
     return np.array(
         [np.pad(array, [(0, extra) for extra in shape - array.shape], "edge") for array in arrays]
     )

@@ -12,7 +12,7 @@ principal curvatures. Curvature is positive where the shape is convex, given cel
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from ..core.errors import Array, InputError, finite_array
 from ..core.running import in_parts, kernel
 from .heat import HeatFlow, vertex_masses
 from .mesh import between, cell_links, cross, dot, lift, wall_labels
-
-T = TypeVar("T")
 
 _SCALE = 0.1  # the default, as a share of the radius of gyration
 _TYPICAL_DRAWS = 16  # whose edge lengths set the smoothing of a whole batch
@@ -113,12 +111,14 @@ class CurvatureGauge:
     def __call__(self, vertices: Array) -> Bending:
         return self._measured(vertices[None])[0]
 
-    def over(self, draws: Array, summary: Callable[[Array, Bending], T]) -> list[T]:
+    def over[T](self, draws: Array, summary: Callable[[Array, Bending], T]) -> list[T]:
         """`summary` of each draw and its bending, so that a large batch's directions need not be kept."""
 
         def work(part: slice) -> list[T]:
             groups = np.array_split(draws[part], -(-len(draws[part]) // _TOGETHER))
-            return [done for group in groups for done in map(summary, group, self._measured(group))]
+            return [
+                done for group in groups for done in map(summary, group, self._measured(group), strict=True)
+            ]
 
         return [done for part in in_parts(work, len(draws)) for done in part]
 

@@ -305,10 +305,10 @@ def _find(levels: list[Any], fixed: dict[int, int], label: int | None) -> Box | 
                 if not (found := _bounds(levels[0], start, stop, label)):
                     break
                 if ((found[0] > start) | (start == low)).all() and ((found[1] < stop) | (stop == high)).all():
-                    return tuple(map(slice, *found))
+                    return tuple(map(slice, *found, strict=True))
                 margin *= 2
     found = _bounds(levels[0], low, high, label)
-    return tuple(map(slice, *found)) if found else None
+    return tuple(map(slice, *found, strict=True)) if found else None
 
 
 def _bounds(data: Any, low: Array, high: Array, label: int | None) -> tuple[Array, Array] | None:
@@ -320,7 +320,7 @@ def _bounds(data: Any, low: Array, high: Array, label: int | None) -> tuple[Arra
     for first in range(low[along], high[along], thickness):
         start, stop = low.copy(), high.copy()
         start[along], stop[along] = first, min(first + thickness, high[along])
-        slab = np.asarray(data[tuple(map(slice, start.tolist(), stop.tolist()))])
+        slab = np.asarray(data[tuple(map(slice, start.tolist(), stop.tolist(), strict=True))])
         hit = slab != 0 if label is None else slab == label
         if hit.any():
             spans = [np.flatnonzero(hit.any(tuple(set(range(hit.ndim)) - {a}))) for a in range(hit.ndim)]

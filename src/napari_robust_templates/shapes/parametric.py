@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from .unclosed import checked_ends
 
 MOST_PATH_POINTS = 1000
 MOST_ELONGATION = 50
-
-F = TypeVar("F", bound=Form)
 
 
 class Parameter(NamedTuple):
@@ -36,7 +34,7 @@ class FormShape(Shape):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ParametricTemplate(Generic[F], Template):
+class ParametricTemplate[F: Form](Template):
     shape: FormShape
 
     @classmethod

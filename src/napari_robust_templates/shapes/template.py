@@ -81,7 +81,7 @@ class Template(Stored):
     def __repr__(self) -> str:
         return f"<Template: {self.ndim}-D, radius {self.radius:.4g} at {self.centre.round(4).tolist()}>"
 
-    def moved(self, centre: Any = None, scale: Any = 1.0, rotation: Any = None) -> "Template":
+    def moved(self, centre: Any = None, scale: Any = 1.0, rotation: Any = None) -> Template:
         """The same shape at a new centre, enlarged by `scale` and turned about its centre."""
         centre = self.centre if centre is None else _centre(centre, self.ndim)
         matrix = (
@@ -92,29 +92,29 @@ class Template(Stored):
         return replace(self, pose=Pose(centre, matrix))
 
     @classmethod
-    def circle(cls, centre: Any, radius: float) -> "Template":
+    def circle(cls, centre: Any, radius: float) -> Template:
         """`centre` is (row, column)."""
         return cls(unit_ball(2), Pose(_centre(centre, 2), np.diag(positive_per_axis(radius, 2, "radius"))))
 
     @classmethod
-    def sphere(cls, centre: Any, radius: float) -> "Template":
+    def sphere(cls, centre: Any, radius: float) -> Template:
         """`centre` is (z, y, x)."""
         return cls(unit_ball(3), Pose(_centre(centre, 3), np.diag(positive_per_axis(radius, 3, "radius"))))
 
     @classmethod
-    def ellipse(cls, centre: Any, radii: Any, rotation: Any = None) -> "Template":
+    def ellipse(cls, centre: Any, radii: Any, rotation: Any = None) -> Template:
         """`rotation` is in degrees, from the row axis towards the column axis, or a matrix."""
         return cls.circle(centre, 1).moved(scale=positive_per_axis(radii, 2, "radii"), rotation=rotation)
 
     @classmethod
-    def ellipsoid(cls, centre: Any, radii: Any, rotation: Any = None) -> "Template":
+    def ellipsoid(cls, centre: Any, radii: Any, rotation: Any = None) -> Template:
         """`rotation` is a matrix whose columns are the axes, or degrees from y towards x."""
         return cls.sphere(centre, 1).moved(scale=positive_per_axis(radii, 3, "radii"), rotation=rotation)
 
     @staticmethod
     def superquadric(
         centre: Any, radii: Any, squareness: Any = 4.0, rotation: Any = None, taper: float = 0.0
-    ) -> "Superquadric":
+    ) -> Superquadric:
         """A rounded box, cylinder or diamond, in 2-D or 3-D, whose parameters are all fitted.
 
         squareness: the exponent, from 1 (a diamond) through 2 (round) to 50 (a box). In 3-D there may be
@@ -127,7 +127,7 @@ class Template(Stored):
         return superquadric(centre, radii, squareness, rotation, taper)
 
     @staticmethod
-    def tube(path: Any, radii: Any, ends: str | Sequence[str] = "free") -> "Tube":
+    def tube(path: Any, radii: Any, ends: str | Sequence[str] = "free") -> Tube:
         """A tube with round caps, whose centre line, ends and radius along it are all fitted.
 
         path: (k, ndim) points from one end to the other, which are joined smoothly.
@@ -139,7 +139,7 @@ class Template(Stored):
         return tube(path, radii, ends)
 
     @staticmethod
-    def open_curve(points: Any, ends: str | Sequence[str] = "fixed") -> "OpenCurve":
+    def open_curve(points: Any, ends: str | Sequence[str] = "fixed") -> OpenCurve:
         """A curve along a bright or dark line or, in 2-D, along an edge.
 
         points: (k, ndim) from one end to the other. The two ends are enough.
@@ -150,14 +150,14 @@ class Template(Stored):
         return open_curve(points, ends)
 
     @staticmethod
-    def from_landmarks(points: Any, names: Sequence[str] | None = None) -> "LandmarkSet":
+    def from_landmarks(points: Any, names: Sequence[str] | None = None) -> LandmarkSet:
         """(k, ndim) landmarks, each of which goes to a spot of its own. `names` label the table's rows."""
         from .unclosed import landmark_set
 
         return landmark_set(points, names)
 
     @classmethod
-    def from_polygon(cls, vertices: Any, holes: Sequence[Any] = ()) -> "Template":
+    def from_polygon(cls, vertices: Any, holes: Sequence[Any] = ()) -> Template:
         """From (n, 2) corners, clockwise or not, with the first repeated at the end or not."""
         walls = [_polygon(vertices, "vertices"), *(_polygon(hole, "holes") for hole in holes)]
         made = cls._from_walls(walls, "vertices: the polygon crosses or touches itself or one of its holes.")
@@ -166,7 +166,7 @@ class Template(Stored):
         return made
 
     @classmethod
-    def from_mesh(cls, vertices: Any, faces: Any) -> "Template":
+    def from_mesh(cls, vertices: Any, faces: Any) -> Template:
         """From a closed triangle mesh, facing in or out: (n, 3) vertices and (m, 3) vertex numbers."""
         points, cells = finite_array(vertices, "vertices"), finite_array(faces, "faces")
         if points.shape[1:] != (3,) or cells.shape[1:] != (3,) or len(cells) < 4:
@@ -187,7 +187,7 @@ class Template(Stored):
         return cls._from_walls(meshing.split(points, cells), "faces: the surface crosses itself.")
 
     @classmethod
-    def from_mask(cls, mask: Any, spacing: Any = None) -> "Template":
+    def from_mask(cls, mask: Any, spacing: Any = None) -> Template:
         """The walls of the non-zero pixels of a 2-D or 3-D array or layer. Holes stay; specks do not."""
         from scipy import ndimage
 
@@ -212,7 +212,7 @@ class Template(Stored):
         return cls._normalised(*meshing.oriented(_few_walls(meshing.split(vertices, cells))))
 
     @classmethod
-    def nested(cls, *walls: "Template") -> "Template":
+    def nested(cls, *walls: Template) -> Template:
         """One template from several that do not cross. A wall inside another bounds a hole."""
         if not walls or not all(isinstance(w, Template) and w.ndim == walls[0].ndim for w in walls):
             raise InputError("walls must be one or more templates, all 2-D or all 3-D.")
@@ -222,7 +222,7 @@ class Template(Stored):
         return cls._from_walls(parts, "walls: the templates cross each other.")
 
     @classmethod
-    def _from_walls(cls, walls: list[meshing.Mesh], crossing_message: str) -> "Template":
+    def _from_walls(cls, walls: list[meshing.Mesh], crossing_message: str) -> Template:
         vertices, cells = meshing.join(_few_walls(walls))
         scaled = (vertices - vertices[0]) / np.ptp(vertices, axis=0).max()
         if np.linalg.matrix_rank(scaled) < cells.shape[1]:
@@ -232,7 +232,7 @@ class Template(Stored):
         return cls._normalised(*meshing.oriented(walls))
 
     @classmethod
-    def _normalised(cls, vertices: Array, cells: Array) -> "Template":
+    def _normalised(cls, vertices: Array, cells: Array) -> Template:
         ndim, found = cells.shape[1], moments(vertices, cells)
         radius = ball_radius(float(found.size), ndim)
         if radius <= 1e-4 * np.ptp(vertices, axis=0).max():

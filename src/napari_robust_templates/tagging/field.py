@@ -28,7 +28,7 @@ class FieldBasis(Stored):
     hollow: bool  # whether the centre lies in a cavity
 
     @classmethod
-    def over(cls, cells: Array) -> "FieldBasis":
+    def over(cls, cells: Array) -> FieldBasis:
         centre, extent = cells.mean(0), np.ptp(cells, axis=0) + 1
         arms = np.linalg.norm(cells - centre, axis=1)
         radius, lengths = max(float(arms.mean()), 1), extent + 2 * np.maximum(_PADDING * extent, 1)

@@ -46,7 +46,7 @@ class Cine:
                 f"slice; got shape {shape}."
             )
 
-    def paired(self, second: Any) -> "Cine":
+    def paired(self, second: Any) -> Cine:
         """The other series of a line-tagged pair, whose axes are the same."""
         shape, found = tuple(self.data.shape), tuple(pixels_of(second, "second").shape)
         if found != shape:

@@ -39,7 +39,7 @@ class TagLattice(Stored):
     def to_index(self, cells: Array) -> Array:
         return np.asarray((cells - self.phases) @ self.steps)
 
-    def cropped(self, corner: Array) -> "TagLattice":
+    def cropped(self, corner: Array) -> TagLattice:
         """The same lattice, for an image that starts at the index `corner`."""
         return TagLattice(self.waves, self.to_cells(corner))
 

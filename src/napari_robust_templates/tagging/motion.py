@@ -30,7 +30,7 @@ class Strain:
     first_principal: Array  # the greatest stretch, in any direction
     second_principal: Array
 
-    def rate(self, times: Array) -> "Strain":
+    def rate(self, times: Array) -> Strain:
         return Strain(*(np.gradient(getattr(self, f.name), times, axis=-2) for f in fields(self)))
 
 

@@ -104,7 +104,7 @@ def _steps(
     series = [cine] if second is None else [cine, cine.paired(second)]
     times, levels = cine.times(frame_times), _checked_levels(level, cine.slices)
     marks = landmarks_of(centre, cine, "centre", 1), landmarks_of(rv_insertion, cine, "rv_insertion", 2)
-    known = list(map(_Known, walls_of(myocardium, cine), *marks, checked_pins(pinned, cine)))
+    known = list(map(_Known, walls_of(myocardium, cine), *marks, checked_pins(pinned, cine), strict=True))
 
     def track(number: int) -> Steps[TagTracks]:
         return _slice_steps(

@@ -21,7 +21,7 @@ class Boundary:
     sizes: Array  # each part's area or volume, as the user would measure it
 
     @classmethod
-    def of(cls, templates: list[Template], metric: Array, totals: Array | None = None) -> "Boundary":
+    def of(cls, templates: list[Template], metric: Array, totals: Array | None = None) -> Boundary:
         """From one template for each part. `totals` are their sizes, if known better, as a mask's are."""
         found, kept = [], []
         for part, template in enumerate(templates):

@@ -189,7 +189,7 @@ def _from_mask(name: str, mask: Any, image: Any, spacing: Any, channel_axis: int
         source = replace(source, grid=grid)
     if np.prod(grid.shape, dtype=float) > MOST_CROP_VALUES:
         raise InputError(f"its mask has more than {MOST_CROP_VALUES:.3g} pixels; crop it round the object.")
-    values = np.nan_to_num(traced.read(tuple(map(slice, [0] * ndim, grid.shape)))[0])
+    values = np.nan_to_num(traced.read(tuple(map(slice, [0] * ndim, grid.shape, strict=True)))[0])
     labels, sizes = np.unique(values[values != 0], return_counts=True)
     if not len(labels):
         raise InputError("its mask is empty: it has no non-zero pixel.")

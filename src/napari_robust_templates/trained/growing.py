@@ -36,7 +36,7 @@ class _Tips(NamedTuple):
     progress: Array  # how far along the guide each has come
     parents: Array  # rows of the tree; -1 at a root
 
-    def take(self, rows: Array) -> "_Tips":
+    def take(self, rows: Array) -> _Tips:
         return _Tips(*(part[rows] for part in self))
 
 

@@ -169,9 +169,8 @@ def patch_lens(figure: Figure, step: float, window: int, reach: int, count: int)
     sites, ndim = figure.spread_out(count), figure.ndim
     near = ndim + 3
     if not figure.labelled:
-        near = min(
-            max(int((window * step / figure.gap) ** (ndim - 1)), near), np.bincount(figure.walls).min(), 80
-        )
+        within = int((window * step / figure.gap) ** (ndim - 1))
+        near = min(max(within, near), int(np.bincount(figure.walls).min()), 80)
     anchors = np.argsort(figure.distances(sites), 1, kind="stable")[:, :near]
     return Lens(step, sites, (window,) * ndim, (reach,) * ndim, False, anchors)
 

@@ -23,7 +23,7 @@ class Limits(Stored):
     most_surprise: float
 
     @classmethod
-    def of(cls, descents: list[Descent], fits: list[Located]) -> "Limits":
+    def of(cls, descents: list[Descent], fits: list[Located]) -> Limits:
         scores, costs = (
             np.array([_scores(descent) for descent in descents]),
             np.log([_surprise(fit) + 1 for fit in fits]),

@@ -33,7 +33,7 @@ class Discrepancy(Stored):
     )  # each held-out tracing's, in standard deviations
 
     @classmethod
-    def none(cls, figure: Figure) -> "Discrepancy":
+    def none(cls, figure: Figure) -> Discrepancy:
         count = len(figure.points)
         return cls(np.zeros(count), np.zeros((count, 0)), np.zeros((count, figure.ndim, 0)))
 
@@ -77,7 +77,7 @@ class Located(Stored):
         rho: Rho,
         discrepancy: Discrepancy | None = None,
         stretch: float = 1.0,
-    ) -> "Located":
+    ) -> Located:
         """From a solver that has just taken its last step, on `seen`."""
         totals = np.bincount(seen.sites, minlength=len(figure.points))
         visible = np.bincount(seen.sites, solver.weights, len(figure.points)) / np.maximum(totals, 1)

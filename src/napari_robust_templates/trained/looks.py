@@ -111,7 +111,7 @@ def learn_look(lens: Lens, blocks: Array, folds: list[Array], span: Array | None
         for example in fold:
             maps[example] = lens.responses(blocks[example], filters[number]) - bases[number, :, None]
     # On new images a filter separates less well than on those it was made from.
-    heights = maps[..., middle].mean(0)
+    heights: Array = maps[..., middle].mean(0)
     heights = np.maximum(heights, 0.25 * abs(heights).mean()) + 1e-9
     scale, gain = _calibration(maps)
     clutter, narrowing = _clutter(lens, scale * maps)

@@ -93,9 +93,7 @@ class TrainedModel(Result):
         """(examples, modes) each example's place along every principal mode, in standard deviations."""
         return np.asarray(self.principal.scores(self.alignment.aligned) / np.sqrt(self.principal.variances))
 
-    def template(
-        self, centre: Any = None, landmarks: Any = None, *, mirrored: bool = False
-    ) -> "ModelTemplate":
+    def template(self, centre: Any = None, landmarks: Any = None, *, mirrored: bool = False) -> ModelTemplate:
         """The mean shape at `centre`; or posed and bent to `landmarks`, whose unknown rows are NaN."""
         if centre is not None and landmarks is not None:
             raise InputError("Give centre or landmarks, not both.")
@@ -108,14 +106,14 @@ class TrainedModel(Result):
             Shape(located.solver.points, self.cells), located.pose, self, located.coefficients
         )
 
-    def placed_like(self, template: Template) -> "ModelTemplate":
+    def placed_like(self, template: Template) -> ModelTemplate:
         """The mean shape at another template's centre."""
         if template.ndim != self.ndim:
             raise InputError(f"prior: the model is {self.ndim}-D, but the template is {template.ndim}-D.")
         return self.template(template.centre)
 
     @cached_property
-    def table(self) -> "pd.DataFrame":
+    def table(self) -> pd.DataFrame:
         """A row for each example. `error` and `score` are those of a fit by a model that had not seen it."""
         import pandas as pd
 
@@ -136,7 +134,7 @@ class TrainedModel(Result):
         return table.assign(unit=self.unit).set_axis(pd.Index(self.names, name="example"))
 
     @cached_property
-    def report(self) -> "pd.DataFrame":
+    def report(self) -> pd.DataFrame:
         """A row for each number of modes: compactness, generalisation, specificity, AIC, BIC and MDL."""
         import pandas as pd
 
@@ -150,7 +148,7 @@ class TrainedModel(Result):
         return pd.DataFrame(columns).join(costs).assign(unit=self.unit).rename_axis("modes")
 
     @property
-    def edges(self) -> "pd.DataFrame":
+    def edges(self) -> pd.DataFrame:
         """A row for each vertex: the edge's strength, polarity and tilt, and how often clutter rivals it."""
         import pandas as pd
 

@@ -66,7 +66,7 @@ class Picture:
         within: Any = ((index >= 0) & (index < self.known.shape)).all(1)
         return np.asarray(within & self.known[tuple((index * within[:, None]).astype(int).T)])
 
-    def derived(self, key: object, make: Callable[["Picture"], Array]) -> int:
+    def derived(self, key: object, make: Callable[[Picture], Array]) -> int:
         """The number of a further channel, which is made on first use."""
         if key not in self._derived:
             self.channels.append(make(self).astype(np.float32))

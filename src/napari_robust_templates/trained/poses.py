@@ -29,7 +29,7 @@ class Poses(Stored):
     both_hands: bool
 
     @classmethod
-    def of(cls, found: Procrustes) -> "Poses":
+    def of(cls, found: Procrustes) -> Poses:
         kept, ndim = ~found.outliers, found.mean.shape[1]
         logs, plain = np.log(found.sizes[kept]), kept & ~found.mirrored
         angles = turn_angle(found.matrices[plain] / found.sizes[plain, None, None])

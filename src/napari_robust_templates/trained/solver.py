@@ -27,21 +27,21 @@ class Sightings(NamedTuple):
     tolerances: Array  # the scale at which the ρ-function judges each; infinite for one that is certain
 
     @classmethod
-    def certain(cls, sites: Array, directions: Array, gaps: Array, spread: float) -> "Sightings":
+    def certain(cls, sites: Array, directions: Array, gaps: Array, spread: float) -> Sightings:
         ones = np.ones(len(sites))
         return cls(sites, directions, gaps, spread * ones, ones, np.inf * ones)
 
     @classmethod
-    def of_points(cls, sites: Array, offsets: Array, spread: float) -> "Sightings":
+    def of_points(cls, sites: Array, offsets: Array, spread: float) -> Sightings:
         """Each vertex lies at its (sites, ndim) offset, for certain."""
         ndim = offsets.shape[1]
         axes = np.tile(np.eye(ndim), (len(sites), 1))
         return cls.certain(np.repeat(sites, ndim), axes, offsets.ravel(), spread)
 
-    def joined(self, *others: "Sightings") -> "Sightings":
+    def joined(self, *others: Sightings) -> Sightings:
         return Sightings(*(np.concatenate(parts) for parts in zip(self, *others, strict=True)))
 
-    def take(self, rows: Array) -> "Sightings":
+    def take(self, rows: Array) -> Sightings:
         return Sightings(*(part[rows] for part in self))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Generator
 from dataclasses import replace
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -29,8 +29,6 @@ from .poses import Poses, mirrors_are_usual
 from .priors import ShapePrior
 from .procrustes import Procrustes, procrustes
 from .search import typical_shapes
-
-T = TypeVar("T")
 
 _FOLDS = 5
 _MOST_PICTURES = 100  # more would take time and memory, and teach little
@@ -141,7 +139,7 @@ def _steps(
     )
 
 
-def _paced(pauses: Generator[None, None, T], stage: str, start: float, end: float) -> Steps[T]:
+def _paced[T](pauses: Generator[None, None, T], stage: str, start: float, end: float) -> Steps[T]:
     steps = count(1)
     return reported(pauses, lambda _: Progress(stage, end - (end - start) * 0.85 ** next(steps)))
 
@@ -172,7 +170,7 @@ def _from_images(
         return shape, replace(own, typical=typical_shapes(shape, aligned, own.looks[0].lens.step))
 
     boundaries = [examples[i].boundary for i in used]
-    trying = calibrate(figure, poses, traced, boundaries, folds, map(with_shape, without, folds))
+    trying = calibrate(figure, poses, traced, boundaries, folds, map(with_shape, without, folds, strict=True))
     calibration = yield from _paced(trying, "Cross-validating", 0.7, 1.0)
     calibration.held_out["example"] = used[calibration.held_out["example"]]
     return with_shape(appearance, used[:0])[1], calibration

@@ -56,10 +56,10 @@ class Warp(storage.Stored, ABC):
         return self._in_pieces(lambda x: self._linearise(x)[1], points, (self.ndim, self.ndim))
 
     @property
-    def inverted(self) -> "Warp":
+    def inverted(self) -> Warp:
         return InverseWarp(self)
 
-    def then(self, other: "Warp") -> "Warp":
+    def then(self, other: Warp) -> Warp:
         """This warp followed by `other`."""
         return ComposedWarp(self, other)
 

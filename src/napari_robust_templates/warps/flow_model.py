@@ -50,7 +50,7 @@ class FlowFit:
         still = AffineWarp.identity(self.warp.ndim)
         return replace(self.warp, linear=still, coefficients=self.warp.coefficients / 2)(points)
 
-    def draw(self, rng: np.random.Generator) -> "FlowFit":
+    def draw(self, rng: np.random.Generator) -> FlowFit:
         step = self.step.draw(rng)
         rough = replace(self, step=step, log_evidence=np.nan)
         # Changes that cancel at the data in the linear model do not quite in the flow: take the excess back.

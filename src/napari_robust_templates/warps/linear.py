@@ -28,7 +28,7 @@ class AffineWarp(Warp):
             )
 
     @classmethod
-    def identity(cls, ndim: int) -> "AffineWarp":
+    def identity(cls, ndim: int) -> AffineWarp:
         return cls(np.eye(ndim), np.zeros(ndim))
 
     @property
@@ -49,7 +49,7 @@ class AffineWarp(Warp):
         return invert_matrices(self.matrix)
 
     @property
-    def inverted(self) -> "AffineWarp":
+    def inverted(self) -> AffineWarp:
         if not np.isfinite(self._back).all():
             raise InputError("This warp has no inverse: its matrix is singular.")
         return AffineWarp(self._back, -self._back @ self.offset)

@@ -70,7 +70,7 @@ class RotationFit:
         form = np.einsum("kij,kil->jl", self.modes, self.modes) / self.warp.ndim
         return np.asarray(self.shift_variance + np.einsum("ni,ni->n", arms @ form, arms))
 
-    def draw(self, rng: np.random.Generator) -> "RotationFit":
+    def draw(self, rng: np.random.Generator) -> RotationFit:
         matrix = expm(np.tensordot(rng.standard_normal(len(self.modes)), self.modes, 1)) @ self.warp.matrix
         there = self.warp(self.pivot) + math.sqrt(self.shift_variance) * rng.standard_normal(self.warp.ndim)
         return replace(self, warp=AffineWarp(matrix, there - matrix @ self.pivot), log_evidence=np.nan)

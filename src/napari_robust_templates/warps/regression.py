@@ -37,7 +37,7 @@ class WarpFit(Protocol):
 
     def variances_at(self, points: Array) -> Array: ...
 
-    def draw(self, rng: np.random.Generator) -> "WarpFit":
+    def draw(self, rng: np.random.Generator) -> WarpFit:
         """A draw from the posterior, of which only `warp` and `moved` are meant to be read."""
 
 
@@ -56,7 +56,7 @@ class Basis(ABC):
     def features(self, points: Array, count: int) -> Array:
         """(n, count) the first `count` of them."""
 
-    def design(self, points: Array, count: int) -> "Design":
+    def design(self, points: Array, count: int) -> Design:
         return Design(self.features(points, count))
 
     @abstractmethod
@@ -77,7 +77,7 @@ class Design:
         matrix = blas.dsyrk(1.0, rows.T, lower=1) if len(used) else np.zeros((count, count))
         return matrix, rows.T @ (gaps[used] * weights)
 
-    def variances(self, fit: "LinearFit") -> Array:
+    def variances(self, fit: LinearFit) -> Array:
         spread = blas.dtrmm(1.0, fit.root, self.features.T, lower=1)
         return np.asarray(np.einsum("kn,kn->n", spread, spread))
 
@@ -115,7 +115,7 @@ class LinearFit:
         parts = np.array_split(points, len(points) // 4096 + 1)
         return np.concatenate([self.basis.design(x, len(self.root)).variances(self) for x in parts])
 
-    def draw(self, rng: np.random.Generator) -> "LinearFit":
+    def draw(self, rng: np.random.Generator) -> LinearFit:
         drawn = self.coefficients + self.root.T @ rng.standard_normal(self.coefficients.shape)
         return LinearFit(self.basis, self.starts, self.design, drawn, self.root, self.prior, np.nan)
 

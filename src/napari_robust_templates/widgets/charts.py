@@ -72,7 +72,7 @@ class RhoChart(Chart):
     def show_residuals(self, residuals: Array) -> None:
         known = residuals[np.isfinite(residuals)].clip(*self._span)
         counts, edges = np.histogram(known, 64, self._span)
-        self.histogram.setData(edges, np.log1p(counts) / np.log1p(max(counts.max(), 1)))
+        self.histogram.setData(edges, np.log1p(counts) / np.log1p(counts.max(initial=1)))
 
 
 class TraceChart(Chart):

@@ -211,4 +211,4 @@ def _aligned(one: Any, other: Any) -> bool:
     """Whether two layers could be channels of one image."""
     if tag_of(one) or one.rgb or one.data.shape != other.data.shape or one.units != other.units:
         return False
-    return all(map(np.allclose, layer_frame(one), layer_frame(other)))
+    return all(map(np.allclose, layer_frame(one), layer_frame(other), strict=True))

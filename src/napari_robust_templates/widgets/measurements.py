@@ -32,7 +32,7 @@ class MeasurementTable(QTableWidget):
             columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
             columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
 
-    def show_table(self, table: "pd.DataFrame | None") -> None:
+    def show_table(self, table: pd.DataFrame | None) -> None:
         self.table = table
         rows = [] if table is None else list(table.iterrows())
         self.setRowCount(len(rows))

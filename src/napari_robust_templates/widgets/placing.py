@@ -24,16 +24,16 @@ class Ball:
     radius: float  # a true length
 
     @classmethod
-    def through(cls, centre: Array, edge: Array, grid: Grid) -> "Ball":
+    def through(cls, centre: Array, edge: Array, grid: Grid) -> Ball:
         return cls(centre, float(np.linalg.norm((edge - centre)[list(grid.axes)] @ grid.metric)))
 
     def is_click(self, grid: Grid) -> bool:
         """Whether the drag that made it was too short to mean a size."""
         return bool(self.radius < _LEAST_RADIUS * grid.spacing.min())
 
-    def carried(self, before: tuple[Array, Array], after: tuple[Array, Array], grid: Grid) -> "Ball":
+    def carried(self, before: tuple[Array, Array], after: tuple[Array, Array], grid: Grid) -> Ball:
         """On the same pixels, once the image's (basis, origin) has changed from `before` to `after`."""
-        if all(map(np.array_equal, before, after)):
+        if all(map(np.array_equal, before, after, strict=True)):
             return self
         change = np.linalg.pinv(before[0]) @ after[0]
         growth = abs(np.linalg.det(change[np.ix_(grid.axes, grid.axes)])) ** (1 / grid.ndim)
@@ -50,10 +50,10 @@ class Ball:
         """
         lengths = np.linalg.norm(grid.metric, axis=1)
         digits = [int(d) for d in np.ceil(2 - np.log10(grid.spacing.min() / lengths))]
-        centre = tuple(map(round, self.centre[list(grid.axes)].tolist(), digits))
+        centre = tuple(map(round, self.centre[list(grid.axes)].tolist(), digits, strict=True))
         if chosen is not None:
             return chosen.model.template(centre), call(f"{chosen.source}.template", centre)
-        radii = tuple(map(round, (self.radius / lengths).tolist(), digits))
+        radii = tuple(map(round, (self.radius / lengths).tolist(), digits, strict=True))
         if kind == "superquadric":
             maker, size = kind, radii
         elif len(set(radii)) == 1:
