@@ -82,10 +82,10 @@ class Ventricle(Result):
         return int(self._sizes[0, :, 0].argmin()) if self.stack.shape[0] > 1 else None
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         return self.table_at(0.95)
 
-    def table_at(self, level: float) -> pd.DataFrame:
+    def table_at(self, level: float) -> "pd.DataFrame":
         rows = ((name, values[0], values[1:], unit) for name, (values, unit) in self._measures.items())
         return measurement_table(rows, level)
 
@@ -98,10 +98,10 @@ class Ventricle(Result):
         return self._measures[measure][0][1:].copy()
 
     @cached_property
-    def curve(self) -> pd.DataFrame:
+    def curve(self) -> "pd.DataFrame":
         return self.curve_at(0.95)
 
-    def curve_at(self, level: float) -> pd.DataFrame:
+    def curve_at(self, level: float) -> "pd.DataFrame":
         """The cavity's volume (or one slice's area) in each frame, with a pointwise band."""
         import pandas as pd
 
@@ -113,7 +113,7 @@ class Ventricle(Result):
         return pd.DataFrame(columns | rest | {"bridged": bridged}, pd.RangeIndex(len(low), name="frame"))
 
     @cached_property
-    def planes(self) -> pd.DataFrame:
+    def planes(self) -> "pd.DataFrame":
         """A row for each frame and slice. `share` is how much of the slice's thickness is counted."""
         import pandas as pd
 

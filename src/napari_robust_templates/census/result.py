@@ -48,7 +48,7 @@ class Census(Result):
         return np.asarray(self.probability[self.chosen])
 
     @cached_property
-    def count_table(self) -> pd.DataFrame:
+    def count_table(self) -> "pd.DataFrame":
         import pandas as pd
 
         count, times = np.unique(self.counts, return_counts=True)
@@ -61,7 +61,7 @@ class Census(Result):
         return int(low), int(high)
 
     @cached_property
-    def candidates(self) -> pd.DataFrame:
+    def candidates(self) -> "pd.DataFrame":
         """One row for each candidate. Those left out of the summary have the id 0."""
         import pandas as pd
 
@@ -75,7 +75,7 @@ class Census(Result):
         )
 
     @property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         return self.candidates
 
     def labels(self) -> Array:

@@ -54,7 +54,7 @@ def make_model(form: Form, inside: Array, wall: Array, allowed: Array) -> Model:
     radii, free = pixel_radii(form), free_marks(form)
     # Most births are proposed where an object would cover favourable pixels.
     promise = np.maximum(ndimage.gaussian_filter(inside, radii[-form.ndim :] / 3), 0) * allowed
-    chance = allowed / max(allowed.sum(), 1) + 4 * promise / max(promise.sum(), 1e-300)
+    chance = allowed / allowed.sum() + 4 * promise / (promise.sum() or 1)
     births = np.concatenate([[0], chance.ravel().cumsum()])
     widest = (
         2 * form.extent * radii * np.exp(form.size_limit * form.size_spread + 4 * form.stretch_spread) + 2

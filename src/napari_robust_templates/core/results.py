@@ -37,7 +37,7 @@ class Result(storage.Stored, ABC):
 
     @property
     @abstractmethod
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """Measurements, with units and intervals."""
 
     def save(self, path: str | os.PathLike[str]) -> Path:

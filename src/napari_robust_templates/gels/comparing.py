@@ -51,7 +51,7 @@ def design_of(sheet: SampleSheet, used: Array) -> Design:
 
 def compare_groups(
     volumes: Array, errors: Array, design: Design, level: float = 0.95
-) -> dict[str, pd.DataFrame]:
+) -> "dict[str, pd.DataFrame]":
     """For each group but the control, a row for each spot. Takes (spots, gels) normalised volumes."""
     import pandas as pd
     from scipy import stats

@@ -83,7 +83,7 @@ class GelMatch(Result):
         return aligned_image(self.detections[index], self.warps[index], self.grid)
 
     @property
-    def spots(self) -> pd.DataFrame:
+    def spots(self) -> "pd.DataFrame":
         """Each spot's position and width in the mean frame."""
         listed = self.catalogue.listed
         widths = np.sqrt(np.exp(2 * self.catalogue.parameters[listed, 3:]) @ self.grid.basis**2)
@@ -91,20 +91,20 @@ class GelMatch(Result):
         return self._frame(values, ("row", "col", "row_width", "col_width")).assign(unit=self.grid.unit)
 
     @property
-    def volumes(self) -> pd.DataFrame:
+    def volumes(self) -> "pd.DataFrame":
         """Spot × gel, normalised: in parts per million of an average gel's total."""
         return self._frame(self._normalised[0], self.names)
 
     @property
-    def volume_errors(self) -> pd.DataFrame:
+    def volume_errors(self) -> "pd.DataFrame":
         return self._frame(self._normalised[1], self.names)
 
     @property
-    def present(self) -> pd.DataFrame:
+    def present(self) -> "pd.DataFrame":
         """Spot × gel: the probability that the protein is there."""
         return self._frame(presence(*self._normalised, self.matched), self.names)
 
-    def fold_changes(self, group: str | None = None, level: float = 0.95) -> pd.DataFrame:
+    def fold_changes(self, group: str | None = None, level: float = 0.95) -> "pd.DataFrame":
         """`group` over the control, with intervals, p and q. With two groups it need not be named."""
         tables = self._comparisons(level)
         if not tables:
@@ -116,7 +116,7 @@ class GelMatch(Result):
         return tables[str(group)]
 
     @property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """A row for each spot: its position, any fold changes, and its volume and presence on each gel."""
         import pandas as pd
 
@@ -130,7 +130,7 @@ class GelMatch(Result):
         ]
         return pd.concat(parts, axis=1)
 
-    def pick_list(self, gel: int | str, spots: Any = None) -> pd.DataFrame:
+    def pick_list(self, gel: int | str, spots: Any = None) -> "pd.DataFrame":
         """Where the spots lie on one gel, in its own coordinates, and what was measured there."""
         index, listed = self._gel(gel), self.catalogue.listed
         measures = self.measures[index]
@@ -173,18 +173,18 @@ class GelMatch(Result):
         total = (volumes / factors)[:, self.matched].clip(0).sum(0).mean() or 1.0
         return volumes / factors * 1e6 / total, errors / factors * 1e6 / total
 
-    def _comparisons(self, level: float) -> dict[str, pd.DataFrame]:
+    def _comparisons(self, level: float) -> "dict[str, pd.DataFrame]":
         if self.sheet is None:
             return {}
         tables = compare_groups(*self._normalised, design_of(self.sheet, self.matched), level)
         return {group: table.set_axis(self._index()) for group, table in tables.items()}
 
-    def _index(self) -> pd.Index:
+    def _index(self) -> "pd.Index":
         import pandas as pd
 
         return pd.Index(self.catalogue.ids[self.catalogue.listed], name="spot")
 
-    def _frame(self, values: Array, columns: tuple[str, ...]) -> pd.DataFrame:
+    def _frame(self, values: Array, columns: tuple[str, ...]) -> "pd.DataFrame":
         import pandas as pd
 
         return pd.DataFrame(values, self._index(), list(columns), copy=True)

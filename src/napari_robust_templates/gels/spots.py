@@ -68,7 +68,7 @@ class GelSpots(Result):
         return np.where(state == MISSING, np.float32(np.nan), image)
 
     @property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         import pandas as pd
 
         columns = {

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _FORMULA = re.compile(r"\s*(?:[=@]|[+-](?!\d*\.?\d*$))")
 
 
-def with_context(table: pd.DataFrame, result: Result, channel_axis: int | None = None) -> pd.DataFrame:
+def with_context(table: "pd.DataFrame", result: Result, channel_axis: int | None = None) -> "pd.DataFrame":
     """`table` with what its rows need once they leave `result`: its frame or slice, and its verdict.
 
     Rows that have their own keep them.
@@ -24,7 +24,7 @@ def with_context(table: pd.DataFrame, result: Result, channel_axis: int | None =
     return table.assign(**{name: value for name, value in context.items() if name not in table})
 
 
-def write_csv(table: pd.DataFrame, path: str | os.PathLike[str]) -> Path:
+def write_csv(table: "pd.DataFrame", path: str | os.PathLike[str]) -> Path:
     """Write atomically, and return the path. A name without .csv gets it, so no image is overwritten."""
     target = Path(path).expanduser()
     if target.suffix.lower() != ".csv":

@@ -25,7 +25,7 @@ class Calibration:
 
 def read_calibration(tiff: tifffile.TiffFile, index: int) -> Calibration:
     series = tiff.series[index]
-    frames = series.sizes.get("time", 1)
+    frames = dict(zip(series.axes, series.shape, strict=True)).get("T", 1)
     if series.kind == "ome":
         images = ElementTree.fromstring(tiff.ome_metadata or "").findall("{*}Image/{*}Pixels[{*}TiffData]")
         return _from_ome(images[index], frames)

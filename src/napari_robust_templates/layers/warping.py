@@ -28,7 +28,7 @@ _PIECES = 64  # into which a shape's outline is cut, so that it can bend
 _PROBES = 17  # along each axis of an image, to find where it goes
 
 
-def apply_warp(layer: Any, warp: Warp, like: Any = None, unit: str | None = None) -> Any:
+def apply_warp(layer: Any, warp: "Warp", like: Any = None, unit: str | None = None) -> Any:
     """A new layer: an Image, Labels, Points or Shapes `layer` carried through `warp`.
 
     The warp acts on the layer's world coordinates; for the other direction, give `warp.inverted`.
@@ -47,7 +47,7 @@ def kind_of(layer: Any) -> str | None:
     return next((name for name in names if name in KINDS), None) if is_layer(layer) else None
 
 
-def warped_data(layer: Any, warp: Warp, like: Any = None, unit: str | None = None) -> LayerData:
+def warped_data(layer: Any, warp: "Warp", like: Any = None, unit: str | None = None) -> LayerData:
     """`apply_warp` as napari's (data, keyword arguments, layer type), which any thread may make."""
     from ..warps.base import Warp  # here, so that showing an outline loads no warps
 
@@ -105,7 +105,7 @@ def _plain_grid(shape: Any, basis: Array, origin: Array) -> Grid:
     )
 
 
-def _holding(grid: Grid, warp: Warp) -> Grid:
+def _holding(grid: Grid, warp: "Warp") -> Grid:
     """An upright grid round the warped image, whose pixels have grown as the image has."""
     index = np.indices((_PROBES,) * grid.ndim).reshape(grid.ndim, -1).T / (_PROBES - 1)
     probes = grid.to_world(index * (np.array(grid.shape) - 1))
@@ -121,14 +121,14 @@ def _holding(grid: Grid, warp: Warp) -> Grid:
     return _plain_grid(shape, np.diag(spacing), moved[found].min(0))
 
 
-def _growth(warp: Warp, points: Array) -> float:
+def _growth(warp: "Warp", points: Array) -> float:
     """The typical factor by which lengths change."""
     volumes = abs(np.linalg.det(warp.jacobian(points[:: len(points) // 1000 + 1])))
     return float(np.median(volumes) ** (1 / warp.ndim)) if len(points) and (volumes > 0).all() else 1.0
 
 
 def _vertices(
-    layer: Any, kind: str, warp: Warp, axes: list[int], looks: dict[str, Any]
+    layer: Any, kind: str, warp: "Warp", axes: list[int], looks: dict[str, Any]
 ) -> tuple[Any, dict[str, Any]]:
     """Points or shapes, without any that the warp takes nowhere."""
     basis, origin = layer_frame(layer)

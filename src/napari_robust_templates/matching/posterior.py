@@ -46,7 +46,7 @@ class MatchPosterior(Result, Traced):
         return self.fit.warp
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         return pair_table(self.fit, self)
 
     def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> MatchPosterior:

@@ -49,14 +49,14 @@ class PointMatch(Result):
         return f"<PointMatch: {counts}; {self.verdict}>"
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         return pair_table(self, self)
 
-    def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> MatchPosterior:
+    def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> "MatchPosterior":
         """Draw warps and labellings together, by MCMC. `options` are the other fields of `ChainOptions`."""
         return finish(self.sample_steps(draws, seed, **options))
 
-    def sample_steps(self, draws: int = 1000, seed: int = 0, **options: Any) -> Steps[MatchPosterior]:
+    def sample_steps(self, draws: int = 1000, seed: int = 0, **options: Any) -> "Steps[MatchPosterior]":
         """`sample` as a generator of progress, whose previews are `sampling.Preview`s."""
         from .sampling import sample_steps
 
@@ -69,7 +69,7 @@ class PointMatch(Result):
         return finish(on_one_blas_thread(steps))
 
 
-def pair_table(match: PointMatch, labels: PointMatch | MatchPosterior) -> pd.DataFrame:
+def pair_table(match: PointMatch, labels: "PointMatch | MatchPosterior") -> "pd.DataFrame":
     """A row for each pair, then for each point left alone. `probability` is that of what the row says."""
     import pandas as pd
 

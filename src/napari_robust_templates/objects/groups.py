@@ -97,7 +97,7 @@ def summarise_objects(
     *,
     doubtful: bool = False,
     at_border: bool = False,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Each group's mean of a measure (the size, by default), with one row for each group and frame.
 
     results: one for each image: a list, or {group: list}. Every image counts alike.

@@ -48,7 +48,7 @@ class Objects(Result):
     time_unit: str
     following: FollowOptions | None  # None where frames were fitted on their own
     happenings: tuple[Event, ...]
-    census: Census | None  # how the objects were found, if there were no starts
+    census: "Census | None"  # how the objects were found, if there were no starts
     sampling: ObjectSampleOptions | None
     edits: tuple[Edit, ...]
     version: str
@@ -131,7 +131,7 @@ class Objects(Result):
             paint(frames[self._place(frame[0].fit)], frame, self.grid)
         return labels
 
-    def table_at(self, level: float) -> pd.DataFrame:
+    def table_at(self, level: float) -> "pd.DataFrame":
         """One row for each object and frame. Each measure has `_low`, `_high` and `_sd` beside it."""
         table = object_table(self.rows, self.grid, self.setup.measured_channels, credible_level(level))
         if self.time_axis is not None:
@@ -144,7 +144,7 @@ class Objects(Result):
         return table
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         return self.table_at(0.95)
 
     @property
@@ -179,7 +179,7 @@ class Objects(Result):
         return with_common_error(self.measures(measure))
 
     @property
-    def review(self) -> pd.DataFrame:
+    def review(self) -> "pd.DataFrame":
         """The table with the least certain rows first."""
         table = self.table
         return table.iloc[
@@ -199,7 +199,7 @@ class Objects(Result):
         }
 
     @property
-    def events(self) -> pd.DataFrame:
+    def events(self) -> "pd.DataFrame":
         """Divisions, disappearances and blank frames. `frame` is the first one after the change."""
         import pandas as pd
 

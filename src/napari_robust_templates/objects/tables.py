@@ -51,7 +51,7 @@ def _at_border(piece: Piece, grid: Grid) -> bool:
     return bool((index < -0.5).any() or (index > np.subtract(grid.shape, 0.5)).any())
 
 
-def object_table(rows: Sequence[Row], grid: Grid, channels: int, level: float) -> pd.DataFrame:
+def object_table(rows: Sequence[Row], grid: Grid, channels: int, level: float) -> "pd.DataFrame":
     import pandas as pd
 
     parts: dict[str, list[Array]] = {}

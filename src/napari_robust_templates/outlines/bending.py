@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def curvature_table(vertices: Array, cells: Array, grid: Grid, scale: float | None) -> pd.DataFrame:
+def curvature_table(vertices: Array, cells: Array, grid: Grid, scale: float | None) -> "pd.DataFrame":
     found = curvature(*_in_lengths(vertices, cells, grid), scale)
     table = _by_measure({"estimate": _measures(found.principal)}, grid, found.scale)
     directions = np.full((len(table), grid.ndim), np.nan)
@@ -25,7 +25,7 @@ def curvature_table(vertices: Array, cells: Array, grid: Grid, scale: float | No
 
 def curvature_intervals(
     mean: Array, draws: Array, cells: Array, grid: Grid, scale: float | None, level: float, most: int
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     level, draws = credible_level(level), _thinned(draws, most) @ grid.metric
     mean, cells = checked_mesh(*_in_lengths(mean, cells, grid))
     gauge = CurvatureGauge(mean[None], cells, scale)
@@ -37,13 +37,13 @@ def curvature_intervals(
 
 def ridge_table(
     vertices: Array, cells: Array, grid: Grid, scale: float | None, strength: float
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     return _by_point(ridges(*_in_lengths(vertices, cells, grid), scale, strength), grid)
 
 
 def ridge_spread_table(
     mean: Array, draws: Array, cells: Array, grid: Grid, scale: float | None, strength: float, most: int
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     mean, cells = _in_lengths(mean, cells, grid)
     found, sd, share = ridge_spread(mean, _thinned(draws, most) @ grid.metric, cells, scale, strength)
     return _by_point(found, grid, sd=sd, share=share)
@@ -67,7 +67,7 @@ def _measures(principal: Array) -> Array:
     return np.array([first, second, (first + second) / 2, first * second])
 
 
-def _by_measure(columns: dict[str, Array], grid: Grid, scale: float) -> pd.DataFrame:
+def _by_measure(columns: dict[str, Array], grid: Grid, scale: float) -> "pd.DataFrame":
     import pandas as pd
 
     measures, count = columns["estimate"].shape
@@ -82,7 +82,7 @@ def _by_axis(vectors: Array, prefix: str = "") -> dict[str, Any]:
     return {prefix + axis: row for axis, row in zip("zyx"[-vectors.shape[1] :], vectors.T, strict=True)}
 
 
-def _by_point(found: Ridges, grid: Grid, **extra: Array) -> pd.DataFrame:
+def _by_point(found: Ridges, grid: Grid, **extra: Array) -> "pd.DataFrame":
     import pandas as pd
 
     return pd.DataFrame(

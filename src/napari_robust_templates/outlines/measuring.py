@@ -72,7 +72,7 @@ class Measurer:
             )
         return known[name]()
 
-    def table(self, level: float, estimate: Callable[[Array], float], skip: int = 0) -> pd.DataFrame:
+    def table(self, level: float, estimate: Callable[[Array], float], skip: int = 0) -> "pd.DataFrame":
         """`estimate` sums up each measure's values; intervals come from all but the first `skip`."""
         rows = ((name, estimate(values), values[skip:], unit) for name, values, unit in self.columns())
         return measurement_table(rows, level)

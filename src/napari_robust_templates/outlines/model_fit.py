@@ -156,7 +156,7 @@ class ModelFit(OutlineFit):
         )
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """Measurements with 95% intervals from the Gaussian approximation."""
         located, rng = self.located, np.random.default_rng(0)
         white = rng.standard_normal((200, len(located.root)), np.float32)
@@ -169,7 +169,7 @@ class ModelFit(OutlineFit):
             0.95, lambda v: np.clip(v[0], *np.quantile(v, [0.25, 0.75])), skip=1
         )
 
-    def sample_steps(self, draws: int = 1000, seed: int = 0, **options: Any) -> Steps[ModelPosterior]:
+    def sample_steps(self, draws: int = 1000, seed: int = 0, **options: Any) -> "Steps[ModelPosterior]":
         from .model_sampling import sample_steps
 
         return sample_steps(self, SampleOptions(draws, seed, **options))

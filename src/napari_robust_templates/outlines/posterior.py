@@ -176,21 +176,21 @@ class OutlinePosterior(Result):
         low, high = summaries.interval(self._measurer(measure), level)
         return (float(low), float(high)) if low.ndim == 0 else (low, high)
 
-    def table_at(self, level: float) -> pd.DataFrame:
+    def table_at(self, level: float) -> "pd.DataFrame":
         """Posterior means, with intervals at `level`."""
         return self._measurer.table(level, lambda values: float(values.mean()))
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         return self.table_at(0.95)
 
-    def curvature(self, level: float = 0.95, scale: float | None = None, draws: int = 400) -> pd.DataFrame:
+    def curvature(self, level: float = 0.95, scale: float | None = None, draws: int = 400) -> "pd.DataFrame":
         """A posterior mean and an interval for each (measure, vertex), from at most `draws` draws."""
         return curvature_intervals(self.mean, self.vertices, self.cells, self.grid, scale, level, draws)
 
     def ridges(
         self, scale: float | None = None, strength: float = LEAST_STRENGTH, draws: int = 100
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """The mean outline's ridges, with the `share` of draws that have each point and its `sd` in them."""
         return ridge_spread_table(self.mean, self.vertices, self.cells, self.grid, scale, strength, draws)
 

@@ -93,7 +93,7 @@ class OutlineFit(Result):
         return np.asarray(moves * np.linalg.norm(self.spread.fibres @ self.grid.metric, axis=1))
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """Measurements with 95% intervals from the Gaussian approximation. `sample` gives better ones."""
         offsets = self.spread.offsets(200, np.random.default_rng(0))
         outlines = self.vertices + np.concatenate([0 * offsets[:1], offsets, -offsets])
@@ -105,19 +105,19 @@ class OutlineFit(Result):
             return ParameterMeasurer(outlines, self.cells, self.grid, self.crop, self.corner, self.template)
         return Measurer(outlines, self.cells, self.grid, self.crop, self.corner)
 
-    def curvature(self, scale: float | None = None) -> pd.DataFrame:
+    def curvature(self, scale: float | None = None) -> "pd.DataFrame":
         """One row for each (measure, vertex), smoothed along the outline over the length `scale`."""
         return curvature_table(self.vertices, self.cells, self.grid, scale)
 
-    def ridges(self, scale: float | None = None, strength: float = LEAST_STRENGTH) -> pd.DataFrame:
+    def ridges(self, scale: float | None = None, strength: float = LEAST_STRENGTH) -> "pd.DataFrame":
         """One row for each point of each ridge or valley curve. In 2-D, each curve is one point."""
         return ridge_table(self.vertices, self.cells, self.grid, scale, strength)
 
-    def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> OutlinePosterior:
+    def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> "OutlinePosterior":
         """Draw outlines from the posterior by MCMC. `options` are the other fields of `SampleOptions`."""
         return finish(self.sample_steps(draws, seed, **options))
 
-    def sample_steps(self, draws: int = 1000, seed: int = 0, **options: Any) -> Steps[OutlinePosterior]:
+    def sample_steps(self, draws: int = 1000, seed: int = 0, **options: Any) -> "Steps[OutlinePosterior]":
         """`sample` as a generator of progress, whose previews are `sampling.Preview`s."""
         from .sampling import sample_steps
 

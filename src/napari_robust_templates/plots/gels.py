@@ -11,5 +11,5 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def overview(result: GelMatch, level: float) -> pd.DataFrame:
+def overview(result: GelMatch, level: float) -> "pd.DataFrame":
     return measures(np.nan, spots=(len(result.spots), ""), matched_gels=(result.matched.sum(), ""))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def overview(result: PointMatch | MatchPosterior, level: float) -> pd.DataFrame:
+def overview(result: PointMatch | MatchPosterior, level: float) -> "pd.DataFrame":
     if isinstance(result, PointMatch):
         return measures(np.nan, pairs=(len(result.pairs), ""), noise=(_noise(result), result.unit))
     units = {"pairs": "", "noise": result.fit.unit}

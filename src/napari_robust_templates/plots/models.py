@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def overview(model: TrainedModel, level: float) -> pd.DataFrame:
+def overview(model: TrainedModel, level: float) -> "pd.DataFrame":
     rows = {
         "examples": (len(model.names), ""),
         "left_out": (int(model.alignment.outliers.sum()), ""),
@@ -31,7 +31,7 @@ def mode_shares(model: TrainedModel) -> Array:
     return np.asarray(variances / (variances.sum() + 1e-300))
 
 
-def example_table(model: TrainedModel) -> pd.DataFrame:
+def example_table(model: TrainedModel) -> "pd.DataFrame":
     """The model's table, with `unpaired` where an image does not look like the others at its tracing."""
     table, unpaired = model.table.copy(), np.zeros(len(model.names), bool)
     if model.calibration is not None:

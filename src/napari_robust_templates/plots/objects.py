@@ -30,7 +30,7 @@ class Curve(NamedTuple):
     high: Array
 
 
-def overview(result: Objects, level: float) -> pd.DataFrame:
+def overview(result: Objects, level: float) -> "pd.DataFrame":
     census = result.census
     rows: dict[str, tuple[Any, ...]] = {
         "objects": (len(result.ids), ""),
@@ -107,21 +107,23 @@ def count_bars(result: Objects) -> tuple[Array, Array, Array]:
     )
 
 
-def curves_figure(result: Objects, measure: str | None = None, ids: Collection[int] | None = None) -> Figure:
+def curves_figure(
+    result: Objects, measure: str | None = None, ids: Collection[int] | None = None
+) -> "Figure":
     """A measure (the size, by default) against time, with 95% bands."""
     figure = _figure(6)
     _draw_curves(figure.subplots(), result, measure, ids)
     return figure
 
 
-def count_figure(result: Objects) -> Figure:
+def count_figure(result: Objects) -> "Figure":
     """The posterior of the number of objects."""
     figure = _figure(6)
     _draw_count(figure.subplots(), result)
     return figure
 
 
-def overview_figure(result: Objects, measure: str | None = None) -> Figure:
+def overview_figure(result: Objects, measure: str | None = None) -> "Figure":
     """Every object's measure with its interval, beside a time-lapse's curves or a census's count."""
     extra = result.time_axis is not None or result.census is not None
     figure = _figure(10 if extra else 6)
@@ -143,7 +145,7 @@ def _limits(name: str) -> list[str]:
     return [f"{name}_low", f"{name}_high"]
 
 
-def _figure(width: float) -> Figure:
+def _figure(width: float) -> "Figure":
     from matplotlib.figure import Figure  # here, so that a widget's words load no matplotlib
 
     return Figure(figsize=(width, 4), layout="constrained")

@@ -24,14 +24,14 @@ _HOMES = {
 
 
 @singledispatch
-def overview(result: Any, level: float) -> pd.DataFrame:
+def overview(result: Any, level: float) -> "pd.DataFrame":
     """A row for each measure: its estimate, low, high, unit and level. With no interval, those are NaN."""
     if home := home_of(result, _HOMES, __package__):
         return home.overview(result, level)
     return result.table_at(level) if hasattr(result, "table_at") else result.table
 
 
-def measures(level: float, **rows: tuple[Any, ...]) -> pd.DataFrame:
+def measures(level: float, **rows: tuple[Any, ...]) -> "pd.DataFrame":
     """An overview from rows of (estimate, unit) or (estimate, unit, low, high)."""
     import pandas as pd
 

@@ -31,7 +31,7 @@ class Profile:
 
 @dataclass(frozen=True, eq=False)
 class Measured:
-    table: pd.DataFrame
+    table: "pd.DataFrame"
     draws: dict[str, Array]  # of the table's measures
     profile: Profile | None = None
 

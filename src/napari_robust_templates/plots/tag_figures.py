@@ -37,7 +37,7 @@ def bullseye_figure(result: Tracked, measure: str | None = None, level: float = 
     return figure
 
 
-def draw_curves(figure: Figure, table: pd.DataFrame, level: float, time_unit: str) -> None:
+def draw_curves(figure: Figure, table: "pd.DataFrame", level: float, time_unit: str) -> None:
     """From `curve_numbers`."""
     axes = figure.subplots()
     axes.axhline(0, color="0.8", lw=0.8)
@@ -62,7 +62,7 @@ def draw_curves(figure: Figure, table: pd.DataFrame, level: float, time_unit: st
     figure.legend(loc="outside lower center", ncols=3, fontsize=_SMALL - 1, **style)
 
 
-def draw_bullseye(figure: Figure, table: pd.DataFrame, intervals: bool = False) -> None:
+def draw_bullseye(figure: Figure, table: "pd.DataFrame", intervals: bool = False) -> None:
     """From `bullseye_numbers`. The heart is seen from its apex, with the septum on the left."""
     axes, rows = figure.subplots(), table.set_index("segment")
     reach = float(np.max(table.peak[table.supported].abs().to_numpy(), initial=0)) or 1.0
@@ -96,7 +96,7 @@ def draw_bullseye(figure: Figure, table: pd.DataFrame, intervals: bool = False) 
     key.ax.tick_params(labelsize=_SMALL)
 
 
-def _quantity(table: pd.DataFrame) -> str:
+def _quantity(table: "pd.DataFrame") -> str:
     measure, unit = table.measure.iloc[0], unit_symbol(table.unit.iloc[0])
     name = measure.replace("_rate", " strain rate").replace("_", " ")
     return f"{name} ({unit})" if unit else f"{name} strain"

@@ -20,7 +20,7 @@ NO_SEGMENTS = (
 )
 
 
-def overview(result: Tracked, level: float) -> pd.DataFrame:
+def overview(result: Tracked, level: float) -> "pd.DataFrame":
     """Peaks: every measure's over the whole wall, then each segment's strain along the wall."""
     import pandas as pd
 
@@ -64,7 +64,7 @@ def plotted_measures(result: Tracked) -> list[str]:
 
 def curve_numbers(
     result: Tracked, measure: str | None = None, level: float = 0.95, slice: int | None = None
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """One measure's rows of `result.curves`. Of a stack, those of one slice: by default, the middle one."""
     measure = _checked(result, measure)
     if isinstance(result, TagStack):
@@ -79,7 +79,7 @@ def curve_numbers(
     return table[table.measure == measure].reset_index(drop=True)
 
 
-def bullseye_numbers(result: Tracked, measure: str | None = None, level: float = 0.95) -> pd.DataFrame:
+def bullseye_numbers(result: Tracked, measure: str | None = None, level: float = 0.95) -> "pd.DataFrame":
     """Each AHA segment's peak. Slices that share it are averaged, less any that is unsupported there."""
     import pandas as pd
 
@@ -88,7 +88,7 @@ def bullseye_numbers(result: Tracked, measure: str | None = None, level: float =
         raise InputError("Twist lies between slices, so it has no bullseye. Choose rotation for one.")
     names, unit = dict.fromkeys([measure.removesuffix("_rate"), measure]), time_unit_of(result)
 
-    def peak(members: list[tuple[Curves, int]]) -> pd.DataFrame:
+    def peak(members: list[tuple[Curves, int]]) -> "pd.DataFrame":
         first, column = members[0]
         values = {n: np.mean([c.values[n][..., [k]] for c, k in members], 0) for n in names}
         supported = np.all([c.supported[:, [k]] for c, k in members], 0)

@@ -68,7 +68,7 @@ def ellipse_axes(covariances: Array, level: float, rank: int | None = None) -> A
     return np.asarray((lengths[..., None] * axes.mT)[..., ::-1, :][..., :rank, :])
 
 
-def measurement_table(rows: Iterable[tuple[str, float, Array, str]], level: float) -> pd.DataFrame:
+def measurement_table(rows: Iterable[tuple[str, float, Array, str]], level: float) -> "pd.DataFrame":
     """One row for each (name, estimate, draws, unit)."""
     import pandas as pd
 

@@ -39,9 +39,9 @@ class Colony:
     spacing: tuple[float, ...]  # of the spatial axes
     labels: Array  # frames first; daughters get new ids
     rough: Array  # rough labels of the first frame
-    truth: pd.DataFrame  # indexed by (id, frame): size, (z,) y, x
+    truth: "pd.DataFrame"  # indexed by (id, frame): size, (z,) y, x
     parents: dict[int, int]  # each daughter's mother
-    events: pd.DataFrame  # frame, event, id: the first frame without that id; id 0 for a blank frame
+    events: "pd.DataFrame"  # frame, event, id: the first frame without that id; id 0 for a blank frame
 
     def __repr__(self) -> str:
         return f"<Colony: {self.labels.max()} cells in {len(self.image)} {len(self.spacing)}-D frames>"

@@ -18,7 +18,7 @@ _WIDTH = 2.1  # a typical spot's standard deviation, in pixels
 @dataclass(frozen=True, eq=False)
 class GelExperiment:
     gels: tuple[Scan, ...]
-    samples: pd.DataFrame
+    samples: "pd.DataFrame"
     positions: Array  # (gels, proteins, 2)
     volumes: Array  # (gels, proteins), grey levels × pixels; 0 where a protein is absent
     log2_fold_changes: Array  # (proteins,) treated over control; infinite where one group lacks it

@@ -114,7 +114,7 @@ class Template(Stored):
     @staticmethod
     def superquadric(
         centre: Any, radii: Any, squareness: Any = 4.0, rotation: Any = None, taper: float = 0.0
-    ) -> Superquadric:
+    ) -> "Superquadric":
         """A rounded box, cylinder or diamond, in 2-D or 3-D, whose parameters are all fitted.
 
         squareness: the exponent, from 1 (a diamond) through 2 (round) to 50 (a box). In 3-D there may be
@@ -127,7 +127,7 @@ class Template(Stored):
         return superquadric(centre, radii, squareness, rotation, taper)
 
     @staticmethod
-    def tube(path: Any, radii: Any, ends: str | Sequence[str] = "free") -> Tube:
+    def tube(path: Any, radii: Any, ends: str | Sequence[str] = "free") -> "Tube":
         """A tube with round caps, whose centre line, ends and radius along it are all fitted.
 
         path: (k, ndim) points from one end to the other, which are joined smoothly.
@@ -139,7 +139,7 @@ class Template(Stored):
         return tube(path, radii, ends)
 
     @staticmethod
-    def open_curve(points: Any, ends: str | Sequence[str] = "fixed") -> OpenCurve:
+    def open_curve(points: Any, ends: str | Sequence[str] = "fixed") -> "OpenCurve":
         """A curve along a bright or dark line or, in 2-D, along an edge.
 
         points: (k, ndim) from one end to the other. The two ends are enough.
@@ -150,7 +150,7 @@ class Template(Stored):
         return open_curve(points, ends)
 
     @staticmethod
-    def from_landmarks(points: Any, names: Sequence[str] | None = None) -> LandmarkSet:
+    def from_landmarks(points: Any, names: Sequence[str] | None = None) -> "LandmarkSet":
         """(k, ndim) landmarks, each of which goes to a spot of its own. `names` label the table's rows."""
         from .unclosed import landmark_set
 

@@ -96,23 +96,23 @@ class SliceResult(Result):
             supported = self.supported(self.estimate.wall_points)
             return curves_of(self.estimate, self.draws, supported, self.tracks.times, self.tracks.time_unit)
 
-    def curves(self, level: float = 0.95) -> pd.DataFrame:
+    def curves(self, level: float = 0.95) -> "pd.DataFrame":
         """Every measure's mean over each segment, in each frame, with its interval."""
         return curve_table(self.segment_curves, level)
 
-    def peaks(self, level: float = 0.95) -> pd.DataFrame:
+    def peaks(self, level: float = 0.95) -> "pd.DataFrame":
         """Every measure's peak and time to peak in each segment, with their intervals."""
         return peak_table(self.segment_curves, level, self.tracks.time_unit)
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         return self.peaks()
 
-    def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> TagPosterior:
+    def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> "TagPosterior":
         """Draw positions, labels and lives by MCMC. `options` are the other fields of `ChainOptions`."""
         return finish(self.sample_steps(draws, seed, **options))
 
-    def sample_steps(self, draws: int = 1000, seed: int = 0, **options: Any) -> Steps[TagPosterior]:
+    def sample_steps(self, draws: int = 1000, seed: int = 0, **options: Any) -> "Steps[TagPosterior]":
         """`sample` as a generator of progress, whose previews are `sampling.Preview`s."""
         from .sampling import sample_steps
 

@@ -66,7 +66,7 @@ def curves_of(motion: Motion, draws: Array, supported: Array, times: Array, time
     return Curves(segments, values, units, supported @ (inside / inside.sum(0)) >= _LEAST_SUPPORT, times)
 
 
-def curve_table(curves: Curves, level: float) -> pd.DataFrame:
+def curve_table(curves: Curves, level: float) -> "pd.DataFrame":
     """A row for each measure, segment and frame."""
     import pandas as pd
 
@@ -87,7 +87,7 @@ def curve_table(curves: Curves, level: float) -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
-def peak_table(curves: Curves, level: float, time_unit: str) -> pd.DataFrame:
+def peak_table(curves: Curves, level: float, time_unit: str) -> "pd.DataFrame":
     """A row for each measure and segment. A peak is the value farthest from zero; for a rate, in systole."""
     import pandas as pd
 

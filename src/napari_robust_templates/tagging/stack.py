@@ -74,24 +74,24 @@ class TagStack(Result):
             low.times,
         )
 
-    def twist(self, base: int | None = None, apex: int | None = None, level: float = 0.95) -> pd.DataFrame:
+    def twist(self, base: int | None = None, apex: int | None = None, level: float = 0.95) -> "pd.DataFrame":
         """The rotation of slice `apex` less that of `base`, in each frame. By default, the two ends."""
         return curve_table(self._twist(base, apex), level)
 
-    def curves(self, level: float = 0.95) -> pd.DataFrame:
+    def curves(self, level: float = 0.95) -> "pd.DataFrame":
         return self._joined(lambda part: part.curves(level), partial(curve_table, level=level))
 
-    def peaks(self, level: float = 0.95) -> pd.DataFrame:
+    def peaks(self, level: float = 0.95) -> "pd.DataFrame":
         unit = parts_of(self)[0].tracks.time_unit
         return self._joined(lambda part: part.peaks(level), partial(peak_table, level=level, time_unit=unit))
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         return self.peaks()
 
     def _joined(
         self, of_slice: Callable[[SliceResult], Any], of_twist: Callable[[Curves], Any]
-    ) -> pd.DataFrame:
+    ) -> "pd.DataFrame":
         """The slices' rows, and then the twist's, which belong to no slice."""
         import pandas as pd
 

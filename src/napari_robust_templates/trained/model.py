@@ -113,7 +113,7 @@ class TrainedModel(Result):
         return self.template(template.centre)
 
     @cached_property
-    def table(self) -> pd.DataFrame:
+    def table(self) -> "pd.DataFrame":
         """A row for each example. `error` and `score` are those of a fit by a model that had not seen it."""
         import pandas as pd
 
@@ -134,7 +134,7 @@ class TrainedModel(Result):
         return table.assign(unit=self.unit).set_axis(pd.Index(self.names, name="example"))
 
     @cached_property
-    def report(self) -> pd.DataFrame:
+    def report(self) -> "pd.DataFrame":
         """A row for each number of modes: compactness, generalisation, specificity, AIC, BIC and MDL."""
         import pandas as pd
 
@@ -148,7 +148,7 @@ class TrainedModel(Result):
         return pd.DataFrame(columns).join(costs).assign(unit=self.unit).rename_axis("modes")
 
     @property
-    def edges(self) -> pd.DataFrame:
+    def edges(self) -> "pd.DataFrame":
         """A row for each vertex: the edge's strength, polarity and tilt, and how often clutter rivals it."""
         import pandas as pd
 

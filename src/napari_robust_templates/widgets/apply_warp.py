@@ -26,7 +26,7 @@ _NO_RESULT = "Match points or gels first, or open a saved match."
 
 
 class ApplyWarpWidget(JobWidget):
-    def __init__(self, napari_viewer: napari.viewer.Viewer) -> None:
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self._frames: list[str] | None = None
         self.picker, self.layer = LayerPicker(self, _holds_warp), LayerPicker(self, _can_be_warped)

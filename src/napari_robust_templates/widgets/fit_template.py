@@ -61,7 +61,7 @@ _CHANGES = (
 
 
 class FitTemplateWidget(JobWidget):
-    def __init__(self, napari_viewer: napari.viewer.Viewer) -> None:
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self.result: OutlineFit | None = None
         self._ball: Ball | None = None

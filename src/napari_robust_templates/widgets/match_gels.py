@@ -39,7 +39,7 @@ class MatchGelsWidget(MatchingWidget):
     group, kinds = "gels", (GelMatch,)
     advice = "Tick two or more gel images, and press Match."
 
-    def __init__(self, napari_viewer: napari.viewer.Viewer) -> None:
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer, GelOptions)
         inputs = Form()
         self.gels, self.sheet, self.compared = CheckList(ticked=True, most_rows=3), QLineEdit(), QComboBox()

@@ -38,7 +38,7 @@ class MatchPointsWidget(MatchingWidget):
     group, kinds = "match", (PointMatch, MatchPosterior)
     advice = "Choose two Points layers, and press Match."
 
-    def __init__(self, napari_viewer: napari.viewer.Viewer) -> None:
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer, MatchOptions)
         self._tidy = one_shot(self, 0, self._remove_preview)
         inputs = Form()

@@ -19,7 +19,7 @@ class MeasurementTable(QTableWidget):
 
     def __init__(self) -> None:
         super().__init__(0, 4)
-        self.table: pd.DataFrame | None = None
+        self.table: "pd.DataFrame | None" = None
         self.setHorizontalHeaderLabels(["measure", "estimate", "interval", "unit"])
         self.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
         self.setStyleSheet("QTableWidget::item, QHeaderView::section { padding: 0px 1px; }")
@@ -32,7 +32,7 @@ class MeasurementTable(QTableWidget):
             columns.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
             columns.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
 
-    def show_table(self, table: pd.DataFrame | None) -> None:
+    def show_table(self, table: "pd.DataFrame | None") -> None:
         self.table = table
         rows = [] if table is None else list(table.iterrows())
         self.setRowCount(len(rows))

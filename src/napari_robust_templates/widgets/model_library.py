@@ -20,11 +20,11 @@ class _Library:
     """Holds no reference to its viewer, so that the two go together."""
 
     def __init__(self) -> None:
-        self.models: dict[str, TrainedModel] = {}
+        self.models: "dict[str, TrainedModel]" = {}
         self.watchers: list[ref[Callable[[], object]]] = []
-        self._seen: WeakKeyDictionary[Any, TrainedModel] = WeakKeyDictionary()  # by layer
+        self._seen: "WeakKeyDictionary[Any, TrainedModel]" = WeakKeyDictionary()  # by layer
 
-    def add(self, name: str, model: TrainedModel) -> None:
+    def add(self, name: str, model: "TrainedModel") -> None:
         if self.models.get(name) is not model:
             self.models[name] = model
             self.watchers = [weak for weak in self.watchers if weak() is not None]
@@ -65,12 +65,12 @@ def _library(viewer: Any) -> _Library:
     return _libraries[viewer]
 
 
-def models_in(viewer: Any) -> dict[str, TrainedModel]:
+def models_in(viewer: Any) -> "dict[str, TrainedModel]":
     """Every model that was trained, opened or shown in `viewer`, by name, the earliest first."""
     return dict(_library(viewer).models)
 
 
-def add_model(viewer: Any, name: str, model: TrainedModel) -> None:
+def add_model(viewer: Any, name: str, model: "TrainedModel") -> None:
     """In place of any other model of that name."""
     _library(viewer).add(name, model)
 
@@ -90,9 +90,9 @@ def watch_models(viewer: Any, callback: Callable[[], object]) -> None:
     _library(viewer).watchers.append(WeakMethod(callback) if ismethod(callback) else ref(callback))
 
 
-def opened_model(path: str) -> Steps[TrainedModel]:
+def opened_model(path: str) -> "Steps[TrainedModel]":
     yield Progress("Opening", 0.0)
-    model: TrainedModel = load(path)
+    model: "TrainedModel" = load(path)
     if not hasattr(model, "placed_like"):
         raise InputError(
             f"{Path(path).name} holds a {type(model).__name__}, not a trained model. Use File > Open for it."

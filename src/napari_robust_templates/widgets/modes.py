@@ -38,10 +38,10 @@ MODES = {
 
 
 class ModePicker(QComboBox):
-    def __init__(self, widget: FitTemplateWidget) -> None:
+    def __init__(self, widget: "FitTemplateWidget") -> None:
         super().__init__()
         self._widget = widget
-        self._page: ObjectPage | None = None
+        self._page: "ObjectPage | None" = None
         for name, mode in MODES.items():
             self.addItem(mode.title, name)
         form = Form()
@@ -62,7 +62,7 @@ class ModePicker(QComboBox):
         self.setCurrentIndex(self.findData(name))
 
     @property
-    def page(self) -> ObjectPage:
+    def page(self) -> "ObjectPage":
         """Built on first use, so that one object's fit loads none of this."""
         if self._page is None:
             from .object_page import ObjectPage
@@ -72,7 +72,7 @@ class ModePicker(QComboBox):
             self._widget.pages.addWidget(self._page, 1)
         return self._page
 
-    def review(self, layer: Any) -> ObjectPage:
+    def review(self, layer: Any) -> "ObjectPage":
         """Turn to the result that this main layer shows."""
         if self.value == ONE:
             self.value = mode_of(layer.metadata[RESULT])

@@ -47,7 +47,7 @@ _SETTLE_MILLISECONDS = 80
 
 
 class PosteriorWidget(JobWidget):
-    def __init__(self, napari_viewer: napari.viewer.Viewer) -> None:
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self.result: Any = None
         self._arriving: Any = None  # the layer of draws, while sampling

@@ -25,7 +25,7 @@ _MODEL, _OPEN = "model:", "open:"  # the list's values for its entries that are 
 @dataclass(frozen=True)
 class ChosenModel:
     name: str
-    model: TrainedModel
+    model: "TrainedModel"
     source: Code
 
 
@@ -53,7 +53,7 @@ class PriorPicker(ChoiceEditor):
     def open_model(self, path: str) -> None:
         """Add a saved model to the viewer's, and choose it."""
 
-        def opened(model: TrainedModel) -> None:
+        def opened(model: "TrainedModel") -> None:
             add_model(self._widget.viewer, name := free_name(self._widget.viewer, Path(path).stem), model)
             self.choose_model(name)
 

@@ -42,7 +42,7 @@ class StrainPlotsWidget(ResultWidget):
     kinds = (SliceResult, TagStack)
     advice = "Track a cine with Track Tags first, or open a saved result."
 
-    def __init__(self, napari_viewer: napari.viewer.Viewer) -> None:
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self._writing, self._form = self.new_runner(), Form()
         self.measure, self.slice, self.note = QComboBox(), QComboBox(), plain_label()

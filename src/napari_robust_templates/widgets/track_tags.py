@@ -47,7 +47,7 @@ class TrackTagsWidget(ResultWidget):
     group, kinds = "tags", (SliceResult, TagStack)
     advice = "Choose a tagged cine, and press Track."
 
-    def __init__(self, napari_viewer: napari.viewer.Viewer) -> None:
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self._headlines: dict[int, str] = {}  # by slice
         self._said_slice, self._dropped = 0, 0  # the latter counts pins that the last run could not keep

@@ -56,7 +56,7 @@ class TrainModelWidget(ResultWidget):
     group, kinds, noun = USUAL_NAME, (TrainedModel,), "model"
     advice = "Choose the traced examples, and press Train; or open a saved model."
 
-    def __init__(self, napari_viewer: napari.viewer.Viewer) -> None:
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self._examples: WeakKeyDictionary[TrainedModel, Examples] = WeakKeyDictionary()
         self._seeds = count()
