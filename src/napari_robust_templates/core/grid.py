@@ -43,6 +43,14 @@ class Grid(Stored):
     def inverse(self) -> Array:
         return np.linalg.inv(self.basis)
 
+    @cached_property
+    def inverse_metric(self) -> Array:
+        return np.linalg.inv(self.metric)
+
+    @cached_property
+    def mirrored(self) -> bool:
+        return bool(np.linalg.det(self.basis) < 0)
+
     def to_world(self, index: Array) -> Array:
         return np.asarray(index @ self.basis + self.origin)
 
@@ -51,7 +59,7 @@ class Grid(Stored):
 
     def index_cells(self, cells: Array) -> Array:
         """Cells that face outwards in the world, made to do so in index coordinates."""
-        return cells if np.linalg.det(self.basis) > 0 else np.ascontiguousarray(cells[:, ::-1])
+        return np.ascontiguousarray(cells[:, ::-1]) if self.mirrored else cells
 
     def window(self, low: Array, high: Array) -> tuple[slice, ...]:
         """The pixels from index `low` to index `high`, widened to whole pixels and cut to the image."""

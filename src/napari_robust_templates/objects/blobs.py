@@ -92,8 +92,12 @@ class Blob(NamedTuple):
 
     def holds(self, other: Blob) -> bool:
         """Whether most of the other lies within this one."""
-        overlap = self.overlap(other)
-        return overlap > 0 and overlap > 0.7 * int(np.count_nonzero(other.mask))
+        spans = zip(
+            self.corner.tolist(), self.mask.shape, other.corner.tolist(), other.mask.shape, strict=True
+        )
+        if any(a + m <= b or b + n <= a for a, m, b, n in spans):
+            return False
+        return self.overlap(other) > 0.7 * int(np.count_nonzero(other.mask))
 
     def overlap(self, other: Blob) -> int:
         own, theirs = shared(self.box, other.box)

@@ -71,8 +71,8 @@ class Field:
         grid, blob, pose = self.setup.grid, start.blob, start.pose
         pins = np.zeros((0, grid.ndim)) if pins is None else pins
         extent, centre = np.sqrt(((pose.matrix @ grid.inverse) ** 2).sum(0)), grid.to_index(pose.centre)
-        held = np.vstack([centre - extent, centre + extent, blob.corner, blob.corner + blob.mask.shape])
-        held = np.vstack([held, grid.to_index(pins)])
+        corners = centre - extent, centre + extent, blob.corner, blob.corner + blob.mask.shape
+        held = np.array([*corners, *grid.to_index(pins)])
         margin = (self.setup.options.reach + _MARGIN_RADII) * extent + _MARGIN_PIXELS
         # A start that has left the image still needs some pixels.
         low = np.minimum(held.min(0) - margin, np.subtract(grid.shape, 2))

@@ -71,9 +71,9 @@ def _triangle(ndim: int) -> tuple[Array, ...]:
 
 
 @cache
-def even_normals(size: int) -> Array:
-    """(draws, size) in mirrored pairs, whose covariance is the identity as far as their number allows."""
-    draws = np.random.default_rng(size).standard_normal((GAUSSIAN_DRAWS // 2, size))
+def even_normals(count: int, size: int) -> Array:
+    """(count, size) draws whose second moments are the identity, as far as their number allows."""
+    draws = np.random.default_rng(size).standard_normal((count, size))
     left, _, right = np.linalg.svd(draws, full_matrices=False)
     return np.asarray(left @ right * math.sqrt(max(draws.shape)))
 

@@ -16,7 +16,7 @@ from ..outlines.verdict import Support, judge, support
 from ..shapes.template import Template, unit_ball
 from .blobs import Blob
 from .dividing import daughters_of, levels_of
-from .measuring import Layout, even_normals, mean_errors, measure
+from .measuring import GAUSSIAN_DRAWS, Layout, even_normals, mean_errors, measure
 from .records import UNFITTED, Fitted, Setup, Task
 from .starts import ellipse_of, own_template, swell_of
 from .widening import widening
@@ -108,15 +108,16 @@ def world_cells(state: Refinement, setup: Setup) -> Array:
 def measured(job: Job, outlines: Array, cells: Array) -> Array:
     """Only the pixels near the outlines are summed."""
     task, crop, setup = job
-    index = setup.grid.to_index(outlines).reshape(-1, setup.grid.ndim) - task.window[0]
-    low = np.floor(index.min(0)).astype(int).clip(0, task.window[1] - 1)
-    near = tuple(map(slice, low, np.maximum(np.ceil(index.max(0)).astype(int), low) + 1, strict=True))
+    index = np.ascontiguousarray(setup.grid.to_index(outlines).reshape(-1, setup.grid.ndim).T)
+    low = (np.floor(index.min(1)).astype(int) - task.window[0]).clip(0, task.window[1] - 1)
+    high = np.maximum(np.ceil(index.max(1)).astype(int) - task.window[0], low)
+    near = tuple(map(slice, low, high + 1, strict=True))
     return measure(outlines, cells, setup.grid, crop[: setup.measured_channels, *near], task.window[0] + low)
 
 
 def with_pixel_noise(job: Job, blob: Blob, deviations: Array, rng: np.random.Generator) -> Array:
     errors = mean_errors(job.crop[: job.setup.measured_channels], blob.within(job.task.box))
-    deviations = np.nan_to_num(deviations)
+    deviations = np.where(np.isfinite(deviations), deviations, 0)
     noise = errors * rng.standard_normal((len(deviations), len(errors)))
     deviations[:, Layout(job.setup.grid.ndim).intensities] += noise
     return deviations.astype(np.float32)
@@ -153,9 +154,12 @@ def described(job: Job, problem: Problem, state: Refinement, failure: str) -> Fi
         * widening(task, problem, state, blob)
     )
     shared = lattice.basis @ state.offset
-    steps = np.vstack([0 * shared, shared, even_normals(state.size) @ moves])
+    # As many outlines as there are modes span the errors; the draws are mixtures of theirs.
+    measurable = min(state.size, GAUSSIAN_DRAWS // 2)
+    steps = np.vstack([0 * shared, shared, even_normals(measurable, state.size) @ moves])
     values = measured(job, vertices + steps[..., None] * fibres, cells)
-    deviations, rng = values[2:] - values[0], own_rng(task, 0)
+    mixtures, rng = even_normals(GAUSSIAN_DRAWS // 2, measurable) / math.sqrt(measurable), own_rng(task, 0)
+    deviations = mixtures @ np.nan_to_num(values[2:] - values[0])
     deviations = rng.permutation(np.vstack([deviations, -deviations]))
     clearest = max(range(len(state.terms)), key=lambda channel: state.terms[channel].significance)
     reasons = verdict_on(task, problem, state, seen).reasons

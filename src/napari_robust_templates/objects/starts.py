@@ -12,8 +12,9 @@ import numpy as np
 from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.rays import sample_rays
+from ..core.running import kernel
 from ..shapes.lattice import Lattice
-from ..shapes.mesh import ball_radius, diffuse, lift
+from ..shapes.mesh import diffuse, lift
 from ..shapes.template import Pose, Template
 from .blobs import Blob
 
@@ -25,18 +26,25 @@ _BEYOND_BORDER = 0.25  # radii that a mask is taken to go on for, where the imag
 _LEAST_STAR_SHARE = 0.88
 
 
+@kernel
+def _ellipse(mask: Array, to_true: Array, least: float) -> tuple[Array, Array]:
+    """The centre as an index, and the matrix in true lengths."""
+    index, ndim = np.argwhere(mask).astype(np.float64), mask.ndim
+    centre = index.sum(0) / len(index)
+    offsets = np.ascontiguousarray(index - centre)
+    spread = offsets.T @ offsets / len(index) + np.eye(ndim) / 12
+    variances, axes = np.linalg.eigh(to_true.T @ spread @ to_true)
+    radii = np.sqrt(np.maximum(variances, variances[-1] / _MOST_ELONGATION**2))
+    ball = np.pi if ndim == 2 else 4 * np.pi / 3
+    radii *= (len(index) * abs(np.linalg.det(to_true)) / (ball * radii.prod())) ** (1 / ndim)
+    return centre, (axes * np.maximum(radii, least)) @ axes.T
+
+
 def ellipse_of(blob: Blob, grid: Grid) -> Pose:
     """With the mask's centre, size and second moments."""
-    index, ndim = np.argwhere(blob.mask), grid.ndim
-    centre, to_true = index.sum(0) / len(index), grid.basis @ grid.metric
-    offsets = index - centre
-    variances, axes = np.linalg.eigh(
-        to_true.T @ (offsets.T @ offsets / len(index) + np.eye(ndim) / 12) @ to_true
-    )
-    radii = np.sqrt(np.maximum(variances, variances[-1] / _MOST_ELONGATION**2))
-    radii *= ball_radius(len(index) * abs(np.linalg.det(to_true)) / math.prod(radii), ndim)
-    radii = np.maximum(radii, LEAST_RADIUS * grid.spacing.min())
-    return Pose(grid.to_world(centre + blob.corner), (axes * radii) @ axes.T @ np.linalg.inv(grid.metric))
+    least = LEAST_RADIUS * grid.spacing.min()
+    centre, matrix = _ellipse(np.ascontiguousarray(blob.mask), grid.basis @ grid.metric, least)
+    return Pose(grid.to_world(centre + blob.corner), matrix @ grid.inverse_metric)
 
 
 def true_radius(pose: Pose, grid: Grid) -> float:
@@ -48,7 +56,7 @@ def enlarged(pose: Pose, grid: Grid, factor: float, margin: float) -> Pose:
     margin = (
         max(margin, -0.5 * float(np.linalg.eigvalsh(pose.matrix @ grid.metric)[0])) if margin < 0 else margin
     )
-    return Pose(pose.centre, factor * pose.matrix + margin * np.linalg.inv(grid.metric))
+    return Pose(pose.centre, factor * pose.matrix + margin * grid.inverse_metric)
 
 
 @lru_cache(maxsize=24)
@@ -63,13 +71,15 @@ def _is_thick(blob: Blob) -> bool:
     return min(blob.mask.shape[-2:]) >= 4 and np.count_nonzero(blob.mask) > 8**blob.mask.ndim
 
 
+def _is_at_most_elongation(matrix: Array) -> bool:
+    (a, b), (c, d) = matrix.tolist()
+    ratio = 0.99 * _MOST_ELONGATION
+    return bool(a * a + b * b + c * c + d * d > (ratio + 1 / ratio) * abs(a * d - b * c))
+
+
 def swell_of(blob: Blob, pose: Pose, grid: Grid, lattice: Lattice, exact: bool) -> Array | None:
     """(n, 1) the mask's radius along each of a round lattice's directions; None if it is no star."""
-    if (
-        np.linalg.cond(pose.matrix @ grid.metric) > 0.99 * _MOST_ELONGATION
-        and grid.ndim == 2
-        and _is_thick(blob)
-    ):
+    if grid.ndim == 2 and _is_at_most_elongation(pose.matrix @ grid.metric) and _is_thick(blob):
         return None
     steps = lift(lattice.points[:, -grid.ndim :] @ pose.matrix @ grid.inverse)
     centre, count = grid.to_index(pose.centre), len(steps)
@@ -79,7 +89,7 @@ def swell_of(blob: Blob, pose: Pose, grid: Grid, lattice: Lattice, exact: bool) 
     padded[(slice(rim, -rim),) * grid.ndim] = blob.mask
     starts = lift(centre - blob.corner + rim) + _RAY[0] * steps
     pixels = padded.reshape((1, *padded.shape)[-3:])
-    inside = np.nan_to_num(sample_rays(pixels, starts, stride * steps, len(_RAY), np.arange(count), count))
+    inside = np.fmax(sample_rays(pixels, starts, stride * steps, len(_RAY), np.arange(count), count), 0)
     # Holes, such as a threshold leaves in a dim centre, are not part of the outline.
     filled = np.maximum.accumulate(inside[:, ::-1], 1)[:, ::-1]
     radii = stride * filled.sum(1)

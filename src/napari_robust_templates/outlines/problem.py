@@ -61,7 +61,8 @@ class Problem:
         state = Refinement(
             sighting.placement, draft, terms, self.spectra, self.options.prior.flat_top, self.pins
         )
-        for _ in state.rounds():
+        # Learning the blur and the noise takes a round, which is spared where they are known.
+        for _ in state.rounds(2 if self.usual else 3):
             yield state
         return state
 

@@ -53,12 +53,12 @@ class Refinement:
         self.owner = np.concatenate([*owners, np.full(self.size, firsts[-1])])
         self.draft, self.unsettled, self.tangled = draft, False, False
 
-    def rounds(self) -> Iterator[None]:
+    def rounds(self, fewest: int = 3) -> Iterator[None]:
         """Improve the fit until it settles, pausing after each round."""
         for count in range(_MOST_ROUNDS):
             self._linearise()
             moved, changed = self._step(damping=1.0 if count < 5 else 0.6)
-            if count >= 2 and moved < _SETTLED and not changed:
+            if count + 1 >= fewest and moved < _SETTLED and not changed:
                 break
             yield
         self.unsettled = moved > 2
