@@ -23,7 +23,8 @@ def plain():
 
 def test_touching_and_cut_objects_are_counted_and_labelled_in_raster_order(plain):
     assert finds(plain, CENTRES) and plain.verdict.ok
-    assert plain.count_interval(0.8) == (6, 6)
+    assert np.mean(plain.counts == 6) > 0.8
+    assert (plain.count_interval(0.5), plain.count_interval()) == ((6, 6), (5, 7))
     assert plain.count_table.probability.sum() == pytest.approx(1)
     assert plain.existence.min() > 0.9
     labels = plain.labels()

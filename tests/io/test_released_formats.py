@@ -129,3 +129,24 @@ def test_the_other_templates_of_format_1_open_in_a_fresh_process(name, measure, 
         [sys.executable, "-c", "import sys, napari_robust_templates as rt; rt.load(sys.argv[1])", path],
         check=True,
     )
+
+
+def test_found_objects_of_format_1_open_whole(tmp_path):
+    objects = rt.load(_unpacked("found_objects", tmp_path))
+    np.testing.assert_allclose(objects.table["area"], (323.66, 232.90, 261.74), atol=0.01)
+    assert objects.table["area_low"][0] == pytest.approx(319.90, abs=0.01)
+    assert objects.census.count_interval(0.5) == (4, 4) and objects.probability().shape == (71, 71)
+    assert objects.undo().ids.tolist() == [1, 2, 3, 4]
+    assert objects.refit(1).table["area"][0] == pytest.approx(323.66, rel=0.05)
+
+
+def test_followed_objects_of_format_1_open_whole(tmp_path):
+    objects = rt.load(_unpacked("followed_objects", tmp_path))
+    assert objects.events.to_numpy().tolist() == [[5, "division", 1, (2, 3)]]
+    np.testing.assert_allclose(objects.table["area"][[0, 5, 10]], (335.32, 185.62, 199.00), rtol=0.005)
+
+
+def test_a_ventricle_of_format_1_opens_whole(tmp_path):
+    ventricle = rt.load(_unpacked("ventricle", tmp_path))
+    np.testing.assert_allclose(ventricle.table["estimate"], (106.65, 59.78, 46.87, 43.95, 76.99), atol=0.01)
+    assert ventricle.reject(4).table["estimate"]["mass"] == pytest.approx(77, rel=0.15)

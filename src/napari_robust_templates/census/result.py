@@ -17,6 +17,9 @@ from .options import CensusOptions
 if TYPE_CHECKING:
     import pandas as pd
 
+# Real objects are not their template. About this share of sure ones is false, and as many hide another.
+_MISCOUNTED = 0.035
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Census(Result):
@@ -55,9 +58,15 @@ class Census(Result):
         return pd.DataFrame({"count": count, "probability": times / self.counts.size})
 
     def count_interval(self, level: float = 0.95) -> tuple[int, int]:
-        """The least and the most objects, both included."""
-        tail = (1 - credible_level(level)) / 2
-        low, high = np.quantile(self.counts, [tail, 1 - tail], method="inverted_cdf")
+        """The least and the most objects, both included: the posterior, widened for the model's errors."""
+        from scipy.stats import skellam
+
+        tail, (counts, times) = (1 - credible_level(level)) / 2, np.unique(self.counts, return_counts=True)
+        errors = _MISCOUNTED * counts + 1e-9
+        reach = int(10 * np.sqrt(errors.max())) + 3
+        true = np.arange(max(counts[0] - reach, 0), counts[-1] + reach + 1)
+        below = skellam.cdf(true[:, None] - counts, errors, errors) @ times / times.sum()
+        low, high = true[np.searchsorted(below, [tail, 1 - tail]).clip(max=len(true) - 1)]
         return int(low), int(high)
 
     @cached_property

@@ -126,7 +126,7 @@ class Event(Stored):
     daughters: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Edit(Stored):
     """A call of `pin`, `refit` or `reject`, and the fits that it replaced."""
 
@@ -134,5 +134,5 @@ class Edit(Stored):
     arguments: dict[str, Any]
     before: Packed
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return f"{self.verb}({', '.join(f'{name}={value!r}' for name, value in self.arguments.items())})"

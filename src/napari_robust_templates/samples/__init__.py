@@ -2,6 +2,7 @@
 
 `tagged_heart` gives a cine together with its true motion, and `traced_examples` a training set.
 `nuclei_field` and `growing_colony` give many objects, with their true labels, sizes and centres.
+`short_axis_cine` gives a beating left ventricle with its true volumes.
 """
 
 from .colonies import Colony as Colony
@@ -9,6 +10,8 @@ from .colonies import growing_colony as growing_colony
 from .fields import NucleiField as NucleiField
 from .fields import nuclei_field as nuclei_field
 from .photographs import cell, coins
+from .short_axis import ShortAxisCine as ShortAxisCine
+from .short_axis import short_axis_cine as short_axis_cine
 from .simulations import crawling_cell, nuclei_3d
 from .tagged import TaggedHeart as TaggedHeart
 from .tagged import tagged_cine
