@@ -120,3 +120,5 @@ def test_figures(followed):
     assert len(overview_figure(followed).axes) == 2
     with pytest.raises(InputError, match="find_objects"):
         count_figure(followed)
+    with pytest.raises(InputError, match="there is no 99"):
+        curves_figure(followed, ids=[followed.ids[0], 99])

@@ -61,7 +61,10 @@ BAD_MOVIES = {
 }
 BAD_CALLS = {
     "unknown id": (lambda r: r.reject(99), "there is no 99"),
-    "id as text": (lambda r: r.outline("1"), "id and frame must be whole numbers"),
+    "id as text": (lambda r: r.outline("1"), "id must be one whole number"),
+    "several ids": (lambda r: r.reject([1, 2]), "id must be one whole number"),
+    "rounded id": (lambda r: r.reject(2.0**53), "id must be one whole number"),
+    "half a frame": (lambda r: r.reject(1, 0.5), "frame must be one whole number; got 0.5"),
     "unknown frame": (lambda r: r.outline(1, 4), "object 1 has no frame 4"),
     "far pin": (lambda r: r.pin(1, (70, 110)), "point must lie within"),
     "3-D pin": (lambda r: r.pin(1, (1, 2, 3)), "point must have 2 coordinates"),

@@ -151,3 +151,9 @@ def test_a_loaded_result_can_be_edited_and_sampled_without_its_image(tmp_path):
     assert isinstance(loaded, rt.Objects) and repr(loaded) == repr(plain())
     assert_same(edited(loaded), edited(plain()))
     assert_same(loaded.sample(200), sampled())
+
+
+def test_an_id_that_pandas_made_a_float():
+    row = plain().table[["id", "frame", "area"]].iloc[3]
+    result = plain().reject(row["id"], row["frame"])
+    assert 4 not in result.ids and repr(result.edits[0]) == "reject(id=4, frame=0)"

@@ -154,6 +154,7 @@ def test_a_blank_first_frame_is_doubted():
     movie[0] = movie_of(PATHS[:1], 0.0)[0]
     result = follow(movie)
     assert not result.table.query("frame == 0")["ok"].any()
+    assert (0, "blank", 0) in events(result) and "No object shows in frame 0" in str(result.verdict)
     assert misses(result)[result.table["ok"]].max(initial=0) < 0.3
 
 

@@ -121,3 +121,8 @@ def test_an_unknown_measure_or_level():
         rt.summarise_objects(plain(), "volume")
     with pytest.raises(rt.InputError, match="level must lie"):
         rt.summarise_objects(plain(), level=95)
+
+
+def test_results_may_come_from_any_iterable():
+    by_file = dict(enumerate(images()[:3]))
+    assert summary(by_file.values()) == summary({"all": iter(by_file.values())}) == summary(images()[:3])

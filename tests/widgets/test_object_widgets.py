@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QLabel
 
 import napari_robust_templates as rt
 from napari_robust_templates.io.napari_readers import layer_data
@@ -147,6 +148,8 @@ def test_following(user, tmp_path):
     press(user, page.run_button)
     review, first = page.objects, page.result
     assert viewer.layers["objects tracks"].graph and review.curves.isVisible()
+    user.qtbot.wait(200)  # for the layout
+    assert review.list.horizontalHeader().length() <= review.list.viewport().width()
     review.events.go_to(0)
     assert viewer.dims.current_step[0] == first.events["frame"].iloc[0]
     review.choose(1)
@@ -167,8 +170,9 @@ def test_finding_in_one_frame_and_then_following(user):
     viewer, colony = user.viewer, rt.samples.growing_colony(3, 2, divisions=0, disappearances=0)
     viewer.add_image(colony.image, axis_labels=tuple("tyx"))
     page = opened(user, "find")
+    assert "Radius (px)" in [label.text() for label in page.inputs.form.findChildren(QLabel)]
     press(user, page.run_button)
-    assert "the count is 2" in page.message.text and page.objects.count.isVisible()
+    assert "2 objects; the count is 1 to 3" in page.message.text and page.objects.count.isVisible()
     assert repeats(user, page)
     user.widgets[0].mode.value = "follow"
     press(user, page.run_button)

@@ -16,6 +16,7 @@ from .field import Field
 from .inputs import Movie, label_dtype
 from .options import FollowOptions
 from .pooling import nothing_pooled
+from .records import Event
 from .refining import as_starts, field_of, part_of, result_of
 from .result import Objects
 from .tiles import Pixels
@@ -113,6 +114,9 @@ def follow_steps(
             yield from part_of(tracker.step(number), place, frames)
         fits += [fit for fit in tracker.finished() if fit.frame != frame]
         events += tracker.events
+    # The trackers judge only the frames that they step into.
+    if not any(fit.found for fit in first) and any(fit.found for fit in fits):
+        events.append(Event(frame, "blank", 0))
     happenings = tuple(sorted(events, key=lambda event: (event.frame, event.id)))
     result = replace(
         result_of(movie, field, fits, label_dtype(start)), following=following, happenings=happenings

@@ -1,7 +1,7 @@
 """Summaries of groups of images, with the image as the unit of replication."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -91,7 +91,7 @@ def _summary(means: Sequence[_Mean], level: float) -> dict[str, Any]:
 
 
 def summarise_objects(
-    results: Objects | Sequence[Objects] | Mapping[Any, Objects | Sequence[Objects]],
+    results: Objects | Iterable[Objects] | Mapping[Any, Objects | Iterable[Objects]],
     measure: str | None = None,
     level: float = 0.95,
     *,
@@ -106,7 +106,7 @@ def summarise_objects(
     import pandas as pd
 
     named = results if isinstance(results, Mapping) else {"all": results}
-    groups = {group: list(own) if isinstance(own, Sequence) else [own] for group, own in named.items()}
+    groups = {group: list(own) if isinstance(own, Iterable) else [own] for group, own in named.items()}
     everything = [result for own in groups.values() for result in own]
     if (
         not everything

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +33,14 @@ if TYPE_CHECKING:
 
 MOST_VALUES = 2**29  # draws × outlines × measures
 _MANY_PIECES = 4
+
+
+def _whole(value: Any, name: str) -> int:
+    """pandas gives a row's id as a float, beside its measures. From 2⁵³ up, that may be another's id."""
+    exact = isinstance(value, Real) and abs(float(value)) < 2**53 and float(value).is_integer()
+    if not (exact or isinstance(value, Integral)):
+        raise InputError(f"{name} must be one whole number; got {value!r}.")
+    return int(value)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -208,10 +216,9 @@ class Objects(Result):
         return pd.DataFrame(rows, columns=["frame", "event", "id", "daughters"])
 
     def _rows_of(self, id: int, frame: int | None) -> list[Row]:
-        whole_numbers = all(isinstance(value, Integral) for value in (id, frame or 0))
-        rows = [row for row in self.rows if whole_numbers and row[0].fit.id == id]
-        if not rows:
-            raise InputError(f"id and frame must be whole numbers of a row of the table; there is no {id!r}.")
+        id, frame = _whole(id, "id"), None if frame is None else _whole(frame, "frame")
+        if not (rows := [row for row in self.rows if row[0].fit.id == id]):
+            raise InputError(f"id must be one of the table's; there is no {id}.")
         if frame is not None and not (chosen := [row for row in rows if row[0].fit.frame == frame]):
             first, last = rows[0][0].fit.frame, rows[-1][0].fit.frame
             raise InputError(f"frame: object {id} has no frame {frame}; it runs from {first} to {last}.")
@@ -287,6 +294,7 @@ class Objects(Result):
     def _edited(self, verb: str, old: Sequence[Piece], new: Sequence[Fitted], **arguments: Any) -> Objects:
         plain = {name: np.asarray(value).tolist() for name, value in arguments.items() if value is not None}
         plain = {name: tuple(value) if isinstance(value, list) else value for name, value in plain.items()}
+        plain |= {name: int(plain[name]) for name in ("id", "frame") if name in plain}
         before = [piece.fit for piece in old]
         return self._with(before, new, (*self.edits, Edit(verb, plain, Packed.of(before))))
 

@@ -111,6 +111,8 @@ def curves_figure(
     result: Objects, measure: str | None = None, ids: Collection[int] | None = None
 ) -> "Figure":
     """A measure (the size, by default) against time, with 95% bands."""
+    if ids is not None and (missing := set(ids) - set(result.ids.tolist())):
+        raise InputError(f"ids must be the table's; there is no {', '.join(sorted(map(str, missing)))}.")
     figure = _figure(6)
     _draw_curves(figure.subplots(), result, measure, ids)
     return figure

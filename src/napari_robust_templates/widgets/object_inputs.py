@@ -225,7 +225,8 @@ class ObjectInputs(QObject):
             for box, pixels in zip(self.radii, _RADII, strict=True):
                 box.setValue(pixels * (step := float(np.linalg.norm(layer_frame(layer)[0][-1]))))
                 box.setSingleStep(step)
-                box.setSuffix(f" {unit_symbol(str(layer.units[-1]))}")
+            # The boxes are too narrow for a suffix.
+            self.form.relabel(self._radii_row, f"Radius ({unit_symbol(str(layer.units[-1]))})")
         self._suit()
 
     def _suit(self) -> None:

@@ -24,6 +24,9 @@ def short_list(help: str, height: int) -> FrameTable:
     made.setStyleSheet(f"{made.styleSheet()} QHeaderView::section {{ font-size: 8pt; }}")  # so that all fit
     if (columns := made.horizontalHeader()) is not None:
         columns.setHighlightSections(False)
+        # Qt keeps room for the arrow in every heading, which pushes the last column out of the dock.
+        columns.setSortIndicatorShown(False)
+        columns.sectionClicked.connect(lambda: columns.setSortIndicatorShown(True))
     return made
 
 
