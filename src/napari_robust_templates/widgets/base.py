@@ -7,7 +7,16 @@ from typing import Any
 
 from napari.utils.notifications import notification_manager
 from qtpy.QtCore import QEvent, QSize, Qt
-from qtpy.QtWidgets import QDockWidget, QFrame, QHBoxLayout, QProgressBar, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QDockWidget,
+    QFrame,
+    QHBoxLayout,
+    QProgressBar,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ..core.errors import InputError
 from ..core.running import Progress
@@ -47,6 +56,8 @@ class JobWidget(QWidget):
         scroll.setFrameShape(QFrame.Shape.NoFrame)
         scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.page, self.pages = QWidget(), QVBoxLayout(self)  # a mode may put its own page in its place
+        # napari's stretch below a docked widget would otherwise take half of the dock.
+        self.page.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.pages.setContentsMargins(6, 4, 4, 4)
         self.pages.addWidget(self.page, 1)
         layout = QVBoxLayout(self.page)
