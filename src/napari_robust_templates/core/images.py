@@ -56,7 +56,7 @@ def layer_frame(layer: Any) -> tuple[Array, Array]:
 
 def open_image(
     image: Any,
-    ndim: int,
+    ndim: int | None,
     spacing: Any = None,
     channel_axis: int | None = None,
     channels: Sequence[int] | int | None = None,
@@ -64,7 +64,10 @@ def open_image(
     frame: int | None = None,
     plane: Mapping[int, int] | None = None,
 ) -> ImageSource:
-    """The `ndim` spatial axes of an array, a layer, or a list of layers that are channels of one image."""
+    """The `ndim` spatial axes of an array, a layer, or a list of layers that are channels of one image.
+
+    With None, there may be two or three.
+    """
     if isinstance(image, list | tuple) and image and all(map(is_layer, image)):
         parts = [open_image(x, ndim, spacing, channel_axis, channels, time_axis, frame, plane) for x in image]
         return _joined(parts)
@@ -82,9 +85,13 @@ def open_image(
         raise InputError(
             f"frame is needed: the image is a movie of {frames} frames. Choose one, as in frame=0."
         )
-    if frame is not None and time_axis is None and len(data.shape) - (channel_axis is not None) <= ndim:
+    if (
+        frame is not None
+        and time_axis is None
+        and len(data.shape) - (channel_axis is not None) <= (ndim or 2)
+    ):
         raise InputError(
-            f"frame: this {ndim}-D image (shape {tuple(data.shape)}) has no frames; leave frame out."
+            f"frame: this {ndim or 2}-D image (shape {tuple(data.shape)}) has no frames; leave frame out."
         )
     position = _fixed_axes(data.shape, time_axis, frame, plane)
     positions = [tuple(position)]
@@ -102,11 +109,13 @@ def open_image(
     if not 1 <= len(positions) <= MOST_CHANNELS:
         raise InputError(f"channels: choose 1 to {MOST_CHANNELS} channels; got {len(positions)}.")
     axes = tuple(axis for axis, index in enumerate(positions[0]) if index is None)
-    if len(axes) != ndim:
+    if len(axes) not in ((ndim,) if ndim else (2, 3)):
+        needed = f"the template has {ndim}" if ndim else "2 or 3 are needed"
         raise InputError(
-            f"image has {len(axes)} spatial dimensions (shape {tuple(data.shape)}), but the template has "
-            f"{ndim}. Name extra axes with channel_axis, time_axis and frame, or plane={{axis: index}}."
+            f"image has {len(axes)} spatial dimensions (shape {tuple(data.shape)}), but {needed}. "
+            "Name extra axes with channel_axis, time_axis and frame, or plane={axis: index}."
         )
+    ndim = len(axes)
     shape = tuple(int(data.shape[axis]) for axis in axes)
     if min(shape) < 2:
         raise InputError(f"image must be at least 2 pixels along each spatial axis; got {shape}.")

@@ -19,6 +19,8 @@ _HOMES = (
     "tagging.stack",
     "gels.result",
     "cardiac.result",
+    "regions.colocalisation",
+    "regions.directions",
 )
 
 

@@ -15,7 +15,7 @@ from ..core.rays import sample_rays
 from ..core.running import kernel
 from ..shapes.lattice import Lattice
 from ..shapes.mesh import diffuse, lift
-from ..shapes.template import Pose, Template
+from ..shapes.template import Pose, Template, traced_template
 from .blobs import Blob
 
 LEAST_RADIUS = 1.5  # pixels
@@ -115,8 +115,6 @@ def own_template(blob: Blob, grid: Grid) -> Template | None:
     from scipy.ndimage import binary_fill_holes
 
     try:
-        traced = Template.from_mask(binary_fill_holes(blob.mask), grid.spacing)
+        return traced_template(binary_fill_holes(blob.mask), blob.corner, grid)
     except InputError:
         return None
-    centre = grid.to_world(traced.centre / grid.spacing + blob.corner)
-    return Template(traced.shape, Pose(centre, traced.pose.matrix @ (grid.basis / grid.spacing[:, None])))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ..core.errors import Array, InputError, finite_array, positive_per_axis
+from ..core.grid import Grid
 from ..core.images import is_layer, open_image
 from ..core.storage import Stored
 from . import meshing
@@ -316,3 +317,10 @@ def _without_specks(mask: Array) -> Array:
         speck[0] = False
         mask = mask ^ speck[labels]
     return mask
+
+
+def traced_template(mask: Array, corner: Array, grid: Grid) -> Template:
+    """In world coordinates, from a crop of an image whose first pixel has the index `corner`."""
+    traced = Template.from_mask(mask, grid.spacing)
+    centre = grid.to_world(traced.centre / grid.spacing + corner)
+    return Template(traced.shape, Pose(centre, traced.pose.matrix @ (grid.basis / grid.spacing[:, None])))

@@ -1,0 +1,1 @@
+"""Joint deconvolution and segmentation of regions of any shape."""

@@ -1,0 +1,204 @@
+"""Alternate between the regions and everything else that the image is made of.
+
+Phases are nested layers whose light adds up. Each is solved for what the others leave.
+"""
+
+import math
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.errors import Array
+from . import background
+from .blur import estimated_psf
+from .geometry import MOST_STEPS, Steering, improve
+from .noise import Variance, redundancy
+from .options import RegionOptions
+from .orientation import clean_slopes, pooled, robust_slopes
+from .photometry import Evidence, Lit, best_cut, kept, lit, relief, shrunk
+from .picture import Picture
+from .pilot import by_levels, first_look, peaks_above_half
+from .psf import GaussianPsf, Psf, smoothed
+from .scales import some
+from .territories import sums_over
+
+MOST_ROUNDS, _ROUND_STEPS = 6, 40
+_SETTLED = 0.03  # of the regions' pixels that change in a round
+_MOST_RATIO = 8.0  # of signal to noise: no real object is more uniform than that
+_RELIEF = 4.0  # scales over which an object's height may vary
+_LENIENT = 0.3  # of the usual evidence, for a first guess at an object
+
+
+@dataclass
+class Phase:
+    membership: Array
+    dual: Array
+    found: Lit
+    typical: float  # height
+    slopes: Array
+    amplitude: Array
+    steering: Steering | None = None
+    gap: float = 0.0
+
+    @property
+    def light(self) -> Array:
+        return np.asarray(self.amplitude * (self.found.labels > 0))
+
+
+class Alternation:
+    def __init__(self, picture: Picture, psf: Psf | None, variance: Variance, options: RegionOptions) -> None:
+        """`variance` is in the picture's units."""
+        self.picture, self.variance, self.options = picture, variance, options
+        self.blind, self.psf = psf is None, psf or GaussianPsf.of(picture.widths(1.0))
+        level = np.median(some(picture.pixels[picture.seen]))
+        usual = max(float(variance(level)), 1e-6)
+        self._least = usual / 4
+        standardised = (picture.pixels - level) * picture.seen / np.float32(math.sqrt(usual))
+        self._finest = self.redundancy = redundancy(standardised, picture.seen, picture.widths(0.6))
+        self._sigma = math.sqrt(usual * self.redundancy)
+        self.phases: list[Phase] = []
+
+    def run(self) -> Generator[float]:
+        """Yields the share that is done."""
+        yield from (0.0 for _ in self._start())
+        if self.blind and self._estimate_blur():
+            yield from (0.05 for _ in self._start())
+        for count in range(MOST_ROUNDS):
+            before = [phase.found.labels > 0 for phase in self.phases]
+            yield from (0.1 + 0.6 * count / MOST_ROUNDS for _ in self._round(last=False))
+            changed = sum(
+                np.count_nonzero(mask != (phase.found.labels > 0))
+                for mask, phase in zip(before, self.phases, strict=True)
+            )
+            if count and changed <= _SETTLED * sum(map(np.count_nonzero, before)):
+                break
+        del before
+        yield from (0.8 for _ in self._round(last=True))
+
+    def _start(self) -> Generator[None]:
+        picture, options, self.phases = self.picture, self.options, []
+        window = options.background and options.background / picture.pixel
+        pilot = first_look(picture, self.psf, self._sigma, window)
+        yield
+        self.opening, self.window, self.scale = pilot.opening, pilot.window, pilot.scale
+        self.background = pilot.opening + np.float32(
+            pilot.noise / 2
+        )  # an opening follows the noise's troughs
+        heights = pilot.smooth - self.background
+        if options.phases == 2:
+            guesses = [peaks_above_half(heights, pilot, picture, self.psf, options.faintest)]
+        else:
+            guesses = by_levels(heights, options.phases)
+        self._weigh(pilot.smooth, min(typical for _, typical in guesses))
+        del heights, pilot
+        yield
+        data, widths = picture.pixels - self.background, picture.widths(self.scale)
+        slopes = robust_slopes(data, picture.seen, widths, self._sigma, options.rho)
+        for mask, typical in guesses:
+            yield
+            found = self._pruned(lit(mask, Evidence(data, self.weights, self.psf)), typical, _LENIENT)
+            membership, dual = (
+                smoothed(found.labels > 0, widths / 2),
+                np.zeros((picture.ndim, *data.shape), np.float32),
+            )
+            self.phases.append(Phase(membership, dual, found, typical, slopes, np.full_like(data, typical)))
+        if options.phases == 2:
+            self._relight(self.phases[0], Evidence(data, self.weights, self.psf))
+
+    def _weigh(self, model: Array, typical: float) -> None:
+        """Fisher scoring's weights: the variance at the model's level, and not at the pixel's own."""
+        variance = np.maximum(self.variance(model), np.float32(self._least))
+        variance *= np.float32(self.redundancy)
+        variance += np.float32((typical / _MOST_RATIO) ** 2)
+        self.weights = np.divide(self.picture.seen, variance, out=variance)
+
+    def evidence(self, phase: Phase) -> Evidence:
+        data = self.picture.pixels - self.background
+        for other in self.phases:
+            if other is not phase:
+                data -= self.psf.seen(other.light)
+        return Evidence(data, self.weights, self.psf)
+
+    def significance(self, found: Lit) -> Array:
+        """Each object's gain in log likelihood, over what choosing a place and a shape would gain from noise."""
+        mask, ndim = found.labels > 0, self.picture.ndim
+        cells = (
+            sums_over(found.labels, found.count, mask, mask)
+            / np.maximum(3 * self.psf.widths, 3)[-ndim:].prod()
+        )
+        gains = np.maximum(found.heights, 0) ** 2 * found.information / 2
+        return np.asarray(gains / (math.log(mask.size) + 2 + 2 * cells ** (1 - 1 / ndim)))
+
+    def _pruned(self, found: Lit, typical: float, least: float) -> Lit:
+        return kept(
+            found, (self.significance(found) > least) & (found.heights > self.options.faintest * typical)
+        )
+
+    def _relight(self, phase: Phase, evidence: Evidence) -> None:
+        found, widths = phase.found, self.picture.widths(self.scale)
+        if not found.count:
+            return
+        if len(self.phases) > 1:
+            phase.amplitude[:] = np.average(found.heights, weights=found.information)
+            return
+        heights = relief(found, np.maximum(shrunk(found), 1e-6), evidence, _RELIEF * widths)
+        # Smooth between objects, so that a boundary meets no step; but each keeps its own height.
+        phase.amplitude = np.where(found.labels > 0, heights, smoothed(heights, widths))
+
+    def _estimate_blur(self) -> bool:
+        if not any(phase.found.count for phase in self.phases):
+            return False
+        light, data = sum(phase.light for phase in self.phases), self.picture.pixels - self.background
+        self.psf = estimated_psf(np.asarray(light), data, self.weights, self.psf, self.picture.steps)
+        return True
+
+    def _round(self, last: bool) -> Generator[None]:
+        picture, widths = self.picture, self.picture.widths(self.scale)
+        for phase in self.phases:
+            evidence, slopes = self.evidence(phase), phase.slopes
+            if phase.steering is not None:  # a solution is a cleaner guide than the image
+                slopes = clean_slopes(phase.membership, widths) if phase.found.count else slopes
+            edges = np.linalg.norm(slopes, axis=0)
+            edges /= np.quantile(some(edges), 0.98) + np.float32(1e-20)
+            tensors = pooled(slopes, widths, picture.steps, picture.ndim)
+            phase.steering = Steering(tensors, edges, self.scale, phase.typical)
+            if not phase.found.count:
+                phase.membership[:] = 0
+                continue
+            arguments = phase.amplitude, evidence, picture, phase.steering, self.options.prior
+            phase.gap = yield from improve(
+                phase.membership, phase.dual, *arguments, MOST_STEPS if last else _ROUND_STEPS
+            )
+            del arguments
+            free = not last and len(self.phases) == 1
+            mask = best_cut(phase.membership, evidence, phase.found) if free else phase.membership > 0.5
+            yield
+            # Where the background varies more at the objects' scale than at a pixel's, it has blobs of its own.
+            phase.found = self._pruned(
+                lit(mask, evidence), phase.typical, max(self.redundancy / self._finest, 1)
+            )
+            if last:
+                phase.membership[mask & (phase.found.labels == 0)] = 0
+            yield
+            self._relight(phase, evidence)
+            del evidence, mask
+        yield from self._refit(last)
+
+    def _refit(self, last: bool) -> Generator[None]:
+        """The blur, the background and the noise, given the regions."""
+        picture = self.picture
+        if self.blind and not last:
+            self._estimate_blur()
+        model = self.psf.seen(np.asarray(sum(phase.light for phase in self.phases)))
+        yield
+        self.background = background.fitted(
+            picture.pixels - model, self.weights, self.opening, self.window, picture.steps
+        )
+        clear = picture.seen & (model < 0.1 * self.phases[0].amplitude)
+        model += self.background
+        yield
+        residuals = (picture.pixels - model) * picture.seen
+        residuals /= np.sqrt(np.maximum(self.variance(model), np.float32(self._least)))
+        self.redundancy = redundancy(residuals, clear, picture.widths(self.scale))
+        self._weigh(model, min(phase.typical for phase in self.phases))

@@ -1,0 +1,126 @@
+"""From a membership to objects and their intensities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.errors import Array
+from .psf import GaussianPsf, Psf
+from .scales import binned, enlarged
+from .territories import labelled, nearest, spread, sums_over
+
+_CUTS = np.arange(0.2, 0.91, 0.1)
+# An outline's errors move a height too, so it varies this many times more than its information says.
+_DOUBT = 20.0
+_SCORINGS = 3
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What one phase has to explain."""
+
+    data: Array  # the image, less the background and the other phases
+    weights: Array
+    psf: Psf
+
+
+@dataclass(frozen=True)
+class Lit:
+    """Objects, numbered from 1, and what is known of each."""
+
+    labels: Array
+    owners: Array  # the nearest one to each pixel
+    heights: Array  # above the background
+    information: Array  # the precision of each height, given the outlines
+
+    @property
+    def count(self) -> int:
+        return len(self.heights)
+
+
+def lit(mask: Array, evidence: Evidence) -> Lit:
+    """By Fisher scoring. Each object's row sum stands for the information matrix, so all move at once."""
+    labels, count = labelled(mask)
+    psf, weights, ones = evidence.psf, evidence.weights, mask.astype(np.float32)
+    coverage = psf.coverage(mask.shape)
+
+    def gathered(image: Array) -> Array:
+        return sums_over(labels, count, psf.blur(weights * image / coverage, adjoint=True), ones)
+
+    information = np.maximum(gathered(psf.blur(ones) / coverage), 1e-30)
+    heights = gathered(evidence.data) / information
+    for _ in range(_SCORINGS - 1):
+        heights += gathered(evidence.data - psf.blur(spread(heights, labels)) / coverage) / information
+    return Lit(labels, nearest(labels)[0], heights, information)
+
+
+def kept(found: Lit, keep: Array) -> Lit:
+    if keep.all():
+        return found
+    labels = np.append(0, keep.cumsum() * keep).astype(np.int32)[found.labels]
+    return Lit(labels, nearest(labels)[0], found.heights[keep], found.information[keep])
+
+
+def best_cut(membership: Array, evidence: Evidence, before: Lit) -> Array:
+    """The level set that explains the image best, with the heights free.
+
+    Blur leaves a thin object's width and height hard to tell apart, and plain alternation would creep.
+    """
+    owners, count, weights = before.owners, before.count, evidence.weights
+    weighted, ones = weights * evidence.data, np.ones_like(weights)
+    total, level = float(weights.sum(dtype=float)), float(weighted.sum(dtype=float))
+    coverage, sums = evidence.psf.coverage(membership.shape), []
+    for cut in _CUTS:
+        shape = evidence.psf.blur((membership > np.float32(cut)).astype(np.float32)) / coverage
+        own = weights * shape
+        sums.append(
+            [sums_over(owners, count, *pair) for pair in ((weighted, shape), (own, shape), (own, ones))]
+        )
+    match, square, mass = np.moveaxis(np.array(sums), 1, 0)
+    square += 1e-30
+    # The background's offset is shared.
+    offsets = (level - (match * mass / square).sum(1)) / np.maximum(
+        total - (mass**2 / square).sum(1), 1e-3 * total
+    )
+    gains = (match**2 / square).sum(1) + offsets * (level - (match * mass / square).sum(1))
+    best = int(gains.argmax())
+    common = _CUTS[best]
+    if 0 < best < len(_CUTS) - 1:
+        low, middle, high = gains[best - 1 : best + 2]
+        common += 0.05 * (high - low) / max(2 * middle - low - high, 1e-30)
+    return np.asarray(membership > np.float32(common))
+
+
+def shrunk(found: Lit) -> Array:
+    """Heights drawn towards their mean, as far as their scatter is no more than their errors'."""
+    if found.count < 3:
+        return found.heights
+    variances, weights = _DOUBT / found.information, found.information
+    mean = np.average(found.heights, weights=weights)
+    between = max(float(np.mean((found.heights - mean) ** 2 - variances)), 0.0)
+    mean = np.average(found.heights, weights=1 / (variances + between))
+    return np.asarray(mean + (found.heights - mean) * between / (between + variances))
+
+
+def relief(found: Lit, heights: Array, evidence: Evidence, widths: Array) -> Array:
+    """The height that an object has, or would have, at each pixel: its own, varied where the image insists."""
+    psf, weights, inside = evidence.psf, evidence.weights, (found.labels > 0).astype(np.float32)
+    own = spread(heights, found.owners)
+    stride = np.maximum(widths // 2, 1).astype(int)
+    window, inside = GaussianPsf.of(widths / stride), inside * own
+    light = psf.seen(inside)
+    score, information = (
+        window.blur(binned(inside * psf.blur(weights * image, adjoint=True), stride))
+        for image in (evidence.data - light, light)
+    )
+    # A window's weighted sum has this many times its information as its variance.
+    noise, mass = (
+        _DOUBT * float((window.image**2).sum()),
+        binned((found.labels > 0).astype(np.float32), stride),
+    )
+    information = np.maximum(information, np.float32(1e-12))
+    variance = float((mass * (score**2 / information - noise)).sum() / (mass * information).sum())
+    if variance <= 0:
+        return own
+    change = score / (information + np.float32(noise / variance))
+    return np.asarray(own * (1 + enlarged(change.clip(-0.7, 3), stride, own.shape)))

@@ -1,0 +1,67 @@
+"""A first look by smoothing: the scale of detail, the background, and where objects may be."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.errors import Array
+from .background import opened
+from .picture import Picture
+from .psf import GaussianPsf, Psf, smoothed
+from .scales import some
+
+_CLEAR = 15.0  # noise deviations that a smoothed image should span
+_WIDEST = 3.0  # pixels of smoothing, unless the blur is wider
+_DETAIL = 8.0  # the objects' width, in scales
+
+
+class Pilot(NamedTuple):
+    smooth: Array
+    opening: Array
+    window: float  # the opening's
+    scale: float
+    noise: float  # of the smoothed image
+
+
+def first_look(picture: Picture, psf: Psf, sigma: float, window: float | None) -> Pilot:
+    blur = float((psf.widths * picture.steps)[1:].min())
+    scale, widest = max(0.7, blur / 2), max(_WIDEST, blur)
+    while True:
+        smooth = smoothed(picture.pixels, picture.widths(scale), picture.seen)
+        noise = sigma * float(np.linalg.norm(GaussianPsf.of(picture.widths(scale)).image))
+        if scale >= widest or np.ptp(np.quantile(some(smooth), [0.2, 0.995])) > _CLEAR * noise:
+            break
+        scale = min(1.5 * scale, widest)
+    opening, window = opened(smooth, picture.widths(scale), picture.steps, window)
+    return Pilot(smooth, opening, window, max(scale, 0.8 * blur, 1.5, min(window / _DETAIL, _WIDEST)), noise)
+
+
+def peaks_above_half(
+    heights: Array, pilot: Pilot, picture: Picture, psf: Psf, faintest: float
+) -> tuple[Array, float]:
+    """Where a pixel has half the height of the peak beside it; and a typical peak's height."""
+    from scipy.ndimage import maximum_filter
+    from skimage.filters import threshold_otsu
+
+    reach = np.ceil(2.5 * np.hypot(picture.widths(pilot.scale), psf.widths)).astype(int)
+    peaks = maximum_filter(heights, 2 * reach + 1)
+    roots = np.sqrt(np.maximum(some(heights), 0))
+    typical = max(float(np.median(some(peaks)[roots >= threshold_otsu(roots)])), 1e-6)
+    return (heights > peaks / 2) & (heights > max(2 * pilot.noise, faintest * typical)), typical
+
+
+def by_levels(heights: Array, phases: int) -> list[tuple[Array, float]]:
+    """For each phase above the background: where it or a brighter one lies, and its step up."""
+    from skimage.filters import threshold_multiotsu
+
+    sample = some(heights)
+    try:
+        cuts = threshold_multiotsu(sample, phases, nbins=64)
+    except ValueError:  # fewer distinct levels than phases
+        cuts = np.linspace(sample.min(), sample.max(), phases + 1)[1:-1]
+    classes = np.digitize(sample, cuts)
+    levels = [0.0, *(np.median(sample[classes == k]) if k in classes else math.nan for k in range(1, phases))]
+    return [
+        (heights > cut, float(np.fmax(step, 1e-6))) for cut, step in zip(cuts, np.diff(levels), strict=True)
+    ]
