@@ -16,16 +16,19 @@ from .geometry import MOST_STEPS, Steering, improve
 from .noise import Variance, redundancy
 from .options import RegionOptions
 from .orientation import clean_slopes, pooled, robust_slopes
-from .photometry import Evidence, Lit, best_cut, kept, lit, relief, shrunk
+from .photometry import Evidence, Lit, best_cut, kept, lit, relief, restore, shrunk
 from .picture import Picture
 from .pilot import by_levels, first_look, peaks_above_half
 from .psf import GaussianPsf, Psf, smoothed
 from .scales import some
-from .territories import sums_over
+from .territories import eroded, sums_over
 
 MOST_ROUNDS, _ROUND_STEPS = 6, 40
 _SETTLED = 0.03  # of the regions' pixels that change in a round
 _MOST_RATIO = 8.0  # of signal to noise: no real object is more uniform than that
+_FINEST = 0.6  # pixels: the scale at which the noise is first measured
+_MOST_DISCOUNT = 30.0
+_LEAST_WINDOW = 24.0  # pixels: a more supple background would take in parts of the objects
 _RELIEF = 4.0  # scales over which an object's height may vary
 _LENIENT = 0.3  # of the usual evidence, for a first guess at an object
 
@@ -55,7 +58,7 @@ class Alternation:
         usual = max(float(variance(level)), 1e-6)
         self._least = usual / 4
         standardised = (picture.pixels - level) * picture.seen / np.float32(math.sqrt(usual))
-        self._finest = self.redundancy = redundancy(standardised, picture.seen, picture.widths(0.6))
+        self._finest = self.redundancy = redundancy(standardised, picture.seen, picture.widths(_FINEST))
         self._sigma = math.sqrt(usual * self.redundancy)
         self.phases: list[Phase] = []
 
@@ -123,11 +126,13 @@ class Alternation:
     def significance(self, found: Lit) -> Array:
         """Each object's gain in log likelihood, over what choosing a place and a shape would gain from noise."""
         mask, ndim = found.labels > 0, self.picture.ndim
-        cells = (
-            sums_over(found.labels, found.count, mask, mask)
-            / np.maximum(3 * self.psf.widths, 3)[-ndim:].prod()
-        )
+        sizes = sums_over(found.labels, found.count, mask, mask)
+        cells = sizes / np.maximum(3 * self.psf.widths, 3)[-ndim:].prod()
         gains = np.maximum(found.heights, 0) ** 2 * found.information / 2
+        # A textured background has blobs of its own, so it counts for more against a thick object than a thin one.
+        rims = sums_over(found.labels, found.count, mask, mask & ~eroded(mask))
+        growth = max(math.log(self.redundancy / self._finest) / math.log(self.scale / _FINEST), 0)
+        gains /= np.minimum((2 * sizes / np.maximum(rims, 1) / self.scale) ** growth, _MOST_DISCOUNT)
         return np.asarray(gains / (math.log(mask.size) + 2 + 2 * cells ** (1 - 1 / ndim)))
 
     def _pruned(self, found: Lit, typical: float, least: float) -> Lit:
@@ -135,14 +140,16 @@ class Alternation:
             found, (self.significance(found) > least) & (found.heights > self.options.faintest * typical)
         )
 
-    def _relight(self, phase: Phase, evidence: Evidence) -> None:
+    def _relight(self, phase: Phase, evidence: Evidence, last: bool = False) -> None:
+        """Objects lend each other their heights while they are sought. In the end each has its own."""
         found, widths = phase.found, self.picture.widths(self.scale)
         if not found.count:
             return
         if len(self.phases) > 1:
             phase.amplitude[:] = np.average(found.heights, weights=found.information)
             return
-        heights = relief(found, np.maximum(shrunk(found), 1e-6), evidence, _RELIEF * widths)
+        own = found.heights if last else shrunk(found)
+        heights = relief(found, np.maximum(own, 1e-6), evidence, _RELIEF * widths)
         # Smooth between objects, so that a boundary meets no step; but each keeps its own height.
         phase.amplitude = np.where(found.labels > 0, heights, smoothed(heights, widths))
 
@@ -171,17 +178,15 @@ class Alternation:
                 phase.membership, phase.dual, *arguments, MOST_STEPS if last else _ROUND_STEPS
             )
             del arguments
+            restore(phase.membership, phase.found)
             free = not last and len(self.phases) == 1
             mask = best_cut(phase.membership, evidence, phase.found) if free else phase.membership > 0.5
             yield
-            # Where the background varies more at the objects' scale than at a pixel's, it has blobs of its own.
-            phase.found = self._pruned(
-                lit(mask, evidence), phase.typical, max(self.redundancy / self._finest, 1)
-            )
+            phase.found = self._pruned(lit(mask, evidence), phase.typical, 1.0)
             if last:
                 phase.membership[mask & (phase.found.labels == 0)] = 0
             yield
-            self._relight(phase, evidence)
+            self._relight(phase, evidence, last)
             del evidence, mask
         yield from self._refit(last)
 
@@ -193,7 +198,7 @@ class Alternation:
         model = self.psf.seen(np.asarray(sum(phase.light for phase in self.phases)))
         yield
         self.background = background.fitted(
-            picture.pixels - model, self.weights, self.opening, self.window, picture.steps
+            picture.pixels - model, self.weights, self.opening, max(self.window, _LEAST_WINDOW), picture.steps
         )
         clear = picture.seen & (model < 0.1 * self.phases[0].amplitude)
         model += self.background

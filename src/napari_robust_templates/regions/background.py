@@ -12,10 +12,13 @@ _NONE = 0.003  # of the image's edges
 _WORTH = 0.85  # a more supple background must cut the error to this share
 
 
-def opened(pilot: Array, widths: Array, steps: Array, window: float | None) -> tuple[Array, float]:
+def opened(
+    pilot: Array, widths: Array, steps: Array, window: float | None, least: float
+) -> tuple[Array, float]:
     """The opening of a smoothed image, and its window: by default the narrowest that takes the objects' edges.
 
-    A few edges that outlast every window are the background's own, such as the rim of a well.
+    A few edges that outlast every window are the background's own, such as the rim of a well. One under
+    `least` would leave a spot's faint fringe standing.
     """
     from scipy.ndimage import grey_opening
 
@@ -37,7 +40,7 @@ def opened(pilot: Array, widths: Array, steps: Array, window: float | None) -> t
             sides.append(_GROWTH * sides[-1])
             left.append(edges(opening(sides[-1])) / whole)
         enough = np.less_equal(left, max(_NONE, 1.5 * min(left)))
-        window = _ROOM * float(sides[enough.argmax()] if min(left) < 0.5 else 2 * span)
+        window = max(_ROOM * float(sides[enough.argmax()] if min(left) < 0.5 else 2 * span), least)
     return enlarged(opening(window), stride, pilot.shape), window
 
 

@@ -28,7 +28,7 @@ def credible_region(layer: Layer, draws: Draws, stretch: Array, level: float) ->
     mask = layer.labels > 0
     if not layer.count:
         return mask, mask.copy()
-    probability, widths = probability_of(layer, draws), stretch * np.greater(mask.shape, 1)
+    probability, widths = probability_of(layer, draws), stretch * np.greater(mask.shape, 1) / 2
     # For a normal profile, ∫ p (1 - p) is its standard deviation over √π.
     doubt = smoothed(probability * (1 - probability), widths)
     width = np.sqrt(np.pi) * doubt / (smoothed(steepness(probability, np.ones(3)), widths) + 1e-9)

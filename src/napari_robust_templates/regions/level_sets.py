@@ -27,7 +27,8 @@ class Stage(NamedTuple):
     stretch: Array  # between knots
     pixels: Array  # that each object can reach, object by object
     firsts: Array  # where each object's begin
-    spread: float  # of the prior on a knot and on a shift
+    spreads: Array  # of the prior on each knot
+    spread: float  # and on a shift
     height_spread: float
 
 
@@ -125,7 +126,9 @@ def move_knots(stage: Stage, chain: Chain, steps: Array, allowances: Array) -> i
                             _include(box, z, y, x)
             if turn:
                 chain.knots[knot], count = old + step, count + 1
-            elif not _settle(stage, chain, box, allowances[knot] - step * (old + step / 2) / stage.spread**2):
+            elif not _settle(
+                stage, chain, box, allowances[knot] - step * (old + step / 2) / stage.spreads[knot] ** 2
+            ):
                 break
     return count
 

@@ -48,13 +48,13 @@ def measured(cover: Array, amplitude: Array, layer: Layer, picture: Picture) -> 
     return values
 
 
-def skeleton_lengths(labels: Array, count: int, picture: Picture) -> Array:
-    """Along each object's centre lines."""
+def skeleton_lengths(labels: Array, count: int, picture: Picture) -> tuple[Array, Array]:
+    """Along each object's centre lines, and on from their ends to its boundary; and how many ends they have."""
     from scipy import sparse
-    from scipy.ndimage import find_objects
+    from scipy.ndimage import distance_transform_edt, find_objects
     from skimage.morphology import skeletonize
 
-    lengths, labels = np.zeros(count), picture.shown(labels)
+    lengths, ends, labels = np.zeros(count), np.zeros(count), picture.shown(labels)
     offsets = np.array(
         [step for step in product((-1, 0, 1), repeat=labels.ndim) if step > (0,) * labels.ndim]
     )
@@ -62,20 +62,24 @@ def skeleton_lengths(labels: Array, count: int, picture: Picture) -> Array:
     for number, box in enumerate(find_objects(labels, count)):
         if box is None:
             continue
-        skeleton = skeletonize(np.pad(labels[box] == number + 1, 1))
+        skeleton = skeletonize(mask := np.pad(labels[box] == number + 1, 1))
+        depths = distance_transform_edt(mask, picture.grid.spacing) - picture.pixel / 2
+        if not skeleton.any():  # thinning can erase a small body in 3-D
+            skeleton.flat[depths.argmax()] = True
         points, numbers = np.argwhere(skeleton), np.zeros(skeleton.shape, np.int32)
         numbers[skeleton] = np.arange(1, len(points) + 1)
         neighbours = numbers[*(points[:, None] + offsets).T].T
         own, kind = np.nonzero(neighbours)
-        if len(own):
-            graph = sparse.coo_array((sizes[kind], (own, neighbours[own, kind] - 1)), (len(points),) * 2)
-            lengths[number] = sparse.csgraph.minimum_spanning_tree(graph).sum()
-    return lengths
+        graph = sparse.coo_array((sizes[kind], (own, neighbours[own, kind] - 1)), (len(points),) * 2)
+        tree = sparse.csgraph.minimum_spanning_tree(graph).tocoo()
+        loose = (2 - np.bincount(np.append(tree.row, tree.col), minlength=len(points))).clip(0)
+        lengths[number], ends[number] = tree.sum() + loose @ depths[skeleton], loose.sum()
+    return lengths, ends
 
 
 def estimates(layer: Layer, picture: Picture) -> Array:
     values = measured(layer.cover(), layer.amplitude, layer, picture)
-    values[:, LENGTH] = skeleton_lengths(layer.labels, layer.count, picture)
+    values[:, LENGTH] = skeleton_lengths(layer.labels, layer.count, picture)[0]
     return values
 
 
@@ -90,11 +94,11 @@ def gaussian_draws(estimate: Array, layer: Layer, doubts: Doubts, picture: Pictu
     draws = estimate * np.exp(logs)
     # A centre line's ends and twigs come and go with the boundary's stretches.
     shifts = spread(doubts.local, layer.owners)
-    thick, thin = (
+    (thick, ends), (thin, _) = (
         skeleton_lengths(layer.owners * (layer.distances < by * shifts), layer.count, picture)
         for by in (1.5, -1.5)
     )
-    errors = np.hypot((thick - thin) / 3, picture.pixel * layer.steering.scale)
+    errors = np.hypot((thick - thin) / 3, picture.pixel * layer.steering.scale * ends**0.75)
     draws[..., LENGTH] = (estimate[:, LENGTH] + errors * _even_normals(rng, (count, layer.count))).clip(0)
     return np.asarray(draws)
 

@@ -12,6 +12,8 @@ from .territories import labelled, nearest, spread, sums_over
 _CUTS = np.arange(0.2, 0.91, 0.1)
 # An outline's errors move a height too, so it varies this many times more than its information says.
 _DOUBT = 20.0
+_OWN_CUT = 1.0  # nats
+_LEAST_PEAK = 0.3
 _SCORINGS = 3
 
 
@@ -88,7 +90,17 @@ def best_cut(membership: Array, evidence: Evidence, before: Lit) -> Array:
     if 0 < best < len(_CUTS) - 1:
         low, middle, high = gains[best - 1 : best + 2]
         common += 0.05 * (high - low) / max(2 * middle - low - high, 1e-30)
-    return np.asarray(membership > np.float32(common))
+    # An object that is brighter and smaller than it was taken for shows that by a higher cut of its own.
+    own_gains = np.maximum(match - offsets[best] * mass, 0)[best:] ** 2 / square[best:] / 2
+    cuts = np.where(own_gains.max(0) > own_gains[0] + _OWN_CUT, _CUTS[best + own_gains.argmax(0)], common)
+    return np.asarray(membership > spread(cuts, owners, common))
+
+
+def restore(membership: Array, before: Lit) -> None:
+    """Scale each object's membership, in place, to reach 1. One that is dimmer than was thought would vanish."""
+    peaks, inside = np.zeros(before.count + 1, np.float32), before.labels > 0
+    np.maximum.at(peaks, owners := before.labels[inside], membership[inside])
+    membership[inside] /= np.maximum(peaks, _LEAST_PEAK)[owners]
 
 
 def shrunk(found: Lit) -> Array:

@@ -13,6 +13,7 @@ from .scales import some
 
 _CLEAR = 15.0  # noise deviations that a smoothed image should span
 _WIDEST = 3.0  # pixels of smoothing, unless the blur is wider
+_FRINGE = 10.0  # blur widths that a spot's light spans
 _DETAIL = 8.0  # the objects' width, in scales
 
 
@@ -33,7 +34,9 @@ def first_look(picture: Picture, psf: Psf, sigma: float, window: float | None) -
         if scale >= widest or np.ptp(np.quantile(some(smooth), [0.2, 0.995])) > _CLEAR * noise:
             break
         scale = min(1.5 * scale, widest)
-    opening, window = opened(smooth, picture.widths(scale), picture.steps, window)
+    opening, window = opened(
+        smooth, picture.widths(scale), picture.steps, window, _FRINGE * math.hypot(blur, scale)
+    )
     return Pilot(smooth, opening, window, max(scale, 0.8 * blur, 1.5, min(window / _DETAIL, _WIDEST)), noise)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -14,10 +15,12 @@ from .measuring import measured
 from .options import RegionSampleOptions
 from .photometry import Evidence
 from .picture import Picture
+from .psf import GaussianPsf, smoothed
 from .territories import spread
 
 _REACH = 3.5  # the prior's standard deviations that a boundary can move
 _WARM_UP, _SWEEPS = 12, 2  # draws that are dropped; sweeps for each draw
+_STRAIGHT, _CORNER = 0.35, 1.4  # of the prior's spread
 _KNOT_STEP, _OBJECT_STEP = 2.5, 1.5  # standard deviations
 
 
@@ -52,6 +55,8 @@ class Sampler:
         pixels = np.flatnonzero(self._level < np.inf)
         pixels = pixels[np.argsort(owners[pixels], kind="stable")]
         lines = np.argwhere(psf.image.any(2))
+        knots = _knots(free, doubts.stretch)
+        places = tuple(np.minimum(knots, np.subtract(free.shape, 1)).T)
         self.stage = Stage(
             shape=self._shape,
             reach=reach,
@@ -60,15 +65,15 @@ class Sampler:
             weights=self._flat(evidence.weights / coverage**2),
             amplitude=self._flat(layer.amplitude),
             owners=owners,
-            knots=_knots(free, doubts.stretch) + reach,
+            knots=knots + reach,
             stretch=doubts.stretch,
             pixels=pixels,
             firsts=np.searchsorted(owners[pixels], np.arange(layer.count + 1)),
+            spreads=doubts.spread * _corner_factors(layer, doubts.stretch)[places],
             spread=doubts.spread,
             height_spread=HEIGHT_SPREAD,
         )
-        nearest = tuple(np.minimum(self.stage.knots - reach, np.subtract(free.shape, 1)).T)
-        self._steps = _KNOT_STEP * doubts.local[layer.owners[nearest] - 1]
+        self._steps = _KNOT_STEP * np.minimum(doubts.local[layer.owners[places] - 1], self.stage.spreads)
         self._pull = self.stage.weights * self._coverage
         self._offset_information = float((self._pull * self._coverage).sum(dtype=float))
 
@@ -106,6 +111,23 @@ class Sampler:
         return np.packbits(cover.ravel()[self.band] > 0.5), measured(
             cover, amplitude, self.layer, self.picture
         )
+
+
+def _corner_factors(layer: Layer, stretch: Array) -> Array:
+    """The estimate is nearly right along a straight boundary, but cuts corners short."""
+    axes = np.flatnonzero(stretch > 1).tolist()
+    soft, window = (
+        smoothed(layer.labels > 0, (stretch > 1) * 1.0),
+        GaussianPsf.of((stretch > 1) * stretch / 2),
+    )
+    slopes = [np.gradient(soft, axis=axis) for axis in axes]
+    trace, squares = np.zeros_like(soft), np.zeros_like(soft)
+    for i, j in combinations_with_replacement(range(len(axes)), 2):
+        pooled = window.blur(slopes[i] * slopes[j])
+        trace += pooled * (i == j)
+        squares += pooled**2 * (1 + (i != j))
+    turning = 2 * (1 - squares / (trace**2 + np.float32(1e-20))) * (trace > 1e-6)
+    return np.asarray(_STRAIGHT + (_CORNER - _STRAIGHT) * turning.clip(0, 1))
 
 
 def _knots(free: Array, stretch: Array) -> Array:

@@ -42,6 +42,16 @@ def signed_distance(mask: Array) -> Array:
     return np.where(mask, np.float32(0.5) - nearest(~mask)[1], nearest(mask)[1] - np.float32(0.5))
 
 
+def eroded(mask: Array) -> Array:
+    """Without the pixels that have a face on the boundary."""
+    core = mask.copy()
+    for axis in range(3):
+        own, given = np.moveaxis(core, axis, 0), np.moveaxis(mask, axis, 0)
+        own[1:] &= given[:-1]
+        own[:-1] &= given[1:]
+    return core
+
+
 def labelled(mask: Array) -> tuple[Array, int]:
     """Pixels that touch at a corner belong together, so that a thin diagonal fibre is one object."""
     from scipy import ndimage
