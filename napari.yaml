@@ -72,6 +72,15 @@ contributions:
     - id: napari-robust-templates.sample_traced_leaves
       title: Open the leaves with landmarks sample
       python_name: napari_robust_templates.samples.napari_samples:traced_leaves
+    - id: napari-robust-templates.sample_blurred_fibres
+      title: Open the blurred fibres sample
+      python_name: napari_robust_templates.samples.napari_samples:blurred_fibres
+    - id: napari-robust-templates.sample_blurred_fibres_3d
+      title: Open the 3-D blurred fibres sample
+      python_name: napari_robust_templates.samples.napari_samples:blurred_fibres_3d
+    - id: napari-robust-templates.sample_two_channel_puncta
+      title: Open the two-channel puncta sample
+      python_name: napari_robust_templates.samples.napari_samples:two_channel_puncta
   widgets:
     - command: napari-robust-templates.fit_template
       display_name: Fit Template
@@ -158,3 +167,12 @@ contributions:
     - command: napari-robust-templates.sample_traced_leaves
       key: traced_leaves
       display_name: Leaves with landmarks (simulated)
+    - command: napari-robust-templates.sample_blurred_fibres
+      key: blurred_fibres
+      display_name: Blurred fibres (simulated)
+    - command: napari-robust-templates.sample_blurred_fibres_3d
+      key: blurred_fibres_3d
+      display_name: Blurred fibres (3-D, simulated)
+    - command: napari-robust-templates.sample_two_channel_puncta
+      key: two_channel_puncta
+      display_name: Puncta (two channels, simulated)

@@ -3,13 +3,18 @@
 `tagged_heart` gives a cine together with its true motion, and `traced_examples` a training set.
 `nuclei_field` and `growing_colony` give many objects, with their true labels, sizes and centres.
 `short_axis_cine` gives a beating left ventricle with its true volumes.
+`blurred_fibres` and `two_channel_puncta` give regions of any shape, with their true masks and blur.
 """
 
 from .colonies import Colony as Colony
 from .colonies import growing_colony as growing_colony
+from .fibres import BlurredFibres as BlurredFibres
+from .fibres import blurred_fibres as blurred_fibres
 from .fields import NucleiField as NucleiField
 from .fields import nuclei_field as nuclei_field
 from .photographs import cell, coins
+from .puncta import TwoChannelPuncta as TwoChannelPuncta
+from .puncta import two_channel_puncta as two_channel_puncta
 from .short_axis import ShortAxisCine as ShortAxisCine
 from .short_axis import short_axis_cine as short_axis_cine
 from .simulations import crawling_cell, nuclei_3d

@@ -6,7 +6,7 @@ from ..core.errors import Array
 from ..io.napari_readers import LayerData, layer_data
 from ..io.scan import Axis, Scan
 from ..layers.matches import SOURCE_COLOUR, TARGET_COLOUR
-from . import colonies, fields, photographs, simulations, tagged
+from . import colonies, fibres, fields, photographs, puncta, simulations, tagged
 from .gels import gel_experiment
 from .point_sets import point_sets
 from .traced import traced_examples
@@ -14,6 +14,8 @@ from .traced import traced_examples
 _TRACED, _UNTRACED = 20, 4
 _PIXEL = 0.5
 _PLANE = [Axis(label, _PIXEL, "micrometer") for label in "yx"]
+_FINE_PIXEL = 0.1
+_FINE_PLANE = [Axis(label, _FINE_PIXEL, "micrometer") for label in "yx"]
 
 
 def cell() -> list[LayerData]:
@@ -44,6 +46,27 @@ def growing_colony() -> list[LayerData]:
     rough[0] = colony.rough
     axes = [Axis("t", 300.0, "second"), *_PLANE]
     return _with_rough_labels(Scan.from_axes(colony.image, "colony", axes), rough)
+
+
+def blurred_fibres() -> list[LayerData]:
+    image = fibres.blurred_fibres(psf_sigma=0.15, spacing=_FINE_PIXEL).image
+    return [layer_data(Scan.from_axes(image, "fibres", _FINE_PLANE))]
+
+
+def blurred_fibres_3d() -> list[LayerData]:
+    axes = [Axis("z", 2 * _FINE_PIXEL, "micrometer"), *_FINE_PLANE]
+    image = fibres.blurred_fibres(3, psf_sigma=(0.3, 0.15, 0.15), spacing=[axis.step for axis in axes]).image
+    return [layer_data(Scan.from_axes(image, "fibres in 3-D", axes))]
+
+
+def two_channel_puncta() -> list[LayerData]:
+    """A layer for each channel, so that both show at once."""
+    channels = puncta.two_channel_puncta(psf_sigma=0.12, spacing=_FINE_PIXEL).image
+    layers = []
+    for channel, colour in zip(channels, ("green", "magenta"), strict=True):
+        data, settings, kind = layer_data(Scan.from_axes(channel, f"{colour} puncta", _FINE_PLANE))
+        layers.append((data, settings | {"colormap": colour, "blending": "additive"}, kind))
+    return layers
 
 
 def tagged_cine() -> list[LayerData]:
