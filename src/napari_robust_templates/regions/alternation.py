@@ -13,7 +13,7 @@ from ..core.errors import Array
 from . import background
 from .blur import estimated_psf
 from .geometry import MOST_STEPS, Steering, improve
-from .noise import Variance, redundancy
+from .noise import Variance, redundancy, roughness
 from .options import RegionOptions
 from .orientation import clean_slopes, pooled, robust_slopes
 from .photometry import Evidence, Lit, best_cut, kept, lit, relief, restore, shrunk
@@ -21,7 +21,7 @@ from .picture import Picture
 from .pilot import by_levels, first_look, peaks_above_half
 from .psf import GaussianPsf, Psf, smoothed
 from .scales import some
-from .territories import eroded, sums_over
+from .territories import eroded, spread, sums_over
 
 MOST_ROUNDS, _ROUND_STEPS = 6, 40
 _SETTLED = 0.03  # of the regions' pixels that change in a round
@@ -29,6 +29,10 @@ _MOST_RATIO = 8.0  # of signal to noise: no real object is more uniform than tha
 _FINEST = 0.6  # pixels: the scale at which the noise is first measured
 _MOST_DISCOUNT = 30.0
 _LEAST_WINDOW = 24.0  # pixels: a more supple background would take in parts of the objects
+_TEXTURED = 2.0  # a background that varies this many times more than its noise
+_LIFT = 0.08  # of the highest heights
+_LEAST_HEIGHT = 3.5  # standard deviations of the noise at the scale of detail
+_LEAST_BEST = 2.0  # the best of pure noise can pass the test for an object, but not by this much
 _RELIEF = 4.0  # scales over which an object's height may vary
 _LENIENT = 0.3  # of the usual evidence, for a first guess at an object
 
@@ -85,10 +89,10 @@ class Alternation:
         pilot = first_look(picture, self.psf, self._sigma, window)
         yield
         self.opening, self.window, self.scale = pilot.opening, pilot.window, pilot.scale
-        self.background = pilot.opening + np.float32(
-            pilot.noise / 2
-        )  # an opening follows the noise's troughs
-        heights = pilot.smooth - self.background
+        heights = pilot.smooth - pilot.opening
+        # An opening follows the noise's troughs. But faint objects must not sink into the lifted one.
+        lift = np.float32(min(2 * pilot.noise, _LIFT * np.quantile(some(heights), 0.99)))
+        self.background, heights = pilot.opening + lift, heights - lift
         if options.phases == 2:
             guesses = [peaks_above_half(heights, pilot, picture, self.psf, options.faintest)]
         else:
@@ -109,10 +113,10 @@ class Alternation:
         if options.phases == 2:
             self._relight(self.phases[0], Evidence(data, self.weights, self.psf))
 
-    def _weigh(self, model: Array, typical: float) -> None:
+    def _weigh(self, model: Array, typical: float, roughness: Array | float = 1.0) -> None:
         """Fisher scoring's weights: the variance at the model's level, and not at the pixel's own."""
         variance = np.maximum(self.variance(model), np.float32(self._least))
-        variance *= np.float32(self.redundancy)
+        variance *= np.float32(self.redundancy) * roughness
         variance += np.float32((typical / _MOST_RATIO) ** 2)
         self.weights = np.divide(self.picture.seen, variance, out=variance)
 
@@ -124,34 +128,42 @@ class Alternation:
         return Evidence(data, self.weights, self.psf)
 
     def significance(self, found: Lit) -> Array:
-        """Each object's gain in log likelihood, over what choosing a place and a shape would gain from noise."""
+        """Each object's gain in log likelihood, over what choosing a place and a shape would gain from
+        noise.
+        """
         mask, ndim = found.labels > 0, self.picture.ndim
         sizes = sums_over(found.labels, found.count, mask, mask)
         cells = sizes / np.maximum(3 * self.psf.widths, 3)[-ndim:].prod()
         gains = np.maximum(found.heights, 0) ** 2 * found.information / 2
-        # A textured background has blobs of its own, so it counts for more against a thick object than a thin one.
+        # A textured background has blobs of its own, so it counts for more against a thick object than a
+        # thin one.
         rims = sums_over(found.labels, found.count, mask, mask & ~eroded(mask))
         growth = max(math.log(self.redundancy / self._finest) / math.log(self.scale / _FINEST), 0)
-        gains /= np.minimum((2 * sizes / np.maximum(rims, 1) / self.scale) ** growth, _MOST_DISCOUNT)
-        return np.asarray(gains / (math.log(mask.size) + 2 + 2 * cells ** (1 - 1 / ndim)))
-
-    def _pruned(self, found: Lit, typical: float, least: float) -> Lit:
-        return kept(
-            found, (self.significance(found) > least) & (found.heights > self.options.faintest * typical)
+        discount = np.minimum((2 * sizes / np.maximum(rims, 1) / self.scale) ** growth, _MOST_DISCOUNT)
+        place, winding = math.log(mask.size) + 2, rims / (3 * self.scale) ** (ndim - 1)
+        return np.asarray(
+            gains / np.maximum(discount * (place + 2 * cells ** (1 - 1 / ndim)), place + winding)
         )
 
-    def _relight(self, phase: Phase, evidence: Evidence, last: bool = False) -> None:
-        """Objects lend each other their heights while they are sought. In the end each has its own."""
-        found, widths = phase.found, self.picture.widths(self.scale)
-        if not found.count:
-            return
+    def _pruned(self, found: Lit, typical: float, least: float) -> Lit:
+        mask, window = found.labels > 0, GaussianPsf.of(self.picture.widths(max(self.scale, 3)))
+        weights = sums_over(found.labels, found.count, self.weights, mask) + 1e-30
+        noise = np.sqrt((window.image**2).sum() * sums_over(found.labels, found.count, mask, mask) / weights)
+        floor = np.maximum(self.options.faintest * typical, min(least, 1) * _LEAST_HEIGHT * noise)
+        return kept(found, (self.significance(found) > least) & (found.heights > floor))
+
+    def _relight(self, phase: Phase, evidence: Evidence) -> None:
+        if phase.found.count and len(self.phases) > 1:
+            phase.amplitude[:] = np.average(phase.found.heights, weights=phase.found.information)
+        elif phase.found.count:
+            phase.amplitude = relief(phase.found, evidence, _RELIEF * self.picture.widths(self.scale))
+
+    def _sought(self, phase: Phase) -> Array:
+        """The heights to solve for. Objects lend each other theirs, and a boundary meets no step in them."""
         if len(self.phases) > 1:
-            phase.amplitude[:] = np.average(found.heights, weights=found.information)
-            return
-        own = found.heights if last else shrunk(found)
-        heights = relief(found, np.maximum(own, 1e-6), evidence, _RELIEF * widths)
-        # Smooth between objects, so that a boundary meets no step; but each keeps its own height.
-        phase.amplitude = np.where(found.labels > 0, heights, smoothed(heights, widths))
+            return phase.amplitude
+        heights = phase.amplitude * spread(shrunk(phase.found) / phase.found.heights, phase.found.owners)
+        return np.where(phase.found.labels > 0, heights, smoothed(heights, self.picture.widths(self.scale)))
 
     def _estimate_blur(self) -> bool:
         if not any(phase.found.count for phase in self.phases):
@@ -171,9 +183,9 @@ class Alternation:
             tensors = pooled(slopes, widths, picture.steps, picture.ndim)
             phase.steering = Steering(tensors, edges, self.scale, phase.typical)
             if not phase.found.count:
-                phase.membership[:] = 0
+                phase.membership[:], phase.gap = 0, 0.0
                 continue
-            arguments = phase.amplitude, evidence, picture, phase.steering, self.options.prior
+            arguments = self._sought(phase), evidence, picture, phase.steering, self.options.prior
             phase.gap = yield from improve(
                 phase.membership, phase.dual, *arguments, MOST_STEPS if last else _ROUND_STEPS
             )
@@ -184,9 +196,11 @@ class Alternation:
             yield
             phase.found = self._pruned(lit(mask, evidence), phase.typical, 1.0)
             if last:
+                if self.significance(phase.found).max(initial=0) < _LEAST_BEST:
+                    phase.found = kept(phase.found, np.zeros(phase.found.count, bool))
                 phase.membership[mask & (phase.found.labels == 0)] = 0
             yield
-            self._relight(phase, evidence, last)
+            self._relight(phase, evidence)
             del evidence, mask
         yield from self._refit(last)
 
@@ -206,4 +220,7 @@ class Alternation:
         residuals = (picture.pixels - model) * picture.seen
         residuals /= np.sqrt(np.maximum(self.variance(model), np.float32(self._least)))
         self.redundancy = redundancy(residuals, clear, picture.widths(self.scale))
-        self._weigh(model, min(phase.typical for phase in self.phases))
+        textured = self.redundancy > _TEXTURED
+        local = roughness(residuals, clear, picture.widths(self.scale)) if textured else 1.0
+        del residuals
+        self._weigh(model, min(phase.typical for phase in self.phases), local)

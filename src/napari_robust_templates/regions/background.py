@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.errors import Array
 from .psf import GaussianPsf, smoothed
-from .scales import binned, enlarged, steepness
+from .scales import binned, enlarged, some, steepness
 
 _SOFT = 0.3  # of the image's strong slopes: a background has none steeper
 _GROWTH, _ROOM = 1.5, 1.2  # from one window to the next; and to the one that is used
@@ -15,7 +15,8 @@ _WORTH = 0.85  # a more supple background must cut the error to this share
 def opened(
     pilot: Array, widths: Array, steps: Array, window: float | None, least: float
 ) -> tuple[Array, float]:
-    """The opening of a smoothed image, and its window: by default the narrowest that takes the objects' edges.
+    """The opening of a smoothed image, and its window: by default the narrowest that takes the objects'
+    edges.
 
     A few edges that outlast every window are the background's own, such as the rim of a well. One under
     `least` would leave a spot's faint fringe standing.
@@ -24,6 +25,8 @@ def opened(
 
     stride = np.maximum(widths.astype(np.int64), 1)
     coarse, steps = binned(pilot, stride) / binned(np.ones_like(pilot), stride), steps * stride
+    ramp = _ramp(coarse)
+    coarse -= ramp
     span, soft = (steps * coarse.shape).max(), _SOFT * np.quantile(steepness(coarse, steps), 0.998)
 
     def opening(side: float) -> Array:
@@ -39,9 +42,18 @@ def opened(
         while left[-1] > _NONE and sides[-1] < 0.45 * span:
             sides.append(_GROWTH * sides[-1])
             left.append(edges(opening(sides[-1])) / whole)
-        enough = np.less_equal(left, max(_NONE, 1.5 * min(left)))
+        enough = np.less_equal(left, min(left) + 0.1 if min(left) > 0.05 else max(_NONE, 1.5 * min(left)))
         window = max(_ROOM * float(sides[enough.argmax()] if min(left) < 0.5 else 2 * span), least)
-    return enlarged(opening(window), stride, pilot.shape), window
+    return enlarged(opening(window) + ramp, stride, pilot.shape), window
+
+
+def _ramp(image: Array) -> Array:
+    """A plane with the median slope, which objects do not change. An opening would cut off its upper end."""
+    ramp = np.zeros_like(image)
+    for axis in np.flatnonzero(np.greater(image.shape, 8)).tolist():
+        own = np.moveaxis(ramp, axis, -1)
+        own += np.median(some(np.diff(image, axis=axis))) * np.arange(image.shape[axis], dtype=np.float32)
+    return ramp
 
 
 def fitted(rest: Array, weights: Array, opening: Array, window: float, steps: Array) -> Array:

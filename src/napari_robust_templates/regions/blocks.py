@@ -17,6 +17,7 @@ Box = tuple[slice, ...]
 
 BLOCK_SIDE = {2: 384, 3: 128}  # pixels
 _MARGIN, _MARGIN_WIDTHS = 6, 4.0
+_SIDE_MARGINS = 6  # a narrower block would be mostly margin
 _AT_ONCE = 4  # fixed, so that the result does not depend on the number of threads
 
 
@@ -24,7 +25,7 @@ def _boxes(shape: tuple[int, ...], side: int, margins: Array) -> list[tuple[Box,
     """Each block with its margin, and without."""
     axes = []
     for size, margin in zip(shape, margins.tolist(), strict=True):
-        count = max(round(size / max(side, 6 * margin)), 1)
+        count = max(round(size / max(side, _SIDE_MARGINS * margin)), 1)
         cuts = pairwise(size * k // count for k in range(count + 1))
         axes.append([(slice(max(a - margin, 0), min(b + margin, size)), slice(a, b)) for a, b in cuts])
     return [(tuple(part[0] for part in parts), tuple(part[1] for part in parts)) for parts in product(*axes)]

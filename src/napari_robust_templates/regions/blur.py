@@ -27,7 +27,8 @@ def given_psf(sigma: Any, measured: Any, picture: Picture) -> Psf | None:
     widths = positive_per_axis(sigma, grid.ndim, "psf_sigma") / grid.spacing
     if (2.355 * widths > grid.shape).any():
         raise InputError(
-            f"psf_sigma: the PSF is larger than the image, which spans {(grid.spacing * grid.shape).tolist()}. "
+            "psf_sigma: the PSF is larger than the image, which spans "
+            f"{(grid.spacing * grid.shape).tolist()}. "
             f"Give it in the image's own unit ({grid.unit})."
         )
     return GaussianPsf.of(np.append(np.zeros(3 - grid.ndim), widths.round(9)))

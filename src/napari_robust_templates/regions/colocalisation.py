@@ -36,7 +36,9 @@ class Colocalisation(Result):
         return f"<Colocalisation: {first:.0%} of the first, {second:.0%} of the second; {self.verdict}>"
 
     def table_at(self, level: float) -> "pd.DataFrame":
-        """Each way round, the share of objects that lie mostly in the other's; of their size; and of their light."""
+        """Each way round, the share of objects that lie mostly in the other's; of their size; and of their
+        light.
+        """
         rows = []
         for own, side in enumerate(_SIDES):
             sizes, shared, heights = self.sizes[own], self.shared[own], self.heights[own]
@@ -59,7 +61,9 @@ class Colocalisation(Result):
         return self.table_at(0.95)
 
     def objects(self, level: float = 0.95) -> "pd.DataFrame":
-        """For each object, the share of it that lies in the other channel's; and the chance that this is most."""
+        """For each object, the share of it that lies in the other channel's; and the chance that this is
+        most.
+        """
         import pandas as pd
 
         shares = np.hstack(self.shared) / np.maximum(np.hstack(self.sizes), 1)
@@ -95,7 +99,8 @@ def colocalise_steps(
         and np.allclose(other.to_index(one.origin), 0, atol=1e-3)
     ):
         raise InputError(
-            f"first and second must share one shape, scale and position; their shapes are {one.shape} and {other.shape}."
+            "first and second must share one shape, scale and position; their shapes are "
+            f"{one.shape} and {other.shape}."
         )
     sampled = []
     for seed, own in enumerate((first, second)):
@@ -104,8 +109,8 @@ def colocalise_steps(
     sizes, shared = ([np.zeros((1 + count, layer.count)) for layer in layers] for _ in range(2))
     series = [_estimate_then_draws(own) for own in sampled]
     for row, masks in zip(range(1 + count), zip(*series, strict=False), strict=False):
-        for own, layer in enumerate(layers):
-            sizes[own][row], shared[own][row] = layer.sums(masks[own], masks[own]), layer.sums(*masks)
+        for k, layer in enumerate(layers):
+            sizes[k][row], shared[k][row] = layer.sums(masks[k], masks[k]), layer.sums(*masks)
         yield Progress("Comparing", row / count)
     heights = [
         np.vstack([own.regions.estimates[: layer.count, HEIGHT], own.drawn[0].values[:count, :, HEIGHT]])

@@ -23,7 +23,8 @@ def probability_of(layer: Layer, draws: Draws) -> Array:
 def credible_region(layer: Layer, draws: Draws, stretch: Array, level: float) -> tuple[Array, Array]:
     """Masks (inner, outer). Each object lies wholly between them in `level` of the draws.
 
-    The band follows the local width of the probability's slope, so it is as smooth as more draws would make it.
+    The band follows the local width of the probability's slope, so it is as smooth as more draws would make
+    it.
     """
     mask = layer.labels > 0
     if not layer.count:

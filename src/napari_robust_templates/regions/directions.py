@@ -32,7 +32,10 @@ _LEAST_COHERENT = 0.02  # of the image
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OrientationField(Result):
-    """Images have the shape of the one that was measured. Vectors run along its array's axes, in true lengths."""
+    """Images have the shape of the one that was measured.
+
+    Vectors run along its array's axes, in true lengths.
+    """
 
     tensors: Tensors
     grid: Grid
@@ -48,7 +51,10 @@ class OrientationField(Result):
 
     @cached_property
     def axes(self) -> Array:
-        """(z, y, x, ndim, ndim) on the tensors' grid. Columns run from the most uniform way to the steepest."""
+        """(z, y, x, ndim, ndim) on the tensors' grid.
+
+        Columns run from the most uniform way to the steepest.
+        """
         return np.asarray(np.linalg.eigh(self.tensors.matrices)[1])
 
     def _vectors(self, column: int) -> Array:
@@ -82,7 +88,10 @@ class OrientationField(Result):
 
     @cached_property
     def table(self) -> "pd.DataFrame":
-        """The mean direction's angle, and the order: 0 for none preferred, 1 for all alike. By a block bootstrap."""
+        """The mean direction's angle, and the order: 0 for none preferred, 1 for all alike.
+
+        By a block bootstrap.
+        """
         ways, weights, ndim = self.axes[..., 0], self.tensors.coherence**2, self.grid.ndim
         stride = np.clip(np.array(weights.shape) // 4, 1, _BLOCK)
         blocks = np.array(

@@ -75,7 +75,7 @@ def _settle(stage: Stage, chain: Chain, box: Array, allowed: float) -> bool:
                     part = np.float32(0)
                     for x in range(start, start + width):
                         part += weights[x] * scratch[x] * (np.float32(0.5) * scratch[x] - residuals[x])
-                    cost += part
+                    cost += float(part)
                 else:
                     for x in range(start, start + width):
                         residuals[x] -= taken * scratch[x]

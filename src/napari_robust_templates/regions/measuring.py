@@ -14,7 +14,8 @@ from .territories import spread
 SIZE, SURFACE, LENGTH, HEIGHT, TOTAL = range(5)
 GAUSSIAN_DRAWS = 400
 _SMOOTHING = 0.8  # pixels, which take the steps out of a boundary
-# What the likelihood leaves out, and all objects share. The prior rounds corners and shortens ends, the more so
+# What the likelihood leaves out, and all objects share. The prior rounds corners and shortens ends, the
+# more so
 # the less sure a stretch is; and pixels decide where a sharp boundary lies.
 _LEAST_MOVE, _MOVE = 0.04, 0.15  # pixels; and stretches' standard deviations
 _LEAST_SHARE, _SHARE = 0.03, 0.4  # of a surface or a length; and times that deviation over the stretch
@@ -49,7 +50,9 @@ def measured(cover: Array, amplitude: Array, layer: Layer, picture: Picture) -> 
 
 
 def skeleton_lengths(labels: Array, count: int, picture: Picture) -> tuple[Array, Array]:
-    """Along each object's centre lines, and on from their ends to its boundary; and how many ends they have."""
+    """Along each object's centre lines, and on from their ends to its boundary; and how many ends they
+    have.
+    """
     from scipy import sparse
     from scipy.ndimage import distance_transform_edt, find_objects
     from skimage.morphology import skeletonize

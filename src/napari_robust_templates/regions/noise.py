@@ -9,10 +9,12 @@ from ..core.errors import Array, InputError
 from ..core.options import Choice, option
 from ..core.storage import Stored
 from ..robust.scale import robust_scale
-from .psf import GaussianPsf
+from .psf import GaussianPsf, smoothed
+from .scales import binned, enlarged, some
 
 _MOST_SAMPLES = 2**18
 _BINS, _FEWEST = 12, 40
+_NEIGHBOURHOOD = 8.0  # scales over which texture is alike
 _CLIP = 16.0  # variances: a square beyond it is structure
 
 
@@ -104,9 +106,6 @@ def measured_variances(image: Array) -> tuple[Array, Array, Array]:
     low, high = np.nanmin(image), np.nanmax(image)
     margin = 1e-6 * (high - low)
     usable = np.isfinite(squares) & (levels < high - margin)  # the rest is saturated
-    floor = levels <= low + margin
-    if floor.any() and _is_padded(levels[usable & ~floor] - low):
-        usable &= ~floor
     levels, squares = levels[usable], squares[usable]
     if len(levels) < _FEWEST:
         return np.zeros(1), np.zeros(1), np.ones(1)
@@ -117,13 +116,8 @@ def measured_variances(image: Array) -> tuple[Array, Array, Array]:
     for _ in range(4):
         clipped = np.minimum(squares, _CLIP * variances[bins])
         variances = np.bincount(bins, clipped, _BINS) / np.maximum(counts, 1)
-    full = counts >= min(_FEWEST, counts.max())
+    full = counts >= min(_FEWEST, int(counts.max()))
     return np.bincount(bins, levels, _BINS)[full] / counts[full], variances[full], counts[full]
-
-
-def _is_padded(above: Array) -> bool:
-    """Whether the levels above the lowest stand apart from it, as sparse counts do not."""
-    return bool(len(above) and np.quantile(above, 0.25) > 0.6 * np.quantile(above, 0.75))
 
 
 def redundancy(standardised: Array, where: Array, widths: Array) -> float:
@@ -139,3 +133,12 @@ def redundancy(standardised: Array, where: Array, widths: Array) -> float:
     response = coarse.image.copy()
     response[middle] -= fine.image
     return max(robust_scale(band) ** 2 / float((response**2).sum()), 1.0)
+
+
+def roughness(standardised: Array, where: Array, widths: Array) -> Array:
+    """How much an image varies at this scale round each pixel, over how much it usually does."""
+    band = smoothed(standardised, widths) - smoothed(standardised, 2 * widths)
+    stride = np.maximum(2 * widths, 1).astype(int)
+    counts = binned(where.astype(np.float32), stride) + np.float32(1e-3)
+    local = smoothed(binned(band**2 * where, stride) / counts, _NEIGHBOURHOOD * widths / stride, counts)
+    return enlarged((local / (np.median(some(local)) + np.float32(1e-20))).clip(0.2, 10), stride, band.shape)

@@ -131,7 +131,9 @@ def clean_slopes(image: Array, widths: Array) -> Array:
 
 
 def pooled(slopes: Array, widths: Array, steps: Array, ndim: int) -> Tensors:
-    """Over a wide window where that is coherent, as along fibres; elsewhere a narrow one keeps corners apart."""
+    """Over a wide window where that is coherent, as along fibres; elsewhere a narrow one keeps corners
+    apart.
+    """
     stride = stride_for(widths)
     slopes = (slopes / steps.astype(np.float32)[:, None, None, None])[-ndim:]
     near, far = (_tensors(slopes, reach * widths / stride) for reach in (_NEAR, _FAR))

@@ -97,7 +97,10 @@ def best_cut(membership: Array, evidence: Evidence, before: Lit) -> Array:
 
 
 def restore(membership: Array, before: Lit) -> None:
-    """Scale each object's membership, in place, to reach 1. One that is dimmer than was thought would vanish."""
+    """Scale each object's membership, in place, to reach 1.
+
+    One that is dimmer than was thought would vanish.
+    """
     peaks, inside = np.zeros(before.count + 1, np.float32), before.labels > 0
     np.maximum.at(peaks, owners := before.labels[inside], membership[inside])
     membership[inside] /= np.maximum(peaks, _LEAST_PEAK)[owners]
@@ -114,10 +117,10 @@ def shrunk(found: Lit) -> Array:
     return np.asarray(mean + (found.heights - mean) * between / (between + variances))
 
 
-def relief(found: Lit, heights: Array, evidence: Evidence, widths: Array) -> Array:
+def relief(found: Lit, evidence: Evidence, widths: Array) -> Array:
     """The height that an object has, or would have, at each pixel: its own, varied where the image insists."""
     psf, weights, inside = evidence.psf, evidence.weights, (found.labels > 0).astype(np.float32)
-    own = spread(heights, found.owners)
+    own = spread(found.heights, found.owners)
     stride = np.maximum(widths // 2, 1).astype(int)
     window, inside = GaussianPsf.of(widths / stride), inside * own
     light = psf.seen(inside)

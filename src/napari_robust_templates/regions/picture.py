@@ -9,6 +9,8 @@ from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.images import ImageSource
 from ..core.storage import Stored
+from .scales import some
+from .territories import eroded
 
 MOST_PIXELS = 2**28
 _FEWEST = {2: 8, 3: 5}  # pixels along an axis
@@ -17,7 +19,10 @@ _SPIKE, _LONE = 12.0, 0.08  # noise deviations above its neighbours; and their h
 
 @dataclass(frozen=True, eq=False)
 class Picture(Stored):
-    """`pixels` are float32 and (z, y, x). They run from 0 to 1 with the objects bright, and are 0 if not `seen`."""
+    """`pixels` are float32 and (z, y, x).
+
+    They run from 0 to 1 with the objects bright, and are 0 if not `seen`.
+    """
 
     pixels: Array
     seen: Array
@@ -54,12 +59,14 @@ def read_picture(source: ImageSource, dark: bool = False) -> Picture:
     grid = source.grid
     if len(source.channels) > 1:
         raise InputError(
-            f"image has {len(source.channels)} channels; choose one, as in channel=0. Segment each on its own, "
+            f"image has {len(source.channels)} channels; choose one, as in channel=0. Segment "
+            "each on its own, "
             "and compare them with colocalise."
         )
     if min(grid.shape) < _FEWEST[grid.ndim]:
         raise InputError(
-            f"image must have at least {_FEWEST[grid.ndim]} pixels along each spatial axis; got {grid.shape}. "
+            f"image must have at least {_FEWEST[grid.ndim]} pixels along each spatial axis; got "
+            f"{grid.shape}. "
             "If an axis holds channels or colours, name it with channel_axis."
         )
     if (size := np.prod(grid.shape, dtype=float)) > MOST_PIXELS:
@@ -68,6 +75,7 @@ def read_picture(source: ImageSource, dark: bool = False) -> Picture:
     seen = np.isfinite(raw)
     if not seen.any():
         raise InputError("image has no data: every pixel is NaN.")
+    seen &= ~_padding(raw, seen)
     pixels = np.zeros(raw.shape, np.float32)
     low, high = float(raw[seen].min()), float(raw[seen].max())
     if low == high:
@@ -76,6 +84,23 @@ def read_picture(source: ImageSource, dark: bool = False) -> Picture:
     for plane, own, known in zip(pixels, raw, seen, strict=True):  # in double precision, without a large copy
         np.copyto(plane, (own.astype(float) - zero) / unit, where=known)
     return Picture(pixels, seen, zero, unit, grid)
+
+
+def _padding(raw: Array, seen: Array) -> Array:
+    """The zeros that registration or a mask leaves.
+
+    Unlike a dark background, they end in an unblurred step.
+    """
+    zeros = raw == 0
+    if not eroded(zeros).any() or not len(rest := some(raw[seen & ~zeros])):
+        return np.zeros_like(zeros)
+    rim, (low, high) = raw[~eroded(~zeros) & ~zeros & seen], np.quantile(rest, [0.25, 0.75])
+    apart = len(rim) and 0 < 0.5 * high < low < high and np.quantile(rim, 0.25) > 0.7 * low
+    return (
+        zeros
+        if apart and np.quantile(rest, 0.01) > 0.3 * low and len(np.unique(rest)) > 8
+        else np.zeros_like(zeros)
+    )
 
 
 def without_spikes(picture: Picture, noise: float) -> Picture:

@@ -9,11 +9,13 @@ from ..core.errors import Array
 from .background import opened
 from .picture import Picture
 from .psf import GaussianPsf, Psf, smoothed
-from .scales import some
+from .scales import binned, enlarged, some
+from .territories import nearest
 
 _CLEAR = 15.0  # noise deviations that a smoothed image should span
 _WIDEST = 3.0  # pixels of smoothing, unless the blur is wider
 _FRINGE = 10.0  # blur widths that a spot's light spans
+_LIGHT = 16.0  # pixels
 _DETAIL = 8.0  # the objects' width, in scales
 
 
@@ -25,15 +27,31 @@ class Pilot(NamedTuple):
     noise: float  # of the smoothed image
 
 
+def _detail(smooth: Array, picture: Picture) -> float:
+    """The range of an image, without that of uneven light."""
+    stride = np.maximum(picture.widths(_LIGHT), 1).astype(int)
+    means = binned(smooth * picture.seen, stride) / np.maximum(
+        binned(picture.seen.astype(np.float32), stride), 1
+    )
+    return float(
+        np.ptp(
+            np.quantile(some((smooth - enlarged(means, stride, smooth.shape))[picture.seen]), [0.2, 0.995])
+        )
+    )
+
+
 def first_look(picture: Picture, psf: Psf, sigma: float, window: float | None) -> Pilot:
     blur = float((psf.widths * picture.steps)[1:].min())
     scale, widest = max(0.7, blur / 2), max(_WIDEST, blur)
     while True:
         smooth = smoothed(picture.pixels, picture.widths(scale), picture.seen)
         noise = sigma * float(np.linalg.norm(GaussianPsf.of(picture.widths(scale)).image))
-        if scale >= widest or np.ptp(np.quantile(some(smooth), [0.2, 0.995])) > _CLEAR * noise:
+        if scale >= widest or _detail(smooth, picture) > _CLEAR * noise:
             break
         scale = min(1.5 * scale, widest)
+    if not picture.seen.all():  # a gap wider than the filter would be a pit
+        numbers = np.arange(1, smooth.size + 1, dtype=np.int32).reshape(smooth.shape)
+        smooth = smooth.ravel()[nearest(numbers * picture.seen)[0] - 1]
     opening, window = opened(
         smooth, picture.widths(scale), picture.steps, window, _FRINGE * math.hypot(blur, scale)
     )

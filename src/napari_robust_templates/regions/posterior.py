@@ -46,7 +46,7 @@ class RegionPosterior(Measured, Result):
         return int(phase) - 1
 
     @cached_property
-    def _draws(self) -> Array:  # type: ignore[override]
+    def _draws(self) -> Array:
         parts = self.regions.approximate_draws(self.draws)
         for part, own in zip(parts, self.drawn, strict=True):
             # Drawn boundaries are rougher than real ones, so their surfaces count only by how they vary.
@@ -99,7 +99,10 @@ class RegionPosterior(Measured, Result):
         return baddeley_estimate(masks, spacing, _CUTOFF * spacing.min())
 
     def region(self, level: float = 0.95, phase: int = 1) -> tuple[Array, Array]:
-        """Masks (inner, outer). With this probability, an object covers its inner and lies within its outer."""
+        """Masks (inner, outer).
+
+        With this probability, an object covers its inner and lies within its outer.
+        """
         index, regions = self._index(phase), self.regions
         arguments = regions.layers[index], self.drawn[index], regions.doubts[index].stretch
         inner, outer = credible_region(*arguments, credible_level(level))

@@ -19,7 +19,7 @@ from .options import RegionOptions, RegionSampleOptions
 from .photometry import Evidence
 from .picture import Picture
 from .psf import Psf
-from .sampling import sample
+from .sampling import Draws, sample
 from .tables import image_table, object_table
 from .territories import spread
 
@@ -87,7 +87,7 @@ class Regions(Measured, Result):
         return f"<Regions: {self.count} objects, {self.grid.ndim}-D; {self.verdict}>"
 
     @property
-    def regions(self) -> Regions:  # type: ignore[override]
+    def regions(self) -> Regions:
         return self
 
     @property
@@ -186,7 +186,7 @@ class Regions(Measured, Result):
         return np.concatenate(list(map(with_shared_errors, draws, self.layers, self.doubts, strict=True)), 1)
 
     @cached_property
-    def _draws(self) -> Array:  # type: ignore[override]
+    def _draws(self) -> Array:
         return self.joined(self.approximate_draws(GAUSSIAN_DRAWS))
 
     def template(self, id: int) -> "Template":
@@ -231,7 +231,10 @@ class Regions(Measured, Result):
         return self.sample()
 
     def region(self, level: float = 0.95) -> tuple[Array, Array]:
-        """Masks (inner, outer), by MCMC. With this probability, an object covers inner and lies within outer."""
+        """Masks (inner, outer), by MCMC.
+
+        With this probability, an object covers inner and lies within outer.
+        """
         credible_level(level)
         return self.posterior.region(level)
 
@@ -246,7 +249,7 @@ class Regions(Measured, Result):
         """`sample` as a generator of progress."""
         from .posterior import RegionPosterior
 
-        options, pixels, drawn = RegionSampleOptions(draws, seed, chains), self.weights.size, []
+        options, pixels, drawn = RegionSampleOptions(draws, seed, chains), self.weights.size, list[Draws]()
         if options.draws * (pixels / 8 + 40 * self.count) + 12 * pixels * options.chains > MOST_BYTES:
             raise InputError(
                 f"draws and chains: so many could need over {MOST_BYTES >> 30} GiB; take fewer, or crop."

@@ -1,6 +1,7 @@
 """Pool faint evidence along fibres.
 
-On a grid, a very narrow Wulff ellipse leaks its cost into the cheap direction, and so cannot average over a long
+On a grid, a very narrow Wulff ellipse leaks its cost into the cheap direction, and so cannot average over a
+long
 stretch of an oblique fibre. A mean along the orientation's streamlines can.
 """
 
@@ -55,7 +56,8 @@ def _means(
 def pooled_along(
     data: Array, weights: Array, tensors: Tensors, length: float, widths: Array, steps: Array
 ) -> tuple[Array, Array]:
-    """The data with means over `length` mixed in, and their share: none where there is no orientation, or where
+    """The data with means over `length` mixed in, and their share: none where there is no orientation, or
+    where
     the mean visibly departs from the pixels, as at the end of a fibre."""
     shares = enlarged(tensors.trust, tensors.stride, data.shape)
     ways = np.zeros((*tensors.trust.shape, 3), np.float32)

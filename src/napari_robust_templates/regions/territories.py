@@ -75,7 +75,12 @@ def _add_up(owners: Array, first: Array, second: Array, sums: Array) -> None:
 def sums_over(owners: Array, count: int, first: Array, second: Array) -> Array:
     """Σ first × second for the owners 1 to `count`, without a copy of the image."""
     sums = np.zeros(count + 1)
-    _add_up(owners.ravel(), *(np.asarray(part, np.float32).ravel() for part in (first, second)), sums)
+    _add_up(
+        owners.ravel(),
+        first.astype(np.float32, copy=False).ravel(),
+        second.astype(np.float32, copy=False).ravel(),
+        sums,
+    )
     return sums[1:]
 
 

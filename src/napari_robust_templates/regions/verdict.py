@@ -34,7 +34,8 @@ def judge(state: Alternation) -> Verdict:
     left = abs(smoothed(left, widths, picture.seen)) > np.maximum(5 * noise, _LEFT_HEIGHT * first.amplitude)
     if np.count_nonzero(left & picture.seen) > max(_MOST_LEFT * np.count_nonzero(mask), 20):
         reasons.append(
-            "The regions leave much of the image unexplained; see the residual, and check polarity and phases."
+            "The regions leave much of the image unexplained; see the residual, and check "
+            "polarity and phases."
         )
     if not first.found.count:
         return Verdict(tuple(reasons))
