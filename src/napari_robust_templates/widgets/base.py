@@ -6,11 +6,13 @@ from inspect import unwrap
 from typing import Any
 
 from napari.utils.notifications import notification_manager
+from qtpy.compat import isalive
 from qtpy.QtCore import QEvent, QSize, Qt
 from qtpy.QtWidgets import (
     QDockWidget,
     QFrame,
     QHBoxLayout,
+    QOpenGLWidget,
     QProgressBar,
     QScrollArea,
     QSizePolicy,
@@ -67,6 +69,8 @@ class JobWidget(QWidget):
         layout.addWidget(self._running_row)
         layout.addWidget(self.message)
         self.setMinimumWidth(340)
+        self._canvas: Any = None
+        self.listen(self.viewer.layers.events.removing, self._make_canvas_current)
         self.listen(self.viewer.layers.events.removed, self._layer_removed)
 
     def sizeHint(self) -> QSize:
@@ -133,6 +137,8 @@ class JobWidget(QWidget):
             self.shut_down()
         elif event.type() == QEvent.Type.ParentChange and isinstance(dock := self.parent(), QDockWidget):
             dock.visibilityChanged.connect(self._dock_shown)  # a tab that is covered gets no hide event
+        elif event.type() == QEvent.Type.Show and self._canvas is None and (window := self.window()):
+            self._canvas = (window.parentWidget() or window).findChild(QOpenGLWidget)  # a dock may float
         return super().event(event)
 
     def bring_up(self, name: str) -> Any:
@@ -163,6 +169,11 @@ class JobWidget(QWidget):
         else:
             self.message.warn(f"Something went wrong: {type(error).__name__}: {error}")
             notification_manager.receive_error(type(error), error, error.__traceback__)
+
+    def _make_canvas_current(self) -> None:
+        """napari 0.10 frees a layer's buffers in whichever OpenGL context is current, and later crashes."""
+        if self._canvas is not None and isalive(self._canvas):
+            self._canvas.makeCurrent()
 
     def _layer_removed(self, event: Any) -> None:
         for runner in self._runners:
