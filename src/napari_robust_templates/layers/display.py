@@ -90,6 +90,7 @@ class Tag:
     group: str = ""  # the name that one result's layers share
     main: bool = False  # whether this layer stands for the group
     ndisplay: int | None = None  # the one view, 2-D or 3-D, in which it is of use
+    hidden: bool = False  # it starts so, and is the user's to show
     owner: Any = None  # the layer's own id, once it may be updated; a user's duplicate has another
     display: Display | None = None
     script: str = ""  # Python that repeats the result
@@ -127,6 +128,6 @@ def named(layers: list[LayerData], group: str) -> list[LayerData]:
     members = []
     for data, settings, kind in layers:
         tag = replace(settings["metadata"][TAG], group=group)
-        own = {"name": f"{group} {tag.role}", "visible": tag.ndisplay != 3}
+        own = {"name": f"{group} {tag.role}", "visible": tag.ndisplay != 3 and not tag.hidden}
         members.append((data, settings | own | {"metadata": settings["metadata"] | {TAG: tag}}, kind))
     return members

@@ -42,11 +42,11 @@ def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool =
 
             if kind in ("image", "labels"):
                 import_module("xarray")  # napari looks into it, and fails if a worker has it half imported
-            visible = tag.ndisplay in (None, viewer.dims.ndisplay)
+            visible = tag.ndisplay in (None, viewer.dims.ndisplay) and not tag.hidden
             layer = Layer.create(data, settings | {"visible": visible}, kind)
             _own(layer)
             above = [old[role] for _, s, _ in layers[number:] if (role := s["metadata"][TAG].role) in old]
-            viewer.layers.insert(min(map(viewer.layers.index, above), default=len(viewer.layers)), layer)
+            _insert(viewer, min(map(viewer.layers.index, above), default=len(viewer.layers)), layer)
             if tag.role in old:
                 viewer.layers.remove(old.pop(tag.role))
                 layer.name = settings["name"]
@@ -62,6 +62,15 @@ def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool =
     follow_view(viewer)
     show_slice(viewer)
     return shown
+
+
+def _insert(viewer: Any, index: int, layer: Any) -> None:
+    """napari's status bar fails on labels with features until the mouse has moved in the 3-D view."""
+    over, viewer.mouse_over_canvas = viewer.mouse_over_canvas, False
+    try:
+        viewer.layers.insert(index, layer)
+    finally:
+        viewer.mouse_over_canvas = over
 
 
 def reuse(viewer: Any, layer: Any, role: str, layers: list[LayerData]) -> bool:

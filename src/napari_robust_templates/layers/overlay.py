@@ -38,7 +38,7 @@ class Overlay:
         return position if self.grid.placement else position[: last + 1]
 
     @cached_property
-    def _channel_axes(self) -> list[int]:
+    def channel_axes(self) -> list[int]:
         labels = (self.grid.placement or {}).get("axis_labels", ())
         named = [axis for axis, label in enumerate(labels) if label.lower() in CHANNEL_LABELS]
         if self.channel_axis is not None:
@@ -57,13 +57,13 @@ class Overlay:
         return {
             _PLACE_NAMES.get(labels.get(axis, "").lower(), f"axis_{axis}"): index
             for axis, index in enumerate(self._position)
-            if index is not None and axis not in (*self._channel_axes, self.time_axis)
+            if index is not None and axis not in (*self.channel_axes, self.time_axis)
         }
 
     @property
     def fixed_axes(self) -> list[int]:
         """Those along which the result lies in one plane."""
-        spanned = (*self.grid.axes, *self._channel_axes, self.time_axis)
+        spanned = (*self.grid.axes, *self.channel_axes, self.time_axis)
         return [axis for axis in range(len(self._position)) if axis not in spanned]
 
     def points(self, index: Array, draw: Any = 0, frame: Any = 0) -> Array:
@@ -72,7 +72,7 @@ class Overlay:
         full[..., 0] = draw
         own = full[..., int(self.slider) :]
         own[...] = [place or 0 for place in self._position]
-        own[..., self._channel_axes] = 0
+        own[..., self.channel_axes] = 0
         own[..., self.grid.axes] = index
         if self.time_axis is not None:
             own[..., self.time_axis] = frame
@@ -114,7 +114,7 @@ class Overlay:
                 placement["units"] = (self.grid.unit,) * ndim
         else:
             placement |= {k: v if isinstance(v, tuple) else v.copy() for k, v in self.grid.placement.items()}
-        placement["scale"][self._channel_axes] *= _CHANNEL_DEPTH
+        placement["scale"][self.channel_axes] *= _CHANNEL_DEPTH
         return _with_slider(placement) if self.slider else placement
 
 

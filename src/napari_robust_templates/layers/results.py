@@ -21,6 +21,9 @@ _HOMES = {
     "TagStack": "tags",
     "Ventricle": "ventricles",
     "Objects": "objects",
+    "Regions": "regions",
+    "RegionPosterior": "regions",
+    "OrientationField": "directions",
 }
 # The results that Fit Template reviews and edits, each with its variable in the console line.
 _REVIEWED = {"Objects": "objects", "Ventricle": "ventricle"}
@@ -78,6 +81,11 @@ def usual_name(result: Any) -> str:
 def reviewed_as(result: Any) -> str | None:
     """The variable for a result that can be reviewed and edited; None for any other."""
     return _REVIEWED.get(type(result).__name__)
+
+
+def is_segmented(result: Any) -> bool:
+    """Whether it is regions or their posterior. By name, so that other results do not load them."""
+    return type(result).__name__ in ("Regions", "RegionPosterior")
 
 
 def _own(result: Any, name: str) -> Any:

@@ -20,6 +20,8 @@ _HOMES = {
     "SliceResult": "tags",
     "TagStack": "tags",
     "Objects": "objects",
+    "Regions": "regions",
+    "RegionPosterior": "regions",
 }
 
 
