@@ -9,6 +9,9 @@ contributions:
     - id: napari-robust-templates.train_model
       title: Train Model
       python_name: napari_robust_templates.widgets.train_model:TrainModelWidget
+    - id: napari-robust-templates.segment_regions
+      title: Segment Regions
+      python_name: napari_robust_templates.widgets.segment_regions:SegmentRegionsWidget
     - id: napari-robust-templates.match_points
       title: Match Points
       python_name: napari_robust_templates.widgets.match_points:MatchPointsWidget
@@ -87,6 +90,9 @@ contributions:
     - command: napari-robust-templates.train_model
       display_name: Train Model
       tabify: true
+    - command: napari-robust-templates.segment_regions
+      display_name: Segment Regions
+      tabify: true
     - command: napari-robust-templates.match_points
       display_name: Match Points
       tabify: true
@@ -109,6 +115,7 @@ contributions:
     napari/layers/segment:
       - command: napari-robust-templates.fit_template
       - command: napari-robust-templates.train_model
+      - command: napari-robust-templates.segment_regions
     napari/layers/register:
       - command: napari-robust-templates.match_points
       - command: napari-robust-templates.match_gels

@@ -55,7 +55,8 @@ def blurred_fibres() -> list[LayerData]:
 
 def blurred_fibres_3d() -> list[LayerData]:
     axes = [Axis("z", 2 * _FINE_PIXEL, "micrometer"), *_FINE_PLANE]
-    image = fibres.blurred_fibres(3, psf_sigma=(0.3, 0.15, 0.15), spacing=[axis.step for axis in axes]).image
+    spacing = [axis.step for axis in axes]
+    image = fibres.blurred_fibres(3, snr=4, psf_sigma=(0.3, 0.15, 0.15), spacing=spacing).image
     return [layer_data(Scan.from_axes(image, "fibres in 3-D", axes))]
 
 

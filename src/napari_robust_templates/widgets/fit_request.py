@@ -10,7 +10,7 @@ import numpy as np
 from ..core.errors import Array, InputError
 from ..core.images import layer_frame
 from ..core.running import Progress, Steps
-from ..layers.display import Display, LayerData
+from ..layers.display import Display, LayerData, tag_of
 from ..layers.results import layer_data
 from ..outlines.fitting import fit_steps
 from ..outlines.options import FitOptions
@@ -160,7 +160,9 @@ class FitRequest(Request):
         return str(self.making.get("kind", "outline"))
 
     def _layer_arguments(self) -> dict[str, Any]:
-        plane = self.choice.plane
+        plane, channel_axis = self.choice.plane, self.choice.arguments.get("channel_axis")
+        if channel_axis is not None and isinstance(self.start, LayerItem) and tag_of(self.start.layer):
+            plane = plane | {channel_axis: 0}  # a result's labels have that axis too, one step long
         return self.making | {"like": self.choice.layers[0]} | ({"plane": plane} if plane else {})
 
     def _template(self) -> Template:

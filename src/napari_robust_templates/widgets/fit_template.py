@@ -15,6 +15,7 @@ from ..layers.display import CURRENT, RESULT, TAG, Display, LayerData, tag_of
 from ..layers.groups import keep, main_layer, remove_roles, update_group
 from ..layers.outlines import template_layer
 from ..layers.overlay import place_of
+from ..layers.results import is_segmented
 from ..outlines.result import OutlineFit
 from ..plots.wording import headline, place_name
 from ..shapes.template import Template
@@ -431,4 +432,6 @@ class FitTemplateWidget(JobWidget):
 
 
 def _holds_templates(layer: Any) -> bool:
-    return isinstance(layer, Shapes | Points | Labels | Surface) and not tag_of(layer)
+    if tag := tag_of(layer):
+        return tag.main and is_segmented(layer.metadata.get(RESULT))
+    return isinstance(layer, Shapes | Points | Labels | Surface)

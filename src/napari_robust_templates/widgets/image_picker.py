@@ -87,23 +87,39 @@ class ImagePicker(QObject):
         if layer is None:
             raise InputError(NO_IMAGE)
         plane, channel_axis = self._position(), self._channel_axis()
-        arguments: dict[str, Any] = {}
+        arguments = self._axis_arguments(plane)
         ticked = [key for key, box in self.channels.items() if box.isChecked()]
         if self.channels and not ticked:
             raise InputError("Tick at least one channel.")
         by_index = layer.rgb or channel_axis is not None
-        if channel_axis is not None and self._recorded("channel_axis") is None:
-            arguments["channel_axis"] = channel_axis
         if by_index and len(ticked) < len(self.channels):
             arguments["channels"] = ticked
+        layers = [layer] if by_index or not ticked else ticked
+        grid = open_image(layers, self.ndim, **arguments).grid
+        return ImageChoice(layers, arguments, plane, Overlay(grid, channel_axis))
+
+    def take(self, layer: Any, ndim: int, channel_axis: int | None, channel: int | None) -> None:
+        """Choose the layer, the dimensions and the one channel that a result came from."""
+        self.picker.layer = layer
+        if channel_axis is not None:
+            self.channel_axis.setCurrentIndex(max(self.channel_axis.findData(channel_axis % layer.ndim), 0))
+        self.ndim = ndim
+        own = layer if channel is None else channel
+        if own in self.channels:
+            for key, box in self.channels.items():
+                box.setChecked(key == own)
+
+    def _axis_arguments(self, plane: dict[int, int]) -> dict[str, Any]:
+        arguments: dict[str, Any] = {}
+        channel_axis = self._channel_axis()
+        if channel_axis is not None and self._recorded("channel_axis") is None:
+            arguments["channel_axis"] = channel_axis
         others = dict(plane)
         if (time_axis := self._recorded("time_axis")) is not None:
             arguments["frame"] = others.pop(time_axis)
         if others:
             arguments["plane"] = others
-        layers = [layer] if by_index or not ticked else ticked
-        grid = open_image(layers, self.ndim, **arguments).grid
-        return ImageChoice(layers, arguments, plane, Overlay(grid, channel_axis))
+        return arguments
 
     def _recorded(self, role: str) -> int | None:
         axis = axis_role(self.layer, role)

@@ -92,8 +92,11 @@ class Form(QWidget):
             part.setToolTip(tooltip(help))
             self._grid.addWidget(part, len(self._labels), column)
 
-    def relabel(self, widget: QWidget, text: str) -> None:
+    def relabel(self, widget: QWidget, text: str, help: str | None = None) -> None:
         self._labels[widget].setText(text)
+        if help is not None:
+            for part in (self._labels[widget], widget):
+                part.setToolTip(tooltip(help))
 
     def show_row(self, widget: QWidget, visible: bool) -> None:
         widget.setVisible(visible)

@@ -16,7 +16,7 @@ from ..io.tables import with_context, write_csv
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.groups import bring_to_front, claim, main_layer, reuse, update_group
 from ..layers.overlay import place_of
-from ..layers.results import arriving_layer, layer_data, reviewed_as
+from ..layers.results import arriving_layer, is_segmented, layer_data, reviewed_as
 from ..layers.traits import fit_of, traits_of
 from ..outlines.options import SampleOptions
 from ..plots.shape_measures import Measured, measure_steps
@@ -109,7 +109,12 @@ class PosteriorWidget(JobWidget):
     def sample(self) -> None:
         """Sample the chosen result, in place of any sampling that is running."""
         self._follow_result()
-        if (layer := self.picker.layer) is None or self._is_model:
+        if (layer := self.picker.layer) is None or self._is_model or self._is_orientation:
+            return
+        if is_segmented(self.result):
+            segmenting = self.bring_up("Segment Regions")
+            segmenting.picker.layer = layer
+            segmenting.sample()
             return
         if reviewed_as(self.result):
             page = self.bring_up("Fit Template").mode.review(layer)
@@ -232,15 +237,23 @@ class PosteriorWidget(JobWidget):
     def _is_model(self) -> bool:
         return hasattr(self.result, "placed_like")
 
+    @property
+    def _is_orientation(self) -> bool:
+        return hasattr(self.result, "tensors")
+
     def _show_result(self, result: Any) -> None:
         self.result = result
         self._show_table(None)
         drawn = reviewed_as(result) == "ventricle"  # its intervals come from draws already
-        self.sample_button.setEnabled(result is not None and not (self._is_model or drawn))
+        self.sample_button.setEnabled(
+            result is not None and not (self._is_model or self._is_orientation or drawn)
+        )
         self.save_button.setEnabled(result is not None)
-        self.level.setEnabled(bool(_chains_of(result)))
+        self.level.setEnabled(bool(_chains_of(result)) or is_segmented(result))
         suit_display(self.display, result)
-        self.options.set_visible(not reviewed_as(result))
+        regional = is_segmented(result) or self._is_orientation
+        self.display.show_field("draws", not regional)
+        self.options.set_visible(not (reviewed_as(result) or regional))
         self.options.show_field("temperatures", result is None or self._is_outline)
         self.script.set("")
         self._view.show_row(self._key, False)
@@ -282,6 +295,10 @@ class PosteriorWidget(JobWidget):
         if diagnostics := getattr(self.result, "diagnostics", None):
             accepted = f", {diagnostics.acceptance:.0%} accepted" if self._is_outline else ""
             facts = f"R-hat {diagnostics.max_rhat:.3f}, {diagnostics.min_ess:.0f} effective draws{accepted}."
+        elif is_segmented(self.result):
+            facts = "Segment Regions samples this result, and has the table of its objects."
+        elif self._is_orientation:
+            facts = "These intervals come from a block bootstrap. There is nothing to sample."
         elif reviewed_as(self.result):
             facts = "Fit Template reviews, edits and samples this result, and writes its whole table."
         elif not self._is_outline and "supported" not in table:  # a match

@@ -67,6 +67,19 @@ def warm_up_objects(ndim: int) -> Steps[None]:
         _warm.add(key)
 
 
+def warm_up_regions() -> Steps[None]:
+    """The same, for the regions of a disc. A volume uses the same kernels."""
+    if "regions" not in _warm:
+        from ..core.images import open_image
+        from ..regions.options import RegionOptions
+        from ..regions.segmenting import segment_steps
+
+        warm_labels()
+        regions = yield from segment_steps(open_image(ball(2), 2), RegionOptions())
+        layer_data((yield from regions.sample_steps(20, chains=2)))
+        _warm.add("regions")
+
+
 def warm_labels(dtype: Any = np.uint8) -> None:
     """napari compiles a kernel for the first Labels layer with set colours, on the UI thread."""
     DirectLabelColormap(color_dict={None: "transparent", 1: "white"}).map(np.zeros((2, 2), dtype))
