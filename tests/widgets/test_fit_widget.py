@@ -280,7 +280,11 @@ def test_the_layers_menus_offer_the_widgets():
     assert {menu: [item.command for item in items] for menu, items in menus.items()} == {
         "napari/layers/register": [f"{PLUGIN}.match_points", f"{PLUGIN}.match_gels"],
         "napari/layers/transform": [f"{PLUGIN}.apply_warp"],
-        "napari/layers/segment": [f"{PLUGIN}.fit_template", f"{PLUGIN}.train_model"],
+        "napari/layers/segment": [
+            f"{PLUGIN}.fit_template",
+            f"{PLUGIN}.train_model",
+            f"{PLUGIN}.segment_regions",
+        ],
         "napari/layers/track": [f"{PLUGIN}.track_tags"],
         "napari/layers/measure": [f"{PLUGIN}.posterior", f"{PLUGIN}.strain_plots"],
     }
