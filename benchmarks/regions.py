@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -120,6 +121,7 @@ def print_costs(path: str, sample: bool) -> None:
     """In a new process, on Linux. Memory is the peak beyond what was in use with the image loaded."""
     image, truth = np.load(path).values()
     rt.segment_regions(rt.samples.blurred_fibres(image.ndim).image, 1.5).sample(20)
+    import_module("dask.threaded")
     before = _memory("VmRSS")
     regions, seconds = timed(rt.segment_regions, image, 1.5)
     row = {"Image": " × ".join(map(str, image.shape)), "Dice": f"{_dice(regions.mask, truth):.3f}"}

@@ -88,7 +88,7 @@ class Alternation:
         window = options.background and options.background / picture.pixel
         pilot = first_look(picture, self.psf, self._sigma, window)
         yield
-        self.opening, self.window, self.scale = pilot.opening, pilot.window, pilot.scale
+        self.opening, self.window, self.scale = pilot.opening.astype(np.float16), pilot.window, pilot.scale
         heights = pilot.smooth - pilot.opening
         # An opening follows the noise's troughs. But faint objects must not sink into the lifted one.
         lift = np.float32(min(2 * pilot.noise, _LIFT * np.quantile(some(heights), 0.99)))
@@ -107,7 +107,7 @@ class Alternation:
             found = self._pruned(lit(mask, Evidence(data, self.weights, self.psf)), typical, _LENIENT)
             membership, dual = (
                 smoothed(found.labels > 0, widths / 2),
-                np.zeros((picture.ndim, *data.shape), np.float32),
+                np.zeros((picture.ndim, *data.shape), np.float16),
             )
             self.phases.append(Phase(membership, dual, found, typical, slopes, np.full_like(data, typical)))
         if options.phases == 2:
@@ -128,9 +128,7 @@ class Alternation:
         return Evidence(data, self.weights, self.psf)
 
     def significance(self, found: Lit) -> Array:
-        """Each object's gain in log likelihood, over what choosing a place and a shape would gain from
-        noise.
-        """
+        """Each object's gain in log likelihood, over what a chosen place and shape gain from noise."""
         mask, ndim = found.labels > 0, self.picture.ndim
         sizes = sums_over(found.labels, found.count, mask, mask)
         cells = sizes / np.maximum(3 * self.psf.widths, 3)[-ndim:].prod()
@@ -162,8 +160,10 @@ class Alternation:
         """The heights to solve for. Objects lend each other theirs, and a boundary meets no step in them."""
         if len(self.phases) > 1:
             return phase.amplitude
-        heights = phase.amplitude * spread(shrunk(phase.found) / phase.found.heights, phase.found.owners)
-        return np.where(phase.found.labels > 0, heights, smoothed(heights, self.picture.widths(self.scale)))
+        heights = spread(shrunk(phase.found) / phase.found.heights, phase.found.owners)
+        heights *= phase.amplitude
+        np.copyto(heights, smoothed(heights, self.picture.widths(self.scale)), where=phase.found.labels == 0)
+        return heights
 
     def _estimate_blur(self) -> bool:
         if not any(phase.found.count for phase in self.phases):
@@ -193,6 +193,7 @@ class Alternation:
             restore(phase.membership, phase.found)
             free = not last and len(self.phases) == 1
             mask = best_cut(phase.membership, evidence, phase.found) if free else phase.membership > 0.5
+            del phase.found
             yield
             phase.found = self._pruned(lit(mask, evidence), phase.typical, 1.0)
             if last:

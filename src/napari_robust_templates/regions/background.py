@@ -57,7 +57,7 @@ def _ramp(image: Array) -> Array:
 
 
 def fitted(rest: Array, weights: Array, opening: Array, window: float, steps: Array) -> Array:
-    """A smooth fit to `rest`: as stiff as cross-validation allows, and on top of the opening if that helps."""
+    """A smooth fit to `rest`: as stiff as cross-validation allows, on top of the opening if that helps."""
     stride = np.clip(np.rint(window / 4 / steps), 1, np.maximum(np.array(rest.shape) // 4, 1)).astype(
         np.int64
     )

@@ -15,7 +15,7 @@ from .relaxation import Relaxation, solve
 
 Box = tuple[slice, ...]
 
-BLOCK_SIDE = {2: 384, 3: 128}  # pixels
+BLOCK_SIDE = {2: 384, 3: 96}  # pixels
 _MARGIN, _MARGIN_WIDTHS = 6, 4.0
 _SIDE_MARGINS = 6  # a narrower block would be mostly margin
 _AT_ONCE = 4  # fixed, so that the result does not depend on the number of threads
@@ -39,19 +39,22 @@ def solve_in_blocks(
     tolerance: float,
     most: int,
 ) -> Generator[None, None, tuple[float, float]]:
-    """As `solve`. `piece` gives the problem within a box; `widths` are the blur's."""
+    """As `solve`. `piece` gives the problem within a box; `widths` are the blur's. `dual` may be float16."""
     margins = _MARGIN + np.ceil(_MARGIN_WIDTHS * widths).astype(int)
     boxes = _boxes(membership.shape, BLOCK_SIDE[len(dual)], margins)
     if len(boxes) == 1:
-        return (yield from solve(piece(boxes[0][0]), membership, dual, tolerance, most))
+        own_dual = dual.astype(np.float32)
+        reached = yield from solve(piece(boxes[0][0]), membership, own_dual, tolerance, most)
+        dual[:] = own_dual
+        return reached
     import dask
 
     def solved(number: int) -> tuple[Array, Array, tuple[float, float]]:
         box, core = boxes[number]
-        own, own_dual = membership[box].copy(), dual[:, *box].copy()
+        own, own_dual = membership[box].copy(), dual[:, *box].astype(np.float32)
         totals = finish(solve(piece(box), own, own_dual, tolerance, most))
         inner = tuple(slice(c.start - b.start, c.stop - b.start) for b, c in zip(box, core, strict=True))
-        return own[inner], own_dual[:, *inner], totals
+        return own[inner].copy(), own_dual[:, *inner].astype(dual.dtype), totals
 
     totals = np.zeros(2)
     for numbers in batched(range(len(boxes)), _AT_ONCE, strict=False):

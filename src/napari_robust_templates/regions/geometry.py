@@ -14,6 +14,7 @@ from .picture import Picture
 from .priors import RegionPrior
 from .psf import smoothed
 from .relaxation import Relaxation
+from .scales import binned
 from .streamlines import pooled_along
 
 TOLERANCE, MOST_STEPS = 0.1, 800  # the gap, as a share of the boundary's cost
@@ -51,19 +52,21 @@ def improve(
     tensors, scale, widths = steering.tensors, steering.scale, picture.widths(steering.scale)
     per_step = (1 / picture.steps[-picture.ndim :, None, None, None]).astype(np.float32)
     shapes = prior.shapes(tensors, steering.edges) * per_step
-    cost = np.sqrt(smoothed(evidence.weights, widths, picture.seen))
+    counts = binned(picture.seen.astype(np.float32), tensors.stride)
+    precision = binned(evidence.weights, tensors.stride) / np.maximum(counts, 1)
+    cost = np.sqrt(smoothed(precision, widths / tensors.stride, counts + np.float32(1e-6)))
     ratio = steering.typical * float(cost.mean())
-    cost *= amplitude
     cost *= np.float32(_WEIGHT * prior.weight * scale / max(lateral_blur(evidence, picture), 0.7))
     data, length = evidence.data, min(_POOLED / ratio**2, _LONGEST * scale)
     yield
     if prior.steered and length > scale and tensors.trust.any():
         data, shares = pooled_along(data, evidence.weights, tensors, length, widths, picture.steps)
         cost *= 1 - np.float32(_RELIEVED * (1 - scale / length)) * shares
-        del shares
+    shapes *= cost
 
     def piece(box: Box) -> Relaxation:
-        wulff, heights = tensors.on(shapes, box) * cost[box], np.ascontiguousarray(amplitude[box])
+        wulff, heights = tensors.on(shapes, box), np.ascontiguousarray(amplitude[box])
+        wulff = np.multiply(wulff, heights, out=wulff)
         return Relaxation(data[box], evidence.weights[box], heights, wulff, evidence.psf)
 
     gap, total = yield from solve_in_blocks(piece, evidence.psf.widths, membership, dual, TOLERANCE, most)

@@ -43,16 +43,19 @@ class Lit:
 def lit(mask: Array, evidence: Evidence) -> Lit:
     """By Fisher scoring. Each object's row sum stands for the information matrix, so all move at once."""
     labels, count = labelled(mask)
-    psf, weights, ones = evidence.psf, evidence.weights, mask.astype(np.float32)
-    coverage = psf.coverage(mask.shape)
+    psf, weights = evidence.psf, evidence.weights
 
     def gathered(image: Array) -> Array:
-        return sums_over(labels, count, psf.blur(weights * image / coverage, adjoint=True), ones)
+        """`image` is used up."""
+        image *= weights
+        return sums_over(labels, count, psf.blur(psf.uncovered(image), adjoint=True), mask)
 
-    information = np.maximum(gathered(psf.blur(ones) / coverage), 1e-30)
-    heights = gathered(evidence.data) / information
+    information = np.maximum(gathered(psf.seen(mask)), 1e-30)
+    heights = gathered(evidence.data.copy()) / information
     for _ in range(_SCORINGS - 1):
-        heights += gathered(evidence.data - psf.blur(spread(heights, labels)) / coverage) / information
+        model = psf.seen(spread(heights, labels))
+        heights += gathered(np.subtract(evidence.data, model, out=model)) / information
+    del model
     return Lit(labels, nearest(labels)[0], heights, information)
 
 
@@ -69,15 +72,21 @@ def best_cut(membership: Array, evidence: Evidence, before: Lit) -> Array:
     Blur leaves a thin object's width and height hard to tell apart, and plain alternation would creep.
     """
     owners, count, weights = before.owners, before.count, evidence.weights
-    weighted, ones = weights * evidence.data, np.ones_like(weights)
-    total, level = float(weights.sum(dtype=float)), float(weighted.sum(dtype=float))
-    coverage, sums = evidence.psf.coverage(membership.shape), []
+    total, level, sums = (
+        float(weights.sum(dtype=float)),
+        float((weights * evidence.data).sum(dtype=float)),
+        [],
+    )
     for cut in _CUTS:
-        shape = evidence.psf.blur((membership > np.float32(cut)).astype(np.float32)) / coverage
+        shape = evidence.psf.seen(membership > np.float32(cut))
         own = weights * shape
         sums.append(
-            [sums_over(owners, count, *pair) for pair in ((weighted, shape), (own, shape), (own, ones))]
+            [
+                sums_over(owners, count, *pair)
+                for pair in ((own, evidence.data), (own, shape), (weights, shape))
+            ]
         )
+        del shape, own
     match, square, mass = np.moveaxis(np.array(sums), 1, 0)
     square += 1e-30
     # The background's offset is shared.
@@ -118,16 +127,17 @@ def shrunk(found: Lit) -> Array:
 
 
 def relief(found: Lit, evidence: Evidence, widths: Array) -> Array:
-    """The height that an object has, or would have, at each pixel: its own, varied where the image insists."""
-    psf, weights, inside = evidence.psf, evidence.weights, (found.labels > 0).astype(np.float32)
-    own = spread(found.heights, found.owners)
-    stride = np.maximum(widths // 2, 1).astype(int)
-    window, inside = GaussianPsf.of(widths / stride), inside * own
-    light = psf.seen(inside)
-    score, information = (
-        window.blur(binned(inside * psf.blur(weights * image, adjoint=True), stride))
-        for image in (evidence.data - light, light)
-    )
+    """The nearest object's height at each pixel, varied where the image insists."""
+    psf, weights, stride = evidence.psf, evidence.weights, np.maximum(widths // 2, 1).astype(int)
+    window, inside = GaussianPsf.of(widths / stride), spread(found.heights, found.labels)
+
+    def gathered(image: Array) -> Array:
+        image *= weights
+        image = psf.blur(image, adjoint=True)
+        image *= inside
+        return window.blur(binned(image, stride))
+
+    information, score = gathered(psf.seen(inside)), gathered(evidence.data - psf.seen(inside))
     # A window's weighted sum has this many times its information as its variance.
     noise, mass = (
         _DOUBT * float((window.image**2).sum()),
@@ -135,7 +145,8 @@ def relief(found: Lit, evidence: Evidence, widths: Array) -> Array:
     )
     information = np.maximum(information, np.float32(1e-12))
     variance = float((mass * (score**2 / information - noise)).sum() / (mass * information).sum())
-    if variance <= 0:
-        return own
-    change = score / (information + np.float32(noise / variance))
-    return np.asarray(own * (1 + enlarged(change.clip(-0.7, 3), stride, own.shape)))
+    own = spread(found.heights, found.owners)
+    if variance > 0:
+        change = score / (information + np.float32(noise / variance))
+        own *= enlarged(1 + change.clip(-0.7, 3), stride, own.shape)
+    return own

@@ -69,7 +69,12 @@ class Psf(Stored, ABC):
 
     def seen(self, image: Array) -> Array:
         """Blurred, with the image going on beyond its border as it is just within."""
-        return np.asarray(self.blur(image) / self.coverage(image.shape))
+        return self.uncovered(self.blur(image))
+
+    def uncovered(self, image: Array) -> Array:
+        """Divided, in place, by the share of the blur that lies within the array."""
+        image /= self.coverage(image.shape)
+        return image
 
     def coverage(self, shape: tuple[int, ...]) -> Array:
         return self.blur(np.ones(shape, np.float32))
@@ -97,21 +102,32 @@ class GaussianPsf(Psf):
         return np.asarray(reduce(np.multiply.outer, self.taps))
 
     def blur(self, image: Array, adjoint: bool = False) -> Array:
-        depth, _, width = image.shape
-        image, (z, y, x) = np.ascontiguousarray(image, np.float32), self.taps
-        out = np.empty_like(image)
+        (depth, height, width), (z, y, x) = image.shape, self.taps
+        image, out = np.ascontiguousarray(image, np.float32), np.empty(image.shape, np.float32)
         if len(z) > 1:
             _across(image.reshape(1, depth, -1), z, out.reshape(1, depth, -1))
-            image, out = out, np.empty_like(image)
-        _across(image, y, out)
+            plane = np.empty((1, height, width), np.float32)
+            for own in out:  # in place, to spare a copy of the volume
+                _across(own[None], y, plane)
+                own[:] = plane[0]
+        else:
+            _across(image, y, out)
         _along(out.reshape(-1, width), x, out.reshape(-1, width))
         return out
 
+    def _lines(self, shape: tuple[int, ...]) -> list[Array]:
+        pairs = zip(self.taps, shape, strict=True)
+        return [np.convolve(np.ones(size, np.float32), taps)[len(taps) // 2 :][:size] for taps, size in pairs]
+
     def coverage(self, shape: tuple[int, ...]) -> Array:
-        lines = []
-        for taps, size in zip(self.taps, shape, strict=True):
-            lines.append(np.convolve(np.ones(size, np.float32), taps)[len(taps) // 2 :][:size])
-        return np.asarray(reduce(np.multiply.outer, lines))
+        return np.asarray(reduce(np.multiply.outer, self._lines(shape)))
+
+    def uncovered(self, image: Array) -> Array:
+        z, y, x = self._lines(image.shape)
+        for plane, share in zip(image, z, strict=True):
+            plane /= share * y[:, None]
+            plane /= x
+        return image
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +148,8 @@ class MeasuredPsf(Psf):
 def smoothed(image: Array, widths: Array, weights: Array | None = None) -> Array:
     """A Gaussian mean of the pixels that are there, or of those that have weight."""
     window = GaussianPsf.of(widths)
-    if weights is None:
+    if weights is None or (weights.dtype == bool and weights.all()):
         return window.seen(image)
-    return np.asarray(window.blur(image * weights) / np.maximum(window.blur(weights), np.float32(1e-20)))
+    means, mass = window.blur(image * weights), window.blur(weights)
+    means /= np.maximum(mass, np.float32(1e-20), out=mass)
+    return means

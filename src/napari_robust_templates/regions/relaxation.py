@@ -142,8 +142,10 @@ def _step_sizes(problem: Relaxation, weights: Array) -> tuple[Array, Array]:
     """Diagonal ones, as Pock and Chambolle's: from the operators' absolute row and column sums."""
     _, _, amplitude, wulff, psf = problem
     curvature = amplitude * psf.blur(weights * psf.blur(amplitude), adjoint=True)
-    sizes = abs(wulff)
-    rows, columns = 2 * sizes.sum(1).max(0), sizes.sum(0)
+    rows, columns = np.zeros_like(curvature), np.zeros_like(wulff[0])
+    for row in wulff:
+        sizes = abs(row)
+        rows, columns = np.maximum(rows, 2 * sizes.sum(0)), np.add(columns, sizes, out=columns)
     reach = columns.sum(0)
     for axis, column in enumerate(columns, 3 - len(columns)):
         np.moveaxis(reach, axis, 0)[1:] += np.moveaxis(column, axis, 0)[:-1]

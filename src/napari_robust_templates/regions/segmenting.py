@@ -57,7 +57,8 @@ def segment_regions(
     NaN pixels are missing. The arguments about axes are those of `fit_template`.
     """
     # Type: ignore[arg-type].
-    options = RegionOptions(psf_sigma, polarity, noise, prior, rho, phases, background, faintest)
+    choices = psf_sigma, polarity, noise, prior, rho, phases, background, faintest
+    options = RegionOptions(*choices)  # type: ignore[arg-type]
     source = open_image(image, None, spacing, channel_axis, channel, time_axis, frame, plane)
     return finish(segment_steps(source, options, psf))
 

@@ -12,8 +12,8 @@ import numpy as np
 from ..core.errors import Array
 from ..core.running import in_parts, kernel
 from .orientation import Tensors
-from .psf import GaussianPsf, smoothed
-from .scales import enlarged
+from .psf import GaussianPsf
+from .scales import binned, enlarged
 
 _SAMPLES, _REACH = 14, 2.2  # each way; standard deviations
 _HONEST, _SMEARED = 2.0, 4.0  # noise variances by which a mean may differ from the pixels
@@ -30,7 +30,7 @@ def _means(
     for number in rows:
         z0, y0 = number // height, number % height
         for x0 in range(width):
-            if not shares[z0, y0, x0] > 0:
+            if not shares[z0 // stride[0], y0 // stride[1], x0 // stride[2]] > 0:
                 continue
             total, mass = data[z0, y0, x0] * weights[z0, y0, x0] + 0.0, weights[z0, y0, x0] + 1e-30
             for sign in (-1.0, 1.0):
@@ -56,19 +56,21 @@ def _means(
 def pooled_along(
     data: Array, weights: Array, tensors: Tensors, length: float, widths: Array, steps: Array
 ) -> tuple[Array, Array]:
-    """The data with means over `length` mixed in, and their share: none where there is no orientation, or
-    where
-    the mean visibly departs from the pixels, as at the end of a fibre."""
-    shares = enlarged(tensors.trust, tensors.stride, data.shape)
+    """The data with means over `length` mixed in; and their share, on the tensors' grid.
+
+    It is none where there is no orientation, or where the mean departs from the pixels, as at a fibre's end.
+    """
+    stride, shares = tensors.stride, tensors.trust
     ways = np.zeros((*tensors.trust.shape, 3), np.float32)
     ways[..., -len(tensors.values) :] = np.linalg.eigh(tensors.matrices)[1][..., 0]
     ways *= length * _REACH / _SAMPLES / steps
     means, rows = data.copy(), np.arange(data.shape[0] * data.shape[1])
-    in_parts(lambda part: _means(data, weights, ways, tensors.stride, shares, rows[part], means), len(rows))
+    in_parts(lambda part: _means(data, weights, ways, stride, shares, rows[part], means), len(rows))
     means -= data
-    window = GaussianPsf.of(widths)
-    misfit = smoothed(window.blur(means * np.sqrt(weights)) ** 2, widths) / np.float32(
-        (window.image**2).sum()
-    )
+    window = GaussianPsf.of(widths / stride)
+    departures = binned(means * np.sqrt(weights), stride) / np.float32(stride.prod()) ** 0.5
+    misfit = window.seen(window.blur(departures) ** 2) / np.float32((window.image**2).sum())
     shares = shares * ((_SMEARED - misfit) / np.float32(_SMEARED - _HONEST)).clip(0, 1)
-    return data + shares * means, shares
+    means *= enlarged(shares, stride, data.shape)
+    means += data
+    return means, shares

@@ -33,7 +33,8 @@ def nearest(labels: Array) -> tuple[Array, Array]:
     owners, distances = labels.astype(np.int32), np.where(labels, np.float32(0), np.float32(1e6))
     for _ in range(2):
         _chamfer(owners, distances)
-        owners, distances = np.flip(owners).copy(), np.flip(distances).copy()
+        owners = np.flip(owners).copy()
+        distances = np.flip(distances).copy()
     return owners, distances
 
 
@@ -68,19 +69,14 @@ def _add_up(owners: Array, first: Array, second: Array, sums: Array) -> None:
         if owners[k] != current:
             sums[current] += total
             total, current = 0.0, owners[k]
-        total += first[k] * second[k]
+        total += np.float32(first[k]) * np.float32(second[k])
     sums[current] += total
 
 
 def sums_over(owners: Array, count: int, first: Array, second: Array) -> Array:
     """Σ first × second for the owners 1 to `count`, without a copy of the image."""
     sums = np.zeros(count + 1)
-    _add_up(
-        owners.ravel(),
-        first.astype(np.float32, copy=False).ravel(),
-        second.astype(np.float32, copy=False).ravel(),
-        sums,
-    )
+    _add_up(owners.ravel(), first.ravel(), second.ravel(), sums)
     return sums[1:]
 
 

@@ -16,6 +16,15 @@ _STEEP_BACKGROUND = 0.5  # of an object's edge
 _MOST_LEFT, _LEFT_HEIGHT = 0.1, 0.4  # of the regions' size; of a typical height
 
 
+def _unexplained(state: Alternation) -> int:
+    """The pixels where the smoothed residual is both beyond the noise and like an object."""
+    picture, first, widths = state.picture, state.phases[0], state.picture.widths(state.scale)
+    left = abs(smoothed(state.evidence(first).data - state.psf.seen(first.light), widths, picture.seen))
+    large = picture.seen & (left > _LEFT_HEIGHT * first.amplitude)
+    variance = float((GaussianPsf.of(widths).image ** 2).sum())
+    return int(np.count_nonzero(left[large] ** 2 * state.weights[large] > 25 * variance))
+
+
 def judge(state: Alternation) -> Verdict:
     picture, first, reasons = state.picture, state.phases[0], []
     mask, widths = first.found.labels > 0, picture.widths(state.scale)
@@ -27,12 +36,7 @@ def judge(state: Alternation) -> Verdict:
         reasons.append("The solver did not converge; check psf_sigma and the prior's weight.")
     if len(state.phases) > 1 and not all(phase.found.count for phase in state.phases):
         reasons.append("A phase is empty; the image shows fewer phases than were asked for.")
-    left = state.evidence(first).data - state.psf.seen(first.light)
-    noise = float(np.linalg.norm(GaussianPsf.of(widths).image)) / np.sqrt(
-        smoothed(state.weights, widths, picture.seen) + 1e-20
-    )
-    left = abs(smoothed(left, widths, picture.seen)) > np.maximum(5 * noise, _LEFT_HEIGHT * first.amplitude)
-    if np.count_nonzero(left & picture.seen) > max(_MOST_LEFT * np.count_nonzero(mask), 20):
+    if _unexplained(state) > max(_MOST_LEFT * np.count_nonzero(mask), 20):
         reasons.append(
             "The regions leave much of the image unexplained; see the residual, and check "
             "polarity and phases."
