@@ -101,6 +101,12 @@ def test_dim_spots_beside_bright_ones():
     )
 
 
+def test_sparse_spots_in_a_volume():
+    scene = rt.samples.two_channel_puncta(3, count=6, shape=(20, 64, 64))
+    regions = rt.segment_regions(scene.image[0], scene.psf_sigma)
+    assert regions.count == 6 and dice(regions.mask, scene.masks[0]) > 0.85
+
+
 def test_one_large_object_among_small_ones_is_no_background():
     mask = np.zeros((200, 200), bool)
     for centre in np.argwhere(np.ones((2, 12))) * 16 + 10:

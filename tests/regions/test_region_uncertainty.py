@@ -92,6 +92,14 @@ def test_intervals_and_regions_hold_the_truth():
     assert sum(whole) >= 30 and max(undecided) < 1
 
 
+def test_fibres_as_thin_as_the_blur_have_wide_intervals():
+    scene = rt.samples.blurred_fibres(
+        3, snr=4, psf_sigma=(3, 1.5, 1.5), spacing=(2, 1, 1), shape=(16, 64, 64)
+    )
+    volume = rt.segment_regions(scene.image, scene.psf_sigma, scene.spacing).summary.loc["volume"]
+    assert volume["low"] < 2 * scene.mask.sum() < volume["high"] < 3 * volume["low"]
+
+
 def test_summaries_of_a_posterior():
     posterior = plain().posterior
     assert posterior.verdict.ok and posterior.values("area").shape == (6, 200)

@@ -18,7 +18,7 @@ from .options import RegionOptions
 from .orientation import clean_slopes, pooled, robust_slopes
 from .photometry import Evidence, Lit, best_cut, kept, lit, relief, restore, shrunk
 from .picture import Picture
-from .pilot import by_levels, first_look, peaks_above_half
+from .pilot import by_levels, first_look, ground_level, peaks_above_half
 from .psf import GaussianPsf, Psf, smoothed
 from .scales import some
 from .territories import eroded, spread, sums_over
@@ -30,7 +30,6 @@ _FINEST = 0.6  # pixels: the scale at which the noise is first measured
 _MOST_DISCOUNT = 30.0
 _LEAST_WINDOW = 24.0  # pixels: a more supple background would take in parts of the objects
 _TEXTURED = 2.0  # a background that varies this many times more than its noise
-_LIFT = 0.08  # of the highest heights
 _LEAST_HEIGHT = 3.5  # standard deviations of the noise at the scale of detail
 _LEAST_BEST = 2.0  # the best of pure noise can pass the test for an object, but not by this much
 _RELIEF = 4.0  # scales over which an object's height may vary
@@ -90,8 +89,7 @@ class Alternation:
         yield
         self.opening, self.window, self.scale = pilot.opening.astype(np.float16), pilot.window, pilot.scale
         heights = pilot.smooth - pilot.opening
-        # An opening follows the noise's troughs. But faint objects must not sink into the lifted one.
-        lift = np.float32(min(2 * pilot.noise, _LIFT * np.quantile(some(heights), 0.99)))
+        lift = ground_level(some(heights), pilot.noise)
         self.background, heights = pilot.opening + lift, heights - lift
         if options.phases == 2:
             guesses = [peaks_above_half(heights, pilot, picture, self.psf, options.faintest)]

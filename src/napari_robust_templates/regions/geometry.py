@@ -19,7 +19,8 @@ from .streamlines import pooled_along
 
 TOLERANCE, MOST_STEPS = 0.1, 800  # the gap, as a share of the boundary's cost
 # A boundary costs this many times an object's height over the noise, where the scale of detail is the blur.
-_WEIGHT = 0.22
+# It is less in a volume, where the blur averages the noise along one more axis.
+_WEIGHT = {2: 0.22, 3: 0.06}
 _POOLED, _LONGEST = 20.0, 7.0  # a streamline's length at a signal-to-noise ratio of 1; its most, in scales
 _RELIEVED = 0.9  # the share of the prior's work that streamlines can take over
 
@@ -56,7 +57,9 @@ def improve(
     precision = binned(evidence.weights, tensors.stride) / np.maximum(counts, 1)
     cost = np.sqrt(smoothed(precision, widths / tensors.stride, counts + np.float32(1e-6)))
     ratio = steering.typical * float(cost.mean())
-    cost *= np.float32(_WEIGHT * prior.weight * scale / max(lateral_blur(evidence, picture), 0.7))
+    cost *= np.float32(
+        _WEIGHT[picture.ndim] * prior.weight * scale / max(lateral_blur(evidence, picture), 0.7)
+    )
     data, length = evidence.data, min(_POOLED / ratio**2, _LONGEST * scale)
     yield
     if prior.steered and length > scale and tensors.trust.any():

@@ -52,6 +52,7 @@ class Layer(Stored):
 class Doubts(NamedTuple):
     """In pixels. An object's boundary moves as a whole, and each stretch of it on its own."""
 
+    blur: float
     spread: float  # the prior's, of either move
     stretch: Array  # a stretch's length along each axis
     roots: Array  # (objects, 2, 2) Cholesky factors of the covariance of the whole move and the log height
@@ -76,4 +77,4 @@ def doubts_of(layer: Layer, evidence: Evidence, picture: Picture) -> Doubts:
     information = np.array([[move + spread**-2, both], [both, height + HEIGHT_SPREAD**-2]]).transpose(2, 0, 1)
     pixels = np.minimum(0.67 * stretch.prod() ** (1 - 1 / picture.ndim), boundary)
     local = (move * pixels / boundary + spread**-2) ** -0.5
-    return Doubts(spread, stretch, np.linalg.cholesky(np.linalg.inv(information)), local, boundary)
+    return Doubts(blur, spread, stretch, np.linalg.cholesky(np.linalg.inv(information)), local, boundary)

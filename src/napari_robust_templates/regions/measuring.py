@@ -19,6 +19,8 @@ _SMOOTHING = 0.8  # pixels, which take the steps out of a boundary
 # the less sure a stretch is; and pixels decide where a sharp boundary lies.
 _LEAST_MOVE, _MOVE = 0.04, 0.15  # pixels; and stretches' standard deviations
 _LEAST_SHARE, _SHARE = 0.03, 0.4  # of a surface or a length; and times that deviation over the stretch
+# An object about as thin as the blur can swap width for height, and the prior leans one way.
+_THIN, _MOST_SWAP = 0.14, 0.4
 
 
 def names_and_units(picture: Picture) -> dict[str, str]:
@@ -108,14 +110,15 @@ def gaussian_draws(estimate: Array, layer: Layer, doubts: Doubts, picture: Pictu
 
 def with_shared_errors(draws: Array, layer: Layer, doubts: Doubts) -> Array:
     rng, count = np.random.default_rng(1), len(draws)
-    move, rough = _even_normals(rng, (2, count, 1))
+    move, rough, width = _even_normals(rng, (3, count, 1))
     pixels = layer.sums(layer.labels > 0, layer.labels > 0)
     own = _even_normals(rng, (count, layer.count)) / np.sqrt(12 * doubts.boundary)
     change = (move * (_LEAST_MOVE + _MOVE * doubts.local) + own) * doubts.boundary / pixels
     share = rough * (_LEAST_SHARE + _SHARE * doubts.local / doubts.stretch.max())
+    swap = width * np.minimum(_THIN * (doubts.blur * doubts.boundary / pixels) ** 1.5, _MOST_SWAP)
     logs = np.zeros_like(draws)
-    logs[..., SIZE], logs[..., HEIGHT] = change, -change / 2
-    logs[..., SURFACE], logs[..., LENGTH] = share + change / 2, share
+    logs[..., SIZE], logs[..., HEIGHT] = change + swap, -change / 2 - swap
+    logs[..., SURFACE], logs[..., LENGTH] = share + (change + swap) / 2, share
     return np.asarray(draws * np.exp(logs))
 
 

@@ -58,6 +58,16 @@ def first_look(picture: Picture, psf: Psf, sigma: float, window: float | None) -
     return Pilot(smooth, opening, window, max(scale, 0.8 * blur, 1.5, min(window / _DETAIL, _WIDEST)), noise)
 
 
+def ground_level(heights: Array, noise: float) -> np.float32:
+    """How far the background lies above the opening, which follows the noise's troughs.
+
+    It is the median height, less what crowded objects add; and those show by a scatter beyond the noise's.
+    """
+    low, middle, high = np.quantile(heights, [0.25, 0.5, 0.75])
+    crowding = math.sqrt(max(((high - low) / 1.349) ** 2 - noise**2, 0))
+    return np.float32(np.clip(middle - 1.2 * crowding, min(noise / 2, middle), 4 * noise))
+
+
 def peaks_above_half(
     heights: Array, pilot: Pilot, picture: Picture, psf: Psf, faintest: float
 ) -> tuple[Array, float]:
