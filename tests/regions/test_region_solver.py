@@ -95,11 +95,12 @@ def test_it_reaches_split_bregmans_optimum_and_its_gap_is_a_bound(shape):
 
 
 def test_blocks_leave_no_seams_on_any_number_of_threads(monkeypatch):
+    whole = plain()
     monkeypatch.setitem(blocks.BLOCK_SIDE, 2, 32)
     monkeypatch.setattr(blocks, "_SIDE_MARGINS", 2)
     parted = rt.segment_regions(IMAGE, SIGMA)
-    assert np.count_nonzero(parted.mask != plain().mask) <= 0.01 * plain().mask.sum()
-    assert 0 < abs(parted.membership - plain().membership).max() < 0.3
+    assert np.count_nonzero(parted.mask != whole.mask) <= 0.01 * whole.mask.sum()
+    assert 0 < abs(parted.membership - whole.membership).max() < 0.3
     for module in (blocks, running):
         monkeypatch.setattr(module, "thread_count", lambda: 1)
     assert np.array_equal(rt.segment_regions(IMAGE, SIGMA).membership, parted.membership)

@@ -24,14 +24,16 @@ from .scales import some
 from .territories import eroded, spread, sums_over
 
 MOST_ROUNDS, _ROUND_STEPS = 6, 40
-_SETTLED = 0.03  # of the regions' pixels that change in a round
-_MOST_RATIO = 8.0  # of signal to noise: no real object is more uniform than that
+_SETTLED = 0.012  # of the regions' pixels that change in a round
+_MOST_RATIO = 12.0  # of signal to noise: no real object is more uniform than that
 _FINEST = 0.6  # pixels: the scale at which the noise is first measured
 _MOST_DISCOUNT = 30.0
 _LEAST_WINDOW = 24.0  # pixels: a more supple background would take in parts of the objects
 _TEXTURED = 2.0  # a background that varies this many times more than its noise
 _LEAST_HEIGHT = 3.5  # standard deviations of the noise at the scale of detail
-_LEAST_BEST = 2.0  # the best of pure noise can pass the test for an object, but not by this much
+_LEAST_BEST = 2.5  # the best of pure noise can pass the test for an object, but not by this much
+_TERRACES = 0.3  # blur widths
+_SPECK, _SPECK_COST = 0.6, 3.0  # the share of its neighbourhood that a pixel's object holds; nats
 _RELIEF = 4.0  # scales over which an object's height may vary
 _LENIENT = 0.3  # of the usual evidence, for a first guess at an object
 
@@ -63,6 +65,7 @@ class Alternation:
         standardised = (picture.pixels - level) * picture.seen / np.float32(math.sqrt(usual))
         self._finest = self.redundancy = redundancy(standardised, picture.seen, picture.widths(_FINEST))
         self._sigma = math.sqrt(usual * self.redundancy)
+        self._strength, self._roughness = math.inf, np.ones((), np.float16)
         self.phases: list[Phase] = []
 
     def run(self) -> Generator[float]:
@@ -111,10 +114,10 @@ class Alternation:
         if options.phases == 2:
             self._relight(self.phases[0], Evidence(data, self.weights, self.psf))
 
-    def _weigh(self, model: Array, typical: float, roughness: Array | float = 1.0) -> None:
+    def _weigh(self, model: Array, typical: float) -> None:
         """Fisher scoring's weights: the variance at the model's level, and not at the pixel's own."""
         variance = np.maximum(self.variance(model), np.float32(self._least))
-        variance *= np.float32(self.redundancy) * roughness
+        variance *= np.float32(self.redundancy) * self._roughness
         variance += np.float32((typical / _MOST_RATIO) ** 2)
         self.weights = np.divide(self.picture.seen, variance, out=variance)
 
@@ -137,6 +140,9 @@ class Alternation:
         growth = max(math.log(self.redundancy / self._finest) / math.log(self.scale / _FINEST), 0)
         discount = np.minimum((2 * sizes / np.maximum(rims, 1) / self.scale) ** growth, _MOST_DISCOUNT)
         place, winding = math.log(mask.size) + 2, rims / (3 * self.scale) ** (ndim - 1)
+        # Speckle is the dearest shape of all.
+        specks = mask & (smoothed(mask, self.picture.widths(_FINEST)) < _SPECK)
+        winding += _SPECK_COST * sums_over(found.labels, found.count, mask, specks)
         return np.asarray(
             gains / np.maximum(discount * (place + 2 * cells ** (1 - 1 / ndim)), place + winding)
         )
@@ -188,6 +194,8 @@ class Alternation:
                 phase.membership, phase.dual, *arguments, MOST_STEPS if last else _ROUND_STEPS
             )
             del arguments
+            if last:  # total variation leaves terraces, far finer than the image can show
+                phase.membership = smoothed(phase.membership, _TERRACES * self.psf.widths)
             restore(phase.membership, phase.found)
             free = not last and len(self.phases) == 1
             mask = best_cut(phase.membership, evidence, phase.found) if free else phase.membership > 0.5
@@ -218,8 +226,11 @@ class Alternation:
         yield
         residuals = (picture.pixels - model) * picture.seen
         residuals /= np.sqrt(np.maximum(self.variance(model), np.float32(self._least)))
-        self.redundancy = redundancy(residuals, clear, picture.widths(self.scale))
-        textured = self.redundancy > _TEXTURED
-        local = roughness(residuals, clear, picture.widths(self.scale)) if textured else 1.0
+        # An object that is dropped looks like texture, which must not drop the next one. So the texture's map
+        # is made once, while every candidate is in the model, and its strength can only fall.
+        first, widths = self._strength == math.inf, picture.widths(self.scale)
+        self.redundancy = self._strength = min(self._strength, redundancy(residuals, clear, widths))
+        if first and self.redundancy > _TEXTURED:
+            self._roughness = roughness(residuals, clear, widths).astype(np.float16)
         del residuals
-        self._weigh(model, min(phase.typical for phase in self.phases), local)
+        self._weigh(model, min(phase.typical for phase in self.phases))

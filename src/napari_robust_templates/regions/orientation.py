@@ -13,7 +13,7 @@ from .psf import GaussianPsf, smoothed
 from .scales import binned, some
 
 _REWEIGHTINGS = 2
-_NEAR, _FAR = 1.5, 6.0  # windows over which slopes are pooled, in widths of the planes' own
+_NEAR, _FAR = 2.0, 6.0  # windows over which slopes are pooled, in widths of the planes' own
 _FAINT = 0.02  # of the strong slopes' energy: below it there is no direction
 
 

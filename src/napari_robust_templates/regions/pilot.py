@@ -65,7 +65,7 @@ def ground_level(heights: Array, noise: float) -> np.float32:
     """
     low, middle, high = np.quantile(heights, [0.25, 0.5, 0.75])
     crowding = math.sqrt(max(((high - low) / 1.349) ** 2 - noise**2, 0))
-    return np.float32(np.clip(middle - 1.2 * crowding, min(noise / 2, middle), 4 * noise))
+    return np.float32(np.clip(middle - 1.2 * crowding, min(noise / 2, middle), 6 * noise))
 
 
 def peaks_above_half(
