@@ -91,7 +91,7 @@ def coverage() -> Iterator[Row]:
         "Puncta in 3-D": lambda seed: rt.samples.two_channel_puncta(3, seed, count=12),
     }
     for name, scene in scenes.items():
-        rows = []
+        rows, missed = [], []
         for own in map(scene, range(2 * SEEDS)):
             image, truth = (own.image, own.mask) if hasattr(own, "mask") else (own.image[0], own.masks[0])
             regions = rt.segment_regions(image, own.psf_sigma)
@@ -104,13 +104,18 @@ def coverage() -> Iterator[Row]:
                 (table[f"{size}_low"] <= sizes) & (sizes <= table[f"{size}_high"])
                 for table in (regions.table, regions.posterior.table)
             ]
-            for inner, outer in (regions.region(), regions.band()):
+            for inner, outer in (regions.band(), regions.region()):
                 wrong = (truth & ~outer) | (inner & ~truth)
                 held.append(np.bincount(owners[wrong], minlength=regions.count + 1)[1:] == 0)
+            missed.append(np.count_nonzero(wrong) / truth.sum())
             rows.append(np.column_stack(held))
-        names = "Size, approximate", "Size, sampled", "Whole, in region()", "Whole, in band()"
+        names = "Size, approximate", "Size, sampled", "Whole, in band()", "Whole, in region()"
         shares = {label: f"{share:.0%}" for label, share in zip(names, np.vstack(rows).mean(0), strict=True)}
-        yield {"Scene": name, "Objects": str(len(np.vstack(rows)))} | shares
+        yield (
+            {"Scene": name, "Objects": str(len(np.vstack(rows)))}
+            | shares
+            | {"Pixels outside it": f"{np.mean(missed):.2%}"}
+        )
 
 
 def _memory(name: str) -> int:

@@ -65,7 +65,7 @@ class Alternation:
         standardised = (picture.pixels - level) * picture.seen / np.float32(math.sqrt(usual))
         self._finest = self.redundancy = redundancy(standardised, picture.seen, picture.widths(_FINEST))
         self._sigma = math.sqrt(usual * self.redundancy)
-        self._strength, self._roughness = math.inf, np.ones((), np.float16)
+        self._strongest, self._roughness = math.inf, np.ones((), np.float16)
         self.phases: list[Phase] = []
 
     def run(self) -> Generator[float]:
@@ -193,7 +193,8 @@ class Alternation:
             phase.gap = yield from improve(
                 phase.membership, phase.dual, *arguments, MOST_STEPS if last else _ROUND_STEPS
             )
-            del arguments
+            del arguments, evidence
+            evidence = self.evidence(phase)
             if last:  # total variation leaves terraces, far finer than the image can show
                 phase.membership = smoothed(phase.membership, _TERRACES * self.psf.widths)
             restore(phase.membership, phase.found)
@@ -227,9 +228,10 @@ class Alternation:
         residuals = (picture.pixels - model) * picture.seen
         residuals /= np.sqrt(np.maximum(self.variance(model), np.float32(self._least)))
         # An object that is dropped looks like texture, which must not drop the next one. So the texture's map
-        # is made once, while every candidate is in the model, and its strength can only fall.
-        first, widths = self._strength == math.inf, picture.widths(self.scale)
-        self.redundancy = self._strength = min(self._strength, redundancy(residuals, clear, widths))
+        # is made once, while every candidate is in the model, and its strength can at most double.
+        first, widths = self._strongest == math.inf, picture.widths(self.scale)
+        self.redundancy = min(self._strongest, redundancy(residuals, clear, widths))
+        self._strongest = min(self._strongest, 2 * self.redundancy)
         if first and self.redundancy > _TEXTURED:
             self._roughness = roughness(residuals, clear, widths).astype(np.float16)
         del residuals

@@ -49,7 +49,10 @@ def improve(
     prior: RegionPrior,
     most: int = MOST_STEPS,
 ) -> Generator[None, None, float]:
-    """`membership` and `dual`, in place. Returns the gap that is left, as a share of the boundary's cost."""
+    """`membership` and `dual`, in place. Returns the gap that is left, as a share of the boundary's cost.
+
+    The evidence's data are used up.
+    """
     tensors, scale, widths = steering.tensors, steering.scale, picture.widths(steering.scale)
     per_step = (1 / picture.steps[-picture.ndim :, None, None, None]).astype(np.float32)
     shapes = prior.shapes(tensors, steering.edges) * per_step
@@ -63,7 +66,7 @@ def improve(
     data, length = evidence.data, min(_POOLED / ratio**2, _LONGEST * scale)
     yield
     if prior.steered and length > scale and tensors.trust.any():
-        data, shares = pooled_along(data, evidence.weights, tensors, length, widths, picture.steps)
+        shares = pooled_along(data, evidence.weights, tensors, length, widths, picture.steps)
         cost *= 1 - np.float32(_RELIEVED * (1 - scale / length)) * shares
     shapes *= cost
 

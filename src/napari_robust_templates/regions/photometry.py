@@ -35,6 +35,11 @@ class Lit:
     heights: Array  # above the background
     information: Array  # the precision of each height, given the outlines
 
+    @classmethod
+    def of(cls, labels: Array, heights: Array, information: Array) -> Lit:
+        kind = np.uint16 if len(heights) < 2**16 else np.int32
+        return cls(labels.astype(kind), nearest(labels)[0].astype(kind), heights, information)
+
     @property
     def count(self) -> int:
         return len(self.heights)
@@ -56,14 +61,14 @@ def lit(mask: Array, evidence: Evidence) -> Lit:
         model = psf.seen(spread(heights, labels))
         heights += gathered(np.subtract(evidence.data, model, out=model)) / information
     del model
-    return Lit(labels, nearest(labels)[0], heights, information)
+    return Lit.of(labels, heights, information)
 
 
 def kept(found: Lit, keep: Array) -> Lit:
     if keep.all():
         return found
     labels = np.append(0, keep.cumsum() * keep).astype(np.int32)[found.labels]
-    return Lit(labels, nearest(labels)[0], found.heights[keep], found.information[keep])
+    return Lit.of(labels, found.heights[keep], found.information[keep])
 
 
 def best_cut(membership: Array, evidence: Evidence, before: Lit) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..core.errors import Array
 
+_CHUNK = 128
 _ENOUGH = 2**14  # values, for a quantile
 
 
@@ -26,14 +27,18 @@ def enlarged(coarse: Array, stride: Array, shape: tuple[int, ...]) -> Array:
         if step > 1:
             at = ((np.arange(shape[axis]) + 0.5) / step - 0.5).clip(0, coarse.shape[axis] - 1)
             low, share = at.astype(int), (at % 1).astype(np.float32).reshape(-1, *(1,) * (2 - axis))
-            rise = coarse.take(np.ceil(at).astype(int), axis)
-            coarse = coarse.take(low, axis)
-            rise -= coarse
-            rise *= share
-            coarse += rise
+            low_side, high = coarse.take(low, axis), np.ceil(at).astype(int)
+            other = 1 if axis == 2 else 2
+            for start in range(0, coarse.shape[other], _CHUNK):  # so that only the result is large
+                part = (*(slice(None),) * other, slice(start, start + _CHUNK))
+                low_side[part] += share * (coarse[part].take(high, axis) - low_side[part])
+            coarse = low_side
     return coarse
 
 
 def steepness(image: Array, steps: Array) -> Array:
-    axes = np.flatnonzero(np.greater(image.shape, 1)).tolist()
-    return np.asarray(np.sqrt(sum((np.gradient(image, axis=axis) / steps[axis]) ** 2 for axis in axes)))
+    total = np.zeros_like(image)
+    for axis in np.flatnonzero(np.greater(image.shape, 1)).tolist():
+        slopes = np.gradient(image, float(steps[axis]), axis=axis)
+        total += np.square(slopes, out=slopes)
+    return np.sqrt(total, out=total)

@@ -99,7 +99,7 @@ def _steps(source: ImageSource, options: RegionOptions, psf: Any) -> Steps[Regio
     state = Alternation(picture, blur, _within(picture, variance), options)
     yield from reported(state.run(), lambda done: Progress("Segmenting", done))
     layers = tuple(
-        Layer(phase.membership, phase.found.labels, phase.amplitude, phase.steering)  # type: ignore[arg-type]
+        Layer(phase.membership, phase.found.labels.astype(np.int32), phase.amplitude, phase.steering)  # type: ignore[arg-type]
         for phase in state.phases
     )
     for phase in state.phases:

@@ -55,8 +55,8 @@ def _means(
 
 def pooled_along(
     data: Array, weights: Array, tensors: Tensors, length: float, widths: Array, steps: Array
-) -> tuple[Array, Array]:
-    """The data with means over `length` mixed in; and their share, on the tensors' grid.
+) -> Array:
+    """Mix means over `length` into the data, in place. Returns their share, on the tensors' grid.
 
     It is none where there is no orientation, or where the mean departs from the pixels, as at a fibre's end.
     """
@@ -72,5 +72,5 @@ def pooled_along(
     misfit = window.seen(window.blur(departures) ** 2) / np.float32((window.image**2).sum())
     shares = shares * ((_SMEARED - misfit) / np.float32(_SMEARED - _HONEST)).clip(0, 1)
     means *= enlarged(shares, stride, data.shape)
-    means += data
-    return means, shares
+    data += means
+    return shares
