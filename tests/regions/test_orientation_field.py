@@ -51,3 +51,8 @@ def test_a_robust_plane_ignores_outliers_that_bend_least_squares():
 def test_a_scale_beyond_the_image_is_refused():
     with pytest.raises(rt.InputError, match="scale"):
         rt.orientation_field(stripes(0), 50)
+
+
+def test_the_interval_of_no_order_holds_its_estimate():
+    table = rt.orientation_field(np.cos(np.hypot(*np.indices((64, 64)) - 31.5) / 2), scale=1).table
+    assert table["low"]["order"] <= table["estimate"]["order"] < 0.05

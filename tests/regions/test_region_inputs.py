@@ -56,6 +56,18 @@ def test_awkward_images(image):
     assert dice(rt.segment_regions(image, SIGMA).mask, MASK) > 0.9
 
 
+def test_a_boolean_image():
+    assert dice(rt.segment_regions(MASK).mask, MASK) > 0.95
+    assert rt.orientation_field(MASK).verdict.ok
+
+
+@pytest.mark.parametrize("peak", [300, 3000])
+def test_the_noise_round_a_bead_does_not_widen_the_blur(peak):
+    spot = np.exp(-((np.indices((41, 41)) - 20) ** 2).sum(0) / (2 * SIGMA**2))
+    regions = rt.segment_regions(IMAGE, psf=np.random.default_rng(0).poisson(100 + peak * spot))
+    np.testing.assert_allclose(regions.psf_sigma, SIGMA, rtol=0.15)
+
+
 def test_extra_axes_and_lazy_arrays():
     movie = np.zeros((3, *SHAPE, 2))
     movie[1, ..., 1] = IMAGE
@@ -73,6 +85,8 @@ def test_extra_axes_and_lazy_arrays():
         (IMAGE, {"psf": np.ones((3, 3, 3))}, "2-D image"),
         (IMAGE, {"psf": np.zeros((9, 9))}, "bright spot"),
         (IMAGE, {"psf": np.ones((3, 3)), "psf_sigma": 1}, "not both"),
+        (IMAGE, {"psf": np.random.default_rng(0).normal(size=(15, 15))}, "bright spot"),
+        (IMAGE, {"psf_sigma": np.ones((9, 9))}, "as psf="),
         (IMAGE, {"psf_sigma": -1}, "greater than zero"),
         (IMAGE - 30, {"noise": "poisson"}, "negative"),
         (IMAGE, {"noise": "pink"}, "noise must be one of"),
@@ -100,6 +114,8 @@ def test_bad_requests_of_a_result():
     ):
         with pytest.raises(rt.InputError):
             call(plain())
+    with pytest.raises(rt.InputError, match="no object 9; the ids run from 1 to 6"):
+        plain().template(9)
 
 
 def test_a_saved_result_reads_back_and_samples_alike(tmp_path):

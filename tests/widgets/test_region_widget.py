@@ -178,3 +178,14 @@ def test_a_volume_is_previewed_round_the_slice_on_view(user, monkeypatch):
     user.wait()
     assert segmented(user, widget).count == 2 and len(widget.result.options.psf_sigma) == 3
     assert PREVIEW not in user.viewer.layers  # a removal in the 3-D view, which napari must survive
+
+
+def test_advice_names_the_widgets_own_controls(user):
+    user.viewer.add_image(rt.samples.two_channel_puncta(count=4, radius=2, snr=8, shape=(48, 48)).image)
+    widget = user.open(NAME)
+    widget.image.ndim = 3
+    assert segmented(user, widget) is None and "Channel axis" in widget.message.text
+    widget.image.ndim = 2
+    widget.preview.box.setChecked(True)
+    user.wait()
+    assert "change Blur" in widget.preview.status.text()

@@ -12,6 +12,7 @@ from .psf import GaussianPsf, MeasuredPsf, Psf
 from .scales import binned
 
 _TAIL = 2e-3  # of a measured one's peak: what lies beyond is cut off
+_LIT, _SURE = 4.0, 8.0  # median deviations of a bead's background: for a pixel, and for a patch of them
 _CROP = {2: (1, 256, 256), 3: (48, 96, 96)}
 _LEAST, _MOST = 0.3, 12.0  # pixels
 
@@ -24,6 +25,8 @@ def given_psf(sigma: Any, measured: Any, picture: Picture) -> Psf | None:
         return _measured(finite_array(pixels_of(measured, "psf"), "psf"), grid.shape)
     if sigma is None:
         return None
+    if getattr(sigma, "ndim", 0) > 1:
+        raise InputError("psf_sigma is a width, or one for each axis. Give an image of the blur as psf=.")
     widths = positive_per_axis(sigma, grid.ndim, "psf_sigma") / grid.spacing
     if (2.355 * widths > grid.shape).any():
         raise InputError(
@@ -43,7 +46,7 @@ def _measured(pixels: Array, shape: tuple[int, ...]) -> MeasuredPsf:
     if min(pixels.shape[-2:]) >= 7:  # a smaller one is a kernel, with no background round it
         rim = np.concatenate([pixels[..., [0, -1], :].ravel(), pixels[..., [0, -1]].ravel()])
         ground = np.median(rim)
-        pixels = np.where(pixels > ground + 4 * np.median(abs(rim - ground)), pixels - ground, 0)
+        pixels = _without_specks(pixels - ground, float(np.median(abs(rim - ground))))
     if not pixels.max() > 0:
         raise InputError("psf must show a bright spot, but has no pixel above its background.")
     pixels = pixels.clip(0).reshape((1, *pixels.shape)[-3:])
@@ -53,6 +56,16 @@ def _measured(pixels: Array, shape: tuple[int, ...]) -> MeasuredPsf:
     padded = np.pad(pixels, np.column_stack([reach, reach]))
     kernel = padded[tuple(slice(at, at + 2 * by + 1) for at, by in zip(centre, reach, strict=True))]
     return MeasuredPsf((kernel / kernel.sum()).astype(np.float32))
+
+
+def _without_specks(heights: Array, deviation: float) -> Array:
+    """The patches that noise could not have made. A few specks far out would widen the blur severalfold."""
+    from scipy import ndimage
+
+    patches, _ = ndimage.label(heights > _LIT * deviation)
+    sums, sizes = (np.bincount(patches.ravel(), weights) for weights in (heights.ravel(), None))
+    sure = sums > _SURE * deviation * np.sqrt(sizes)
+    return np.where(sure[patches] & (patches > 0), heights, 0)
 
 
 def estimated_psf(light: Array, data: Array, weights: Array, before: Psf, steps: Array) -> GaussianPsf:

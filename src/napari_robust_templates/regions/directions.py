@@ -109,7 +109,11 @@ class OrientationField(Result):
         rows = [("angle", angles, "degree"), ("order", order, "")]
         if ndim == 3:
             rows.insert(1, ("tilt", np.degrees(np.arcsin(abs(vectors[:, 0, -1]).clip(0, 1))), "degree"))
-        return measurement_table([(name, own[0], own[1:], unit) for name, own, unit in rows], 0.95)
+        table = measurement_table([(name, own[0], own[1:], unit) for name, own, unit in rows], 0.95)
+        # Resampling only adds order to an image that has none.
+        return table.assign(
+            low=np.minimum(table["low"], table["estimate"]), high=np.maximum(table["high"], table["estimate"])
+        )
 
 
 def orientation_field(

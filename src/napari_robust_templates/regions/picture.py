@@ -13,7 +13,7 @@ from .scales import some
 from .territories import eroded
 
 MOST_PIXELS = 2**28
-_FEWEST = {2: 8, 3: 5}  # pixels along an axis
+FEWEST_PIXELS = {2: 8, 3: 5}  # along an axis
 _SPIKE, _LONE = 12.0, 0.08  # noise deviations above its neighbours; and their height, as a share of its own
 
 
@@ -63,15 +63,17 @@ def read_picture(source: ImageSource, dark: bool = False) -> Picture:
             "each on its own, "
             "and compare them with colocalise."
         )
-    if min(grid.shape) < _FEWEST[grid.ndim]:
+    if min(grid.shape) < FEWEST_PIXELS[grid.ndim]:
         raise InputError(
-            f"image must have at least {_FEWEST[grid.ndim]} pixels along each spatial axis; got "
+            f"image must have at least {FEWEST_PIXELS[grid.ndim]} pixels along each spatial axis; got "
             f"{grid.shape}. "
             "If an axis holds channels or colours, name it with channel_axis."
         )
     if (size := np.prod(grid.shape, dtype=float)) > MOST_PIXELS:
         raise InputError(f"image has {size:.3g} pixels, and the limit is {MOST_PIXELS:.3g}; crop or bin it.")
     raw = source.read(tuple(slice(0, side) for side in grid.shape)).reshape((1, *grid.shape)[-3:])
+    if raw.dtype == bool:  # which has no quantiles
+        raw = raw.astype(np.uint8)
     seen = np.isfinite(raw)
     if not seen.any():
         raise InputError("image has no data: every pixel is NaN.")

@@ -200,7 +200,8 @@ class Regions(Measured, Result):
                 box = tuple(map(slice, index.min(0), index.max(0) + 1, strict=True))
                 return traced_template(np.pad(own[box], 1), index.min(0) - 1, self.grid)
             number -= layer.count
-        raise InputError(f"id must be one of the {self.count} objects'; got {id}.")
+        known = f"the ids run from 1 to {self.count}" if self.count else "none were found"
+        raise InputError(f"id: there is no object {id}; {known}.")
 
     def band(self, level: float = 0.95) -> tuple[Array, Array]:
         """Masks (inner, outer) from solving again at the limits of the heights: Vishnevskiy's fast band.

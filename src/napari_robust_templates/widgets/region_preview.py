@@ -18,7 +18,7 @@ from ..layers.overlay import Overlay
 from ..layers.regions import PREVIEW, preview_layer
 from .image_picker import in_layer_world
 from .parts import Form, plain_label
-from .region_request import RegionRequest
+from .region_request import RegionRequest, blur_advice
 from .result_base import ResultWidget
 from .runner import Job, one_shot
 
@@ -151,4 +151,4 @@ def _previewed(overlay: Overlay, steps: Steps[Any], window: Window) -> Steps[tup
     size = "the middle " * window.capped + " × ".join(map(str, regions.grid.shape))
     count = f"{regions.count} object{'s' * (regions.count != 1)} in {size} pixels."
     layer = preview_layer(overlay, regions.mask, window.box, window.axes)
-    return layer, " ".join([count, *regions.verdict.reasons])
+    return layer, " ".join([count, *regions.verdict.reasons, *blur_advice(regions.verdict)])

@@ -8,6 +8,7 @@ import numpy as np
 from ..core.grid import Grid
 from ..core.images import ImageSource
 from ..core.options import Options, option
+from ..core.results import Verdict
 from ..core.running import Progress, Steps
 from ..layers.display import Display, LayerData, Tag
 from ..layers.results import layer_data
@@ -78,6 +79,11 @@ def sampled(regions: Regions, options: RegionSampleOptions, tag: Tag, start: str
     first = tag.script.partition("\nposterior = ")[0] or f"{IMPORT}\nregions = {start}"
     script = f"{first}\nposterior = {call('regions.sample', **settings)}"
     return _drawn(regions.sample_steps(**settings), replace(tag, script=script))
+
+
+def blur_advice(verdict: Verdict) -> list[str]:
+    """A verdict names the argument, which the widget shows under another name."""
+    return ["To give psf_sigma, change Blur."] if "psf_sigma" in str(verdict) else []
 
 
 def _drawn(steps: Steps[Any], tag: Tag) -> Steps[list[LayerData]]:

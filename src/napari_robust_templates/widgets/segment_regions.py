@@ -20,6 +20,7 @@ from ..plots.wording import headline, place_name, unit_symbol
 from ..regions.colocalisation import Colocalisation, colocalise_steps
 from ..regions.directions import OrientationField
 from ..regions.options import RegionOptions, RegionSampleOptions
+from ..regions.picture import FEWEST_PIXELS
 from ..regions.posterior import RegionPosterior
 from ..regions.result import Regions
 from .blur_picker import BlurPicker
@@ -31,7 +32,7 @@ from .modes import ONE
 from .options import OptionsEditor
 from .parts import Form, button, folded
 from .region_preview import LivePreview
-from .region_request import OrientationOptions, RegionRequest, sampled
+from .region_request import OrientationOptions, RegionRequest, blur_advice, sampled
 from .region_tables import COLOCALISATION, RegionTables, Tables, table_steps
 from .result_base import ResultWidget
 from .runner import Job
@@ -206,8 +207,7 @@ class SegmentRegionsWidget(ResultWidget):
                 facts.append(f"R-hat {result.diagnostics.max_rhat:.3f}, from {result.draws} draws.")
             elif count:
                 facts.append("Sample gives the confidence region, and better intervals.")
-        if "psf_sigma" in str(result.verdict):
-            facts.insert(0, "To give psf_sigma, change Blur.")
+        facts[:0] = blur_advice(result.verdict)
         if place := place_of(result, self._shown.channel_axis):
             facts.append(f"At {place_name(place)}.")
         return facts
@@ -215,7 +215,8 @@ class SegmentRegionsWidget(ResultWidget):
     def say_state(self) -> None:
         if self.colocalisation is not None and (table := self.tables.shares.table) is not None:
             rows = (table.loc[[f"{side}_by_number"]] for side in ("first_in_second", "second_in_first"))
-            self.message.judge(self.colocalisation.verdict, *map(headline, rows))
+            verdict = self.colocalisation.verdict
+            self.message.judge(verdict, *blur_advice(verdict), *map(headline, rows))
         elif self.result is None and self.image.layer is None:
             self.message.say(NO_IMAGE)
         else:
@@ -226,6 +227,12 @@ class SegmentRegionsWidget(ResultWidget):
 
     def _read_request(self) -> RegionRequest:
         choice = self.image.choice()
+        shape = choice.overlay.grid.shape
+        if len(shape) == 3 and min(shape) < FEWEST_PIXELS[3]:  # most often channels, in a plain TIFF
+            raise InputError(
+                f"A stack of {' × '.join(map(str, shape))} is too thin to segment in 3-D. If it holds "
+                "channels, choose their Channel axis; otherwise set Segment in to 2-D."
+            )
         if self.orientation_only.isChecked():
             options = RegionOptions(rho=self.options.editors["rho"].value)
             return RegionRequest(choice, options, orientation=self.orientation.value)
