@@ -150,3 +150,28 @@ def test_a_ventricle_of_format_1_opens_whole(tmp_path):
     ventricle = rt.load(_unpacked("ventricle", tmp_path))
     np.testing.assert_allclose(ventricle.table["estimate"], (106.65, 59.78, 46.87, 43.95, 76.99), atol=0.01)
     assert ventricle.reject(4).table["estimate"]["mass"] == pytest.approx(77, rel=0.15)
+
+
+def test_a_region_posterior_of_format_1_opens_whole(tmp_path):
+    posterior = rt.load(_unpacked("region_posterior", tmp_path))
+    regions = posterior.regions
+    assert (posterior.draws, posterior.options.seed, regions.mask.sum()) == (200, 3, 197)
+    assert regions.options.prior == rt.region_priors.Anisotropic() and posterior.verdict.ok
+    np.testing.assert_allclose(regions.psf_sigma, 0.6)
+    np.testing.assert_allclose(posterior.table["area"], (7.75, 12.75, 17.0, 11.75))
+    assert posterior.probability().sum() == pytest.approx(199.275, abs=1e-2)
+    assert regions.sample(40).values("area").sum(0).mean() == pytest.approx(49.8, rel=0.05)
+
+
+def test_a_colocalisation_of_format_1_opens_whole(tmp_path):
+    both = rt.load(_unpacked("colocalisation", tmp_path))
+    row = both.table.loc["first_in_second_by_size"]
+    assert (row.estimate, row.low, row.high) == pytest.approx((0.4365, 0.4175, 0.4495), abs=1e-4)
+    assert both.objects()["probability"].tolist() == [0, 1] * 4 and both.verdict.ok
+
+
+def test_an_orientation_field_of_format_1_opens_whole(tmp_path):
+    field = rt.load(_unpacked("orientation_field", tmp_path))
+    assert (field.scale, field.directions.shape) == (1, (48, 56, 2)) and field.verdict.ok
+    assert field.table["estimate"]["angle"] == pytest.approx(35.442, abs=1e-3)
+    assert np.median(field.angles) == pytest.approx(35, abs=1)
