@@ -19,6 +19,8 @@ _HOMES = (
     "tagging.stack",
     "gels.result",
     "cardiac.result",
+    "groupwise.result",
+    "groupwise.searching",
     "regions.colocalisation",
     "regions.directions",
 )

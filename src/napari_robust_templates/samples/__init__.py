@@ -12,6 +12,9 @@ from .fibres import BlurredFibres as BlurredFibres
 from .fibres import blurred_fibres as blurred_fibres
 from .fields import NucleiField as NucleiField
 from .fields import nuclei_field as nuclei_field
+from .groups import ImageGroup as ImageGroup
+from .groups import bumps as bumps
+from .groups import deformed_cells as deformed_cells
 from .photographs import cell, coins
 from .puncta import TwoChannelPuncta as TwoChannelPuncta
 from .puncta import two_channel_puncta as two_channel_puncta
