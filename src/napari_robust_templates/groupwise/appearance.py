@@ -64,7 +64,9 @@ class AppearanceModel(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
-        """Each mode's share of the variance, with the sampling error of a Gaussian's; and how much of it is texture."""
+        """Each mode's share of the variance, with the sampling error of a Gaussian's; and how much
+        of it is texture.
+        """
         import pandas as pd
 
         own, reach = (

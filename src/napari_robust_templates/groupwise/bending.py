@@ -1,6 +1,7 @@
 """What a bend costs, the Gauss-Newton step under that cost, and the guard against folds.
 
-Fields are (ndim, z, y, x) on the lattice. With L its Laplacian, a bend c costs ½ cᵀ (L + L²) c times a weight.
+Fields are (ndim, z, y, x) on the lattice. With L its Laplacian, a bend c costs ½ cᵀ (L + L²) c times a
+weight.
 """
 
 import numpy as np
@@ -87,7 +88,8 @@ def solve(
     heights: Array,
     rounds: int,
 ) -> Array:
-    """The step that `pull` gives, by preconditioned conjugate gradients, within the span of the sparse shapes.
+    """The step that `pull` gives, by preconditioned conjugate gradients, within the span of the sparse
+    shapes.
 
     `curvature` is each node's upper triangle. With no shapes, every coefficient is free.
     """

@@ -11,7 +11,8 @@ _SUBSET, _TRIMS, _KEPT = 8, 4, 0.75  # pixels for each coefficient; how often a 
 def robust_coefficients(basis: Array, values: Array, precision: Array, tolerance: float) -> Consensus:
     """`basis` is (pixels, coefficients), and `precision` their prior's, against a residual of 1.
 
-    Each hypothesis is fitted to a random subset of the pixels, which sheds its worst ones. The best saves the most
+    Each hypothesis is fitted to a random subset of the pixels, which sheds its worst ones. The best saves
+    the most
     description length: each pixel within `tolerance` saves its own code, less that of its residual.
     """
 

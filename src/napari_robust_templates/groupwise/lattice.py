@@ -12,7 +12,9 @@ from .members import Frame
 
 
 def along_axes(values: Array, matrices: tuple[Array, ...]) -> Array:
-    """Each matrix applied to one of the last three axes: the most shrinking first, and the most growing last."""
+    """Each matrix applied to one of the last three axes: the most shrinking first, and the most
+    growing last.
+    """
     *leading, _, _, _ = values.shape
     growing = matrices[2].shape[0] > matrices[2].shape[1]
     for axis in (0, 1, 2) if growing else (2, 1, 0):

@@ -10,23 +10,50 @@ _ODD, _CLEARLY = 2.5, 0.1  # times the group's usual unexplained share; and that
 _STRAINED = 2.5  # times the group's usual bend
 
 
-def likenesses(textures: Array) -> Array:
-    """The share of each image's variance that the others explain, by any relation between their intensities."""
-    rows = textures.reshape(len(textures), -1)[:, :: textures[0].size // _ENOUGH | 1]
-    seen = np.isfinite(rows)
-    rows = np.where(
-        seen, rows - np.nansum(rows, 1, keepdims=True) / np.maximum(seen.sum(1, keepdims=True), 1), 0
-    )
-    rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-20
-    some = rows[:: len(rows) // 32 + 1]
-    loadings = rows @ (np.linalg.eigh(some @ some.T)[1][:, -1] @ some)
-    common, shares = loadings @ rows, np.zeros(len(rows))
-    for number, (row, known) in enumerate(zip(rows, seen, strict=True)):
-        if known.sum() > 8:
-            others, bins = (common - loadings[number] * row)[known], min(_BINS, int(known.sum()) // 8 + 1)
-            cells = ((others - others.min()) * ((bins - 1e-3) / (np.ptp(others) + 1e-20))).astype(np.intp)
-            shares[number] = (np.bincount(cells, row[known]) ** 2 / np.maximum(np.bincount(cells), 1)).sum()
-    return shares.clip(0, 1)
+class Expectations:
+    """What the other images lead one to expect of each, by any relation between their intensities."""
+
+    def __init__(self, textures: Array) -> None:
+        self._textures = textures
+        rows = np.array(
+            [_standardised(texture.ravel()[:: texture.size // _ENOUGH | 1]) for texture in textures]
+        )
+        some = rows[:: len(rows) // 32 + 1]
+        self._loadings = rows @ (np.linalg.eigh(some @ some.T)[1][:, -1] @ some)
+        self._common = sum(
+            loading * _standardised(texture)
+            for loading, texture in zip(self._loadings, textures, strict=True)
+        )
+
+    def of(self, number: int) -> Array:
+        """The image's mean value at each level of the others' first principal component."""
+        texture = self._textures[number]
+        others, known = self._common - self._loadings[number] * _standardised(texture), np.isfinite(texture)
+        if not known.any():
+            return np.zeros_like(texture)
+        bins = min(_BINS, int(known.sum()) // 8 + 1)
+        cells = ((others - others.min()) * ((bins - 1e-3) / (np.ptp(others) + 1e-20))).astype(np.intp)[known]
+        counts = np.bincount(cells)
+        levels, values = (
+            np.bincount(cells, own[known])[counts > 0] / counts[counts > 0] for own in (others, texture)
+        )
+        return np.asarray(np.interp(others, levels, values), np.float32)
+
+    def likeness(self, number: int) -> float:
+        """The share of the image's variance that this explains."""
+        known = np.isfinite(texture := self._textures[number])
+        if known.sum() < 8:
+            return 0.0
+        return max(
+            1 - float(np.mean((texture - self.of(number))[known] ** 2) / (texture[known].var() + 1e-20)), 0.0
+        )
+
+
+def _standardised(values: Array) -> Array:
+    """With a mean of 0 and a mean square of 1; and 0 in the gaps."""
+    known = np.isfinite(values)
+    centred = np.where(known, values - values.sum(where=known) / max(int(known.sum()), 1), 0)
+    return np.asarray(centred / (np.sqrt(np.mean(centred**2)) + 1e-20))
 
 
 def complaints(likeness: Array, overlap: Array, strain: Array) -> list[str]:

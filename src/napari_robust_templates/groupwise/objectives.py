@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..core.errors import Array
-from ..core.options import Choice, option
+from ..core.options import Choice
 from .subspace import Subspace
 
 # δ, in mean eigenvalues. It charges for residuals, so that modes cannot explain a misalignment away.
@@ -18,7 +18,10 @@ _BINS = 32
 
 
 class Coder(ABC):
-    """The cost of an image, given the others. `textures` is (images, samples), with no gaps; it is not kept."""
+    """The cost of an image, given the others.
+
+    `textures` is (images, samples), with no gaps; it is not kept.
+    """
 
     def __init__(self, textures: Array, busy: Array, shape: tuple[int, ...], subspace: Subspace) -> None:
         """`busy` is 1 where there is something to align, and averages the noise there."""
@@ -30,7 +33,7 @@ class Coder(ABC):
         self.costs = np.full(self.count, math.log(self.variance) / 2)  # each image's, for a sample
         self.prepare(textures, subspace)
 
-    def prepare(self, textures: Array, subspace: Subspace) -> None:
+    def prepare(self, textures: Array, subspace: Subspace) -> None:  # noqa: B027
         """Learn whatever else the cost needs."""
 
     @abstractmethod
@@ -48,7 +51,10 @@ class MeanCoder(Coder):
 
 
 class ModelCoder(Coder):
-    """½ Σ log(λ + δ). Its gradient is what the others' modes leave of an image, over that residual's variance."""
+    """½ Σ log(λ + δ).
+
+    Its gradient is what the others' modes leave of an image, over that residual's variance.
+    """
 
     def prepare(self, textures: Array, subspace: Subspace) -> None:
         self._modes, energies, total = subspace.improve(textures, self.mean)
@@ -104,7 +110,9 @@ class WaveletCoder(Coder):
 
 
 class InformationCoder(Coder):
-    """Mutual information with the others' first principal component, which opposite contrasts do not cancel."""
+    """Mutual information with the others' first principal component, which opposite contrasts do
+    not cancel.
+    """
 
     normalised: ClassVar[bool] = False
 

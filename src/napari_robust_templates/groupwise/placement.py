@@ -1,6 +1,5 @@
-"""One member's warp, and draws of its error."""
+"""One member's warp."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +8,10 @@ from ..core.errors import Array
 from ..core.running import each_in_parts
 from ..core.storage import Stored
 from ..warps import AffineWarp, BSplineWarp
-from . import bending
-from .families import EVERY_NODE
 from .lattice import Lattice, Sampling, along_axes
 from .members import Frame, Member
 from .reading import Reduced, placed, read
 from .solver import Solver
-
-_ROUNDS = 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +21,7 @@ class Placement(Stored):
     lattice: Lattice
     affine: Array
     bend: Array
-    curvature: Array  # of the cost, by each node's displacement
-    weights: Array  # of the charge for bending
-    samples: float  # the frame's pixels for each sample of that cost
+    weights: Array  # of the charge for bending, against a cost that sums over the frame's pixels
 
     def field(self, sampling: Sampling, derivative: int = -1) -> Array:
         """The displacement at each sample, or its slope along one of the three axes."""
@@ -50,25 +43,6 @@ class Placement(Stored):
 
     def warp(self, member: Member, frame: Frame, error: Array | float = 0.0) -> BSplineWarp:
         return warp_of(self.lattice, self.affine, self.bend + error, member, frame)
-
-    def errors(self, count: int, redundancy: float, rng: np.random.Generator) -> Iterator[Array]:
-        """Draws from Laplace's approximation, by solving for random pulls that have its precision as covariance."""
-        lattice, ndim = self.lattice, self.lattice.ndim
-        blocks = np.zeros((*lattice.shape, ndim, ndim), np.float32)
-        blocks[..., *np.triu_indices(ndim)] = np.moveaxis(self.curvature, 0, -1)
-        values, vectors = np.linalg.eigh(blocks, "U")
-        roots, second = vectors * np.sqrt(values.clip(0))[..., None, :], np.array([1, 0], np.float32)
-        for _ in range(count):
-            noise = rng.standard_normal((5, *self.bend.shape), np.float32)
-            pull = np.einsum("...ij,j...->i...", roots, noise[3])
-            pull += np.sqrt(self.weights[1]) * bending.resistance(noise[4], lattice.rates, second)
-            for axis in range(3 - ndim, 3):
-                links = np.sqrt(self.weights[0] * lattice.rates[axis]) * np.delete(noise[axis], 0, 1 + axis)
-                pull += np.diff(links, axis=1 + axis, prepend=0, append=0)
-            arguments = self.curvature, lattice.rates, self.weights, *EVERY_NODE, _ROUNDS
-            yield bending.solve(np.ascontiguousarray(pull), *arguments) * np.float32(
-                max(redundancy / self.samples, 1) ** 0.5
-            )
 
 
 def _determinant(rows: list[Array], columns: list[int]) -> Array:
@@ -95,14 +69,11 @@ def warp_of(lattice: Lattice, affine: Array, bend: Array, member: Member, frame:
 
 
 def placements_of(solver: Solver) -> tuple[Placement, ...]:
-    samples, sampling = (
-        float(solver.sampling.stride.prod()),
-        Sampling(solver.frame, min(solver.lattice.steps) / 4),
-    )
+    weights = solver.weights * float(solver.sampling.stride.prod())
+    sampling = Sampling(solver.frame, min(solver.lattice.steps) / 4)
 
     def finished(number: int) -> Placement:
-        arrays = solver.affines[number], solver.bends[number], solver.curvatures[number], solver.weights
-        placement = Placement(solver.lattice, *arrays, samples)
+        placement = Placement(solver.lattice, solver.affines[number], solver.bends[number], weights)
         # The lattice's corners can miss a fold between them.
         while placement.jacobian(sampling).min() <= 0 and placement.bend.any():
             placement.bend[:] *= 0.95 * (abs(placement.bend).max() > 1e-3)

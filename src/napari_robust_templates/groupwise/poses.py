@@ -1,4 +1,7 @@
-"""The affine stage: where each image starts, and its Gauss-Newton steps. Parts are (ndim, ndim + 1), less identity."""
+"""The affine stage: where each image starts, and its Gauss-Newton steps.
+
+Parts are (ndim, ndim + 1), less identity.
+"""
 
 import numpy as np
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from ..core.errors import Array, InputError, credible_level, finite_array, whole
 from ..core.results import Result, Verdict
 from ..core.running import each_in_parts
 from ..warps import Warp
+from .errors import curvature_of, errors
 from .lattice import Sampling, along_axes
 
 if TYPE_CHECKING:
@@ -43,8 +45,11 @@ class GroupPosterior(Result):
         return self.group.verdict
 
     def _errors(self, number: int) -> Iterator[Array]:
-        rng = np.random.default_rng([self.seed, number])
-        return self.group.placements[number].errors(self.draws, self.group.redundancy, rng)
+        group, rng = self.group, np.random.default_rng([self.seed, number])
+        own, images = group.placements[number], (group.textures[number], group.expectations.of(number))
+        texture, expected = (image.reshape(group.frame.shape) for image in images)
+        curvature = curvature_of(texture, expected, own, group.frame)
+        return islice(errors(own, group.placements, curvature, group.redundancy, rng), self.draws)
 
     def warps(self, image: int | str) -> Iterator[Warp]:
         """Each draw of this image's warp."""
@@ -61,7 +66,9 @@ class GroupPosterior(Result):
         )
 
     def uncertainty(self, image: int | str) -> Array:
-        """The standard deviation of where each pixel of the frame lies in this image, along a typical axis."""
+        """The standard deviation of where each pixel of the frame lies in this image, along a
+        typical axis.
+        """
         frame = self.group.frame
         squares = self._squares(self.group.number(image), Sampling(frame, 0))
         return np.asarray(frame.pixel * np.sqrt(squares).reshape(frame.grid.shape))
@@ -71,13 +78,16 @@ class GroupPosterior(Result):
         points, count = finite_array(points, "points"), len(self.group.members)
         if points.size * count * self.draws > MOST_VALUES:
             raise InputError(
-                f"points: with these draws and images, at most {MOST_VALUES // (count * self.draws):,} values."
+                "points: with these draws and images, at most "
+                f"{MOST_VALUES // (count * self.draws):,} values."
             )
         return np.stack([[warp(points) for warp in self.warps(number)] for number in range(count)], 1)
 
     @cached_property
     def _measures(self) -> Array:
-        """(images, 4): the size of the frame's busy part and its error; the displacement, and the uncertainty."""
+        """(images, 4): the size of the frame's busy part and its error; the displacement, and the
+        uncertainty.
+        """
         group, frame = self.group, self.group.frame
         sampling = Sampling(frame, frame.extents.max() / 64)
         firsts = (frame.shape - np.multiply(sampling.shape, sampling.stride) + sampling.stride) // 2
@@ -88,6 +98,8 @@ class GroupPosterior(Result):
         slopes = [np.gradient(mean, axis=axis) ** 2 for axis in range(3 - frame.ndim, 3)]
         weights = np.minimum(edges := np.sqrt(sum(slopes)), edges.mean()) + 1e-20
         weights /= weights.sum()
+
+        _ = group.redundancy  # made once, before the threads ask
 
         def measured(number: int) -> list[float]:
             own, sizes, squares = group.placements[number], [], 0.0

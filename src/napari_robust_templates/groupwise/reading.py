@@ -1,7 +1,7 @@
 """Read a member through a warp, at one level of detail."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -122,15 +122,16 @@ def _read(
 
 
 @kernel
-def _bilinear(
-    a: float, b: float, c: float, d: float, down: float, right: float
-) -> tuple[float, float, float]:
+def _bilinear(a: Any, b: Any, c: Any, d: Any, down: Any, right: Any) -> tuple[Any, Any, Any]:
+    """In single precision: the value, and its slopes down and to the right."""
     upper, lower = a + right * (b - a), c + right * (d - c)
     return upper + down * (lower - upper), lower - upper, b - a + down * (d - c - b + a)
 
 
 def read(image: Reduced, sampling: Sampling, field: Array, with_slopes: bool = True) -> tuple[Array, Array]:
-    """Its values at the displaced samples, NaN where it has none; and their derivatives by the displacement."""
+    """Its values at the displaced samples, NaN where it has none; and their derivatives by the
+    displacement.
+    """
     values = np.empty(sampling.shape, np.float32)
     slopes = np.empty((len(field) * with_slopes, *sampling.shape), np.float32)
     _read(*image, sampling.steps, np.ascontiguousarray(field, np.float32), values, slopes)
@@ -164,7 +165,8 @@ def forces(
 ) -> Array:
     """A cost's derivatives by each sample's displacement: the gradient, then the curvature's upper triangle.
 
-    `gradient` and `curvature` are by the sample's value. `trust` is set to its weight, from a ρ-function's table.
+    `gradient` and `curvature` are by the sample's value. `trust` is set to its weight, from a ρ-function's
+    table.
     """
     ndim, count = slopes.shape
     out, number = np.empty((ndim * (ndim + 3) // 2, count), np.float32), ndim

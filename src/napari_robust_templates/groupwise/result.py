@@ -15,7 +15,7 @@ from ..core.running import Steps, each_in_parts, finish
 from ..warps import AffineWarp, Warp
 from .appearance import AppearanceModel, appearance_of
 from .lattice import Sampling
-from .likeness import complaints, likenesses, redundancy
+from .likeness import Expectations, complaints, redundancy
 from .members import MOST_IMAGES, Frame, Member, check_alike, read_member
 from .options import GroupOptions
 from .placement import Placement, placements_of
@@ -120,15 +120,24 @@ class Group(Result):
         return self._stack(lambda own, _: own.jacobian(Sampling(self.frame, 0)))
 
     @cached_property
+    def expectations(self) -> Expectations:
+        return Expectations(self.textures)
+
+    @cached_property
     def redundancy(self) -> float:
         """The frame's pixels for each independent residual."""
-        mean, some = _mean(self.textures), self.textures[:: len(self.members) // 8 + 1]
-        return float(np.median([redundancy(texture - mean) for texture in some]))
+        some = range(0, len(self.members), len(self.members) // 8 + 1)
+        return float(np.median([redundancy(self.textures[k] - self.expectations.of(k)) for k in some]))
 
     @cached_property
     def checks(self) -> dict[str, Any]:
-        """For each image: its likeness to the others, its overlap with the frame, its strain, and any complaint."""
-        likeness, sampling = likenesses(self.textures), Sampling(self.frame, self.frame.extents.max() / 48)
+        """For each image: its likeness to the others, its overlap with the frame, its strain, and
+        any complaint.
+        """
+        likeness, sampling = (
+            np.array(each_in_parts(self.expectations.likeness, range(len(self.members)))),
+            Sampling(self.frame, self.frame.extents.max() / 48),
+        )
         overlap = np.array([np.isfinite(image).mean() for image in self.aligned])
         strain = np.array([np.log(own.jacobian(sampling).clip(1e-3)).std() for own in self.placements])
         return {
@@ -161,7 +170,9 @@ class Group(Result):
         return GroupPosterior(self, draws, seed)
 
     def uncertainty(self, image: int | str) -> Array:
-        """The standard deviation of where each pixel of the frame lies in this image, along a typical axis."""
+        """The standard deviation of where each pixel of the frame lies in this image, along a
+        typical axis.
+        """
         return self.posterior.uncertainty(image)
 
     @property
@@ -180,7 +191,10 @@ class Group(Result):
         return appearance_of(self.frame, self.placements, self.textures, self.scale)
 
     def carry_points(self, points: Any) -> Array:
-        """(images, ..., ndim): where points of the mean lie in each image. `train_model` takes them as landmarks."""
+        """(images, ..., ndim): where points of the mean lie in each image.
+
+        `train_model` takes them as landmarks.
+        """
         points = finite_array(points, "points")
         return np.array([warp(points) for warp in self.warps])
 
@@ -198,7 +212,10 @@ class Group(Result):
     def add(
         self, image: Any, spacing: Any = None, *, mask: Any = None, name: str | None = None, **axes: Any
     ) -> Group:
-        """With one more image. The frame and the other warps stay. `axes` are `channel_axis` and `channel`."""
+        """With one more image.
+
+        The frame and the other warps stay. `axes` are `channel_axis` and `channel`.
+        """
         return finish(self.add_steps(image, spacing, mask=mask, name=name, **axes))
 
     def add_steps(

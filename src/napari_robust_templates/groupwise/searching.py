@@ -194,7 +194,9 @@ class _Search:
 
 
 def search(model: AppearanceModel, member: Member) -> AppearanceFit:
-    """From the image's middle and from the centre of its edges; the better start goes on to the finer levels."""
+    """From the image's middle and from the centre of its edges; the better start goes on to the
+    finer levels.
+    """
     frame, ndim = model.frame, model.frame.ndim
     finest = max((np.prod(frame.extents) / _MOST_SAMPLES) ** (1 / ndim), 1)
     sizes = sorted({max(frame.extents.max() / count, finest) for count in _SAMPLES}, reverse=True)

@@ -25,7 +25,10 @@ _BATCH = 2**21  # samples between two pauses
 
 
 class Solver:
-    """The first `fixed` members lie in the frame already. With none, the mean warp is kept at the identity."""
+    """The first `fixed` members lie in the frame already.
+
+    With none, the mean warp is kept at the identity.
+    """
 
     def __init__(
         self, members: Sequence[Member], frame: Frame, options: GroupOptions, fixed: int = 0
@@ -64,9 +67,6 @@ class Solver:
         )
         self.weights = (charge * np.array([1, _CURVATURE * step**2])).astype(np.float32)
         self._velocity = np.zeros_like(self.bends)
-        self.curvatures = np.zeros(
-            (len(self.members), lattice.ndim * (lattice.ndim + 1) // 2, *lattice.shape), np.float32
-        )
         self._trust = np.ones((len(self.members), np.prod(self.sampling.shape)), np.float32)
         self.mean: Array = yield from self._plain_mean()
         self._spread = float(self.mean.std())
@@ -83,7 +83,9 @@ class Solver:
         return np.where(counts, mean, np.median(mean[counts > 0]) if counts.any() else 0).astype(np.float32)
 
     def start(self) -> Generator[None]:
-        """With the images' middles together, or the centres of their edges: whichever makes them more alike."""
+        """With the images' middles together, or the centres of their edges: whichever makes them
+        more alike.
+        """
         centres = np.array([centre_of_edges(image, self.frame.ndim) for image in self._images])
         shifts = centres - centres[: self.fixed or None].mean(0)
         shifts[: self.fixed], scores = 0, []
@@ -109,7 +111,9 @@ class Solver:
         return values, slopes, 1.0
 
     def _tempered(self, number: int, texture: Array, objective: Objective) -> Array:
-        """As the other images see it: drawn to the mean where it is not trusted, so that a lesion bends no other."""
+        """As the other images see it: drawn to the mean where it is not trusted, so that a lesion
+        bends no other.
+        """
         return (
             self.mean + np.minimum(self._trust[number], 1) * (texture - self.mean)
             if objective.one_modality
@@ -163,16 +167,15 @@ class Solver:
         shapes: Shapes,
     ) -> None:
         gradient, curvature = coder.derivatives(number, texture)
-        curvature = np.full_like(gradient, curvature) if np.ndim(curvature) == 0 else curvature
-        felt = forces(gradient, curvature, gain, self._table, slopes, self._trust[number])
+        curvatures = np.full(gradient.shape, curvature, np.float32)
+        felt = forces(gradient, curvatures, gain, self._table, slopes, self._trust[number])
         felt, ndim = along_axes(felt.reshape(-1, *self.sampling.shape), self._down), self.lattice.ndim
-        self.curvatures[number] = felt[ndim:]
         if push is None:
             self.affines[number] += _AFFINE_GAIN * affine_step(
                 felt, self.lattice, self.affines[number], len(texture)
             )
         else:
-            arguments = self.curvatures[number], self.lattice.rates, self.weights, *shapes, _ROUNDS
+            arguments = np.ascontiguousarray(felt[ndim:]), self.lattice.rates, self.weights, *shapes, _ROUNDS
             self.bends[number] += (
                 bending.solve(-felt[:ndim] - push, *arguments) + _MOMENTUM * self._velocity[number]
             )

@@ -69,7 +69,7 @@ def _add_up(owners: Array, first: Array, second: Array, sums: Array) -> None:
         if owners[k] != current:
             sums[current] += total
             total, current = 0.0, owners[k]
-        total += np.float32(first[k]) * np.float32(second[k])
+        total += float(np.float32(first[k]) * np.float32(second[k]))
     sums[current] += total
 
 

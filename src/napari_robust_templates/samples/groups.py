@@ -71,7 +71,10 @@ def deformed_cells(
 
 
 def bumps(count: int = 20, length: int = 200, seed: int = 0) -> ImageGroup:
-    """Half ellipses of random place, width and height, in one dimension. A bump's source runs from -1 to 1."""
+    """Half ellipses of random place, width and height, in one dimension.
+
+    A bump's source runs from -1 to 1.
+    """
     rng = np.random.default_rng(whole_number(seed, "seed", 0))
     places, widths, heights = rng.uniform(
         (0.4, 0.12, 0.5), (0.6, 0.28, 1), (whole_number(count, "count", 1), 3)
