@@ -42,7 +42,7 @@ def test_a_robust_plane_ignores_outliers_that_bend_least_squares():
     image = 0.1 * rows - 0.2 * columns + 5 * (np.random.default_rng(0).random(rows.shape) < 0.04)
     arguments = image.astype(np.float32), np.ones(image.shape, bool), np.array([0, 1.5, 1.5]), 0.2
     robust, plain = (
-        abs(robust_slopes(*arguments, rho).T - (0, 0.1, -0.2)).mean()
+        abs(robust_slopes(*arguments, rho)[..., 1:-1, 1:-1].T - (0, 0.1, -0.2)).mean()
         for rho in (rt.rho.Tukey(), rt.rho.Quadratic())
     )
     assert robust < 0.1 * plain
@@ -56,3 +56,13 @@ def test_a_scale_beyond_the_image_is_refused():
 def test_the_interval_of_no_order_holds_its_estimate():
     table = rt.orientation_field(np.cos(np.hypot(*np.indices((64, 64)) - 31.5) / 2), scale=1).table
     assert table["low"]["order"] <= table["estimate"]["order"] < 0.05
+
+
+def test_the_borders_of_a_noisy_volume_give_no_orientation():
+    field = rt.orientation_field(np.random.default_rng(0).normal(size=(20, 40, 40)))
+    assert not field.verdict.ok and field.table["estimate"]["order"] < 0.4
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+def test_sparse_faint_fibres_have_one(ndim):
+    assert rt.orientation_field(rt.samples.blurred_fibres(ndim, snr=1.5).image).verdict.ok

@@ -123,3 +123,14 @@ def test_a_saved_result_reads_back_and_samples_alike(tmp_path):
     loaded = rt.load(posterior.save(tmp_path / "regions"))
     assert loaded.table.equals(posterior.table) and loaded.regions.options == plain().options
     assert np.array_equal(loaded.sample(20).probability(), posterior.probability())
+
+
+def test_too_many_phases_are_doubted():
+    assert "fewer phases" in str(rt.segment_regions(photons(60.0 * MASK), SIGMA, phases=3).verdict)
+
+
+def test_an_image_of_two_beads_is_refused():
+    beads = np.zeros((21, 41))
+    beads[10, [10, 30]] = 1
+    with pytest.raises(rt.InputError, match="one bead"):
+        rt.segment_regions(IMAGE, psf=ndimage.gaussian_filter(beads, 1.5))

@@ -1,7 +1,6 @@
 """What a bend costs, the Gauss-Newton step under that cost, and the guard against folds.
 
-Fields are (ndim, z, y, x) on the lattice. With L its Laplacian, a bend c costs ½ cᵀ (L + L²) c times a
-weight.
+Fields are (ndim, z, y, x) on the lattice. With L its Laplacian, a bend c costs ½ cᵀ (a L + b L²) c.
 """
 
 import numpy as np
@@ -88,8 +87,7 @@ def solve(
     heights: Array,
     rounds: int,
 ) -> Array:
-    """The step that `pull` gives, by preconditioned conjugate gradients, within the span of the sparse
-    shapes.
+    """The step that `pull` gives, by conjugate gradients, within the span of the sparse shapes.
 
     `curvature` is each node's upper triangle. With no shapes, every coefficient is free.
     """

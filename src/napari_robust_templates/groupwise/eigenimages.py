@@ -12,8 +12,7 @@ def robust_coefficients(basis: Array, values: Array, precision: Array, tolerance
     """`basis` is (pixels, coefficients), and `precision` their prior's, against a residual of 1.
 
     Each hypothesis is fitted to a random subset of the pixels, which sheds its worst ones. The best saves
-    the most
-    description length: each pixel within `tolerance` saves its own code, less that of its residual.
+    the most description length: a pixel within `tolerance` saves its own code, less its residual's.
     """
 
     def fitted(rows: Array) -> Array:

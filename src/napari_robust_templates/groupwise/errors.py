@@ -13,14 +13,10 @@ from .placement import Placement
 
 _ROUNDS, _MOST_EXAMPLES = 60, 32
 _SLOPE_BLUR, _NEARBY = 0.7, 3.0  # pixels
-# A warp also absorbs differences of brightness, which then leave no residual. On simulations, this covers
-# them.
-_ALLOWANCE = 1.4
 
 
 def curvature_of(texture: Array, expected: Array, placement: Placement, frame: Frame) -> Array:
-    """The information about each node's displacement: from the slopes of what the other images lead one to
-    expect.
+    """The information about each node's displacement, from the slopes of the expected image.
 
     The image's own slopes would count its noise as detail.
     """
@@ -44,9 +40,10 @@ def errors(
     redundancy: float,
     rng: np.random.Generator,
 ) -> Iterator[Array]:
-    """Without end. Each solves for a random pull: that of Laplace's approximation, and that by which the
-    charge for
-    bending holds back a bend like the group's."""
+    """Without end, by solving for random pulls.
+
+    One is that of Laplace's approximation; the other, the charge's on a bend like the group's.
+    """
     lattice, weights, shape = placement.lattice, placement.weights.astype(np.float32), placement.bend.shape
     blocks = np.zeros((*lattice.shape, lattice.ndim, lattice.ndim), np.float32)
     blocks[..., *np.triu_indices(lattice.ndim)] = np.moveaxis(curvature, 0, -1)
@@ -63,6 +60,6 @@ def errors(
         pull *= redundancy**0.5
         mixed = np.tensordot(rng.standard_normal(len(bends), np.float32) / len(bends) ** 0.5, bends, 1)
         pull += bending.resistance(mixed, lattice.rates, weights)
-        yield _ALLOWANCE * bending.solve(
+        yield bending.solve(
             np.ascontiguousarray(pull), curvature, lattice.rates, weights, *EVERY_NODE, _ROUNDS
         )

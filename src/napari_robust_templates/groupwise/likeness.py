@@ -6,7 +6,7 @@ from ..core.errors import Array
 
 _BINS, _ENOUGH = 24, 2**15  # samples
 _LEAST_LIKENESS, _LEAST_OVERLAP = 0.5, 0.5
-_ODD, _CLEARLY = 2.5, 0.1  # times the group's usual unexplained share; and that much more than it
+_ODD, _CLEARLY = 2.5, 0.03  # times the group's usual unexplained share; and that much more than it
 _STRAINED = 2.5  # times the group's usual bend
 
 

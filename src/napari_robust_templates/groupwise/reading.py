@@ -165,8 +165,7 @@ def forces(
 ) -> Array:
     """A cost's derivatives by each sample's displacement: the gradient, then the curvature's upper triangle.
 
-    `gradient` and `curvature` are by the sample's value. `trust` is set to its weight, from a ρ-function's
-    table.
+    `gradient` and `curvature` are by the sample's value. `trust` is set to its weight from the `table`.
     """
     ndim, count = slopes.shape
     out, number = np.empty((ndim * (ndim + 3) // 2, count), np.float32), ndim

@@ -36,8 +36,7 @@ def register_group(
     images: a list of arrays or layers, which may differ in size; or one whose first axis runs over the group.
     spacing: the pixel size of arrays: one value, one for each axis, or a row for each image.
     objective: "model", "msd", "mi", "nmi", "pdf" or "wavelets"; or a list of them, to be used in turn.
-    prior: "bspline", "single_point", "multi_point" or "affine"; or one of `rt.group_priors`, to set its
-    stiffness.
+    prior: "bspline", "single_point", "multi_point" or "affine"; or one of `rt.group_priors`.
     masks: for each image, where it counts; or None. NaN pixels never count.
     channel_axis, channel: by default, channels are averaged.
     rho, order, sweeps: see `GroupOptions`.

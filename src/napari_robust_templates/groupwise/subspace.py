@@ -13,8 +13,7 @@ class Subspace:
         self.coordinates: Array = np.linalg.qr(start - start.mean(0))[0]  # orthonormal, with sums of 0
 
     def improve(self, rows: Array, mean: Array, pushed: Array | None = None) -> tuple[Array, Array, float]:
-        """One step of subspace iteration. Returns each mode's sum of rows, their energies, and the whole
-        energy.
+        """One step of subspace iteration. Returns the modes, their energies, and the whole energy.
 
         Products are `rows` with `pushed`, which is the rows themselves unless a metric is wanted.
         """

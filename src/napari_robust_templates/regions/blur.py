@@ -10,6 +10,7 @@ from ..core.images import pixels_of
 from .picture import Picture
 from .psf import GaussianPsf, MeasuredPsf, Psf
 from .scales import binned
+from .territories import labelled
 
 _TAIL = 2e-3  # of a measured one's peak: what lies beyond is cut off
 _LIT, _SURE = 4.0, 8.0  # median deviations of a bead's background: for a pixel, and for a patch of them
@@ -51,6 +52,8 @@ def _measured(pixels: Array, shape: tuple[int, ...]) -> MeasuredPsf:
         raise InputError("psf must show a bright spot, but has no pixel above its background.")
     pixels = pixels.clip(0).reshape((1, *pixels.shape)[-3:])
     core, lit = np.argwhere(pixels > 0.3 * pixels.max()), np.argwhere(pixels > _TAIL * pixels.max())
+    if labelled(pixels > 0.3 * pixels.max())[1] > 1:
+        raise InputError("psf shows several bright spots; crop it to one bead.")
     centre = np.rint(np.average(core, 0, pixels[tuple(core.T)])).astype(int)
     reach = abs(lit - centre).max(0)
     padded = np.pad(pixels, np.column_stack([reach, reach]))
@@ -75,7 +78,7 @@ def estimated_psf(light: Array, data: Array, weights: Array, before: Psf, steps:
     """
     from scipy.optimize import minimize_scalar
 
-    box = _busiest(light)
+    box = busiest(light)
     light, data, root = light[box], data[box], np.sqrt(weights[box]).ravel()
     widths = np.array(before.sigma) if isinstance(before, GaussianPsf) else before.widths
 
@@ -92,7 +95,7 @@ def estimated_psf(light: Array, data: Array, weights: Array, before: Psf, steps:
     return GaussianPsf.of(widths)
 
 
-def _busiest(light: Array) -> tuple[slice, ...]:
+def busiest(light: Array) -> tuple[slice, ...]:
     """A crop round the most edges."""
     sides = np.minimum(_CROP[2 + (len(light) > 1)], light.shape)
     stride = np.maximum(sides // 2, 1)

@@ -18,9 +18,9 @@ from ..robust.rho import Rho
 from .noise import Gaussian, measured_variances
 from .options import RegionOptions
 from .orientation import Tensors, pooled, robust_slopes
-from .picture import read_picture
+from .picture import Picture, read_picture
 from .pilot import first_look
-from .psf import GaussianPsf
+from .psf import GaussianPsf, smoothed
 from .scales import binned
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ class OrientationField(Result):
     grid: Grid
     scale: float  # of the planes' windows, in physical units
     version: str
+    structured: bool = True  # whether the image shows more than noise at that scale
 
     def __repr__(self) -> str:
         return f"<OrientationField: {self.grid.ndim}-D, scale {self.scale:.3g}; {self.verdict}>"
@@ -83,7 +84,7 @@ class OrientationField(Result):
 
     @cached_property
     def verdict(self) -> Verdict:  # type: ignore[override]
-        coherent = np.mean(self.tensors.coherence > 0.8) >= _LEAST_COHERENT
+        coherent = self.structured and np.mean(self.tensors.coherence > 0.6) >= _LEAST_COHERENT
         return Verdict(() if coherent else ("Little of the image has an orientation at this scale.",))
 
     @cached_property
@@ -116,6 +117,22 @@ class OrientationField(Result):
         )
 
 
+def _structured(picture: Picture, widths: Array, sigma: float) -> bool:
+    """Whether the smoothed image varies well beyond its noise: overall, or somewhere within its borders."""
+    smooth, window = smoothed(picture.pixels, widths, picture.seen), GaussianPsf.of(widths)
+    inner = tuple(
+        slice(by, size - by)
+        for size, by in zip(
+            smooth.shape, np.minimum(widths, np.array(smooth.shape) // 3).astype(int), strict=True
+        )
+    )
+    values = smooth[inner][picture.seen[inner]]
+    scores = (
+        (values - np.median(values)) / (sigma * np.linalg.norm(window.image)) if len(values) else np.zeros(1)
+    )
+    return bool(np.mean(scores**2) > 2 or abs(scores).max() > 7)
+
+
 def orientation_field(
     image: Any,
     scale: float | None = None,
@@ -146,4 +163,6 @@ def orientation_field(
     tensors = pooled(
         robust_slopes(picture.pixels, picture.seen, widths, sigma, rho), widths, picture.steps, picture.ndim
     )
-    return OrientationField(tensors, picture.grid, width * picture.pixel, __version__)
+    return OrientationField(
+        tensors, picture.grid, width * picture.pixel, __version__, _structured(picture, widths, sigma)
+    )

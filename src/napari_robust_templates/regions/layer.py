@@ -77,4 +77,11 @@ def doubts_of(layer: Layer, evidence: Evidence, picture: Picture) -> Doubts:
     information = np.array([[move + spread**-2, both], [both, height + HEIGHT_SPREAD**-2]]).transpose(2, 0, 1)
     pixels = np.minimum(0.67 * stretch.prod() ** (1 - 1 / picture.ndim), boundary)
     local = (move * pixels / boundary + spread**-2) ** -0.5
-    return Doubts(blur, spread, stretch, np.linalg.cholesky(np.linalg.inv(information)), local, boundary)
+    return Doubts(
+        float(evidence.psf.widths[-picture.ndim :].mean()),
+        spread,
+        stretch,
+        np.linalg.cholesky(np.linalg.inv(information)),
+        local,
+        boundary,
+    )

@@ -105,7 +105,9 @@ def measured_variances(image: Array) -> tuple[Array, Array, Array]:
     levels = (rows[..., :-2] + rows[..., 1:-1] + rows[..., 2:]) / 9
     low, high = np.nanmin(image), np.nanmax(image)
     margin = 1e-6 * (high - low)
-    usable = np.isfinite(squares) & (levels < high - margin)  # the rest is saturated
+    usable = np.isfinite(squares)
+    if np.mean(levels <= low + margin) < 0.5:  # else the ground is flat too, as in a drawing
+        usable &= levels < high - margin  # the rest is saturated
     levels, squares = levels[usable], squares[usable]
     if len(levels) < _FEWEST:
         return np.zeros(1), np.zeros(1), np.ones(1)

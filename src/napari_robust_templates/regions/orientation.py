@@ -117,6 +117,8 @@ def robust_slopes(image: Array, seen: Array, widths: Array, noise: float, rho: R
     slopes, rows = np.zeros((3, *means.shape), np.float32), np.arange(means.shape[0] * means.shape[1])
     arguments = means, counts, window, rho.table().rows, noise / float(stride.prod()) ** 0.5
     in_parts(lambda part: _fit_planes(*arguments, rows[part], slopes), len(rows))
+    for axis in np.flatnonzero(np.greater(means.shape, 4)).tolist():
+        np.moveaxis(slopes, 1 + axis, 0)[[0, -1]] = 0  # a one-sided fit is far noisier across the border
     return np.asarray(slopes / stride.astype(np.float32)[:, None, None, None])
 
 

@@ -1,9 +1,13 @@
 """Whether a segmentation can be trusted."""
 
+from itertools import pairwise
+
 import numpy as np
 
+from ..core.errors import Array
 from ..core.results import Verdict
 from .alternation import Alternation
+from .blur import busiest
 from .geometry import TOLERANCE
 from .psf import GaussianPsf, smoothed
 from .scales import some, steepness
@@ -25,6 +29,14 @@ def _unexplained(state: Alternation) -> int:
     return int(np.count_nonzero(left[large] ** 2 * state.weights[large] > 25 * variance))
 
 
+def _depth(light: Array, steps: Array) -> float:
+    """From the objects' middles to their edges."""
+    from scipy.ndimage import distance_transform_edt
+
+    mask = light[busiest(light)] > 0
+    return float(np.quantile(distance_transform_edt(mask, steps)[mask], 0.9)) if mask.any() else 0.0
+
+
 def judge(state: Alternation) -> Verdict:
     picture, first, reasons = state.picture, state.phases[0], []
     mask, widths = first.found.labels > 0, picture.widths(state.scale)
@@ -36,6 +48,10 @@ def judge(state: Alternation) -> Verdict:
         reasons.append("The solver did not converge; check psf_sigma and the prior's weight.")
     if len(state.phases) > 1 and not all(phase.found.count for phase in state.phases):
         reasons.append("A phase is empty; the image shows fewer phases than were asked for.")
+    for lower, upper in pairwise(state.phases):
+        own = (lower.found.labels > 0) & (upper.found.labels == 0)
+        if own.any() and np.quantile(nearest(~own)[1][own], 0.9) < 1 + state.psf.widths.max():
+            reasons.append("A phase is only the rim of a brighter one; ask for fewer phases.")
     if _unexplained(state) > max(_MOST_LEFT * np.count_nonzero(mask), 20):
         reasons.append(
             "The regions leave much of the image unexplained; see the residual, and check "
@@ -52,6 +68,6 @@ def judge(state: Alternation) -> Verdict:
         reasons.append(
             "The background has edges as sharp as the objects'; if those are objects too, raise background."
         )
-    if state.blind and np.quantile(some(nearest(~mask)[1][mask]), 0.9) < _THIN * state.psf.widths[1:].min():
+    if state.blind and _depth(first.light, picture.steps) < _THIN * state.psf.widths[1:].min():
         reasons.append("The objects are too thin to show the blur apart from their size; give psf_sigma.")
     return Verdict(tuple(reasons))
