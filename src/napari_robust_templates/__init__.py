@@ -53,6 +53,8 @@ _HOMES = {
     "RegionPosterior": "regions.posterior",
     "colocalise": "regions.colocalisation",
     "orientation_field": "regions.directions",
+    "read_group": "io.groups",
+    "read_group_masks": "io.groups",
     "register_group": "groupwise.registering",
     "Group": "groupwise.result",
     "AppearanceModel": "groupwise.appearance",

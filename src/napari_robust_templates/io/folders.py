@@ -37,12 +37,12 @@ def folder_steps(folder: str | os.PathLike[str]) -> Steps[Examples]:
         raise InputError(f"folder must be the path of a folder of examples; got {folder!r}.")
     path = Path(folder).expanduser()
     if path.is_file() and path.suffix.lower() in landmark_tables.SUFFIXES:
-        images = [file for file in _files(path.parent) if _is_image(file)]
+        images = [file for file in listed_files(path.parent) if is_image(file)]
         return (yield from _with_landmarks(path, [image for image in images if not tracing_signs(image)]))
     if not path.is_dir():
         raise InputError(f"folder: {path} {'is not a folder' if path.exists() else 'does not exist'}.")
-    files = _files(path)
-    images = [file for file in files if _is_image(file)]
+    files = listed_files(path)
+    images = [file for file in files if is_image(file)]
     masks = [image for image in images if tracing_signs(image)]
     texts = [file for file in files if file.item.suffix.lower() in landmark_tables.SUFFIXES]
     tables = [text for text in texts if landmark_tables.holds_landmarks(text.item)]
@@ -61,7 +61,7 @@ def folder_steps(folder: str | os.PathLike[str]) -> Steps[Examples]:
     return (yield from _with_masks(paired(images, "folder")))
 
 
-def _files(folder: Path) -> list[Named]:
+def listed_files(folder: Path) -> list[Named]:
     """In the folder, and in its subfolders of images or tracings. Hidden files are the system's."""
     found = []
     with reading(folder):
@@ -76,7 +76,7 @@ def _files(folder: Path) -> list[Named]:
     return sorted(found, key=lambda file: natural_order(file.name))
 
 
-def _is_image(file: Named) -> bool:
+def is_image(file: Named) -> bool:
     return file.name.lower().endswith(_SUFFIXES)
 
 
@@ -91,7 +91,7 @@ def _with_masks(pairs: list[tuple[Named | None, Named]]) -> Steps[Examples]:
     masks, images = [], []
     for image, mask in pairs:
         yield Progress("Reading the files", 0.0)
-        masks.append(_opened(_mask(mask.item), mask.item))
+        masks.append(_opened(read_mask(mask.item), mask.item))
         if image is not None:
             images.append(_opened(read_image(image.item), image.item))
     return Examples(masks, images or None, [(image or mask).item.name for image, mask in pairs], "masks")
@@ -138,7 +138,7 @@ def _file_called(name: str, files: list[Named], table: Path) -> Named:
     return found[0]
 
 
-def _mask(path: Path) -> Scan:
+def read_mask(path: Path) -> Scan:
     is_picture = path.suffix.lower() in pictures.SUFFIXES
     scan = pictures.read_picture(path, indexed=True) if is_picture else read_image(path)
     if not scan.rgb and scan.channel_axis is None:
