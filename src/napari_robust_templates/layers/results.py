@@ -5,7 +5,7 @@ from functools import singledispatch
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.results import home_of
+from ..core.results import Result, home_of
 from .display import CURRENT, RESULT, TAG, Display, LayerData, named
 
 # The module here that draws each kind of result. It defines `result_layers`, and `arriving_layer` if the kind
@@ -24,6 +24,10 @@ _HOMES = {
     "Regions": "regions",
     "RegionPosterior": "regions",
     "OrientationField": "directions",
+    "Group": "group_results",
+    "GroupPosterior": "group_results",
+    "AppearanceModel": "appearance_models",
+    "AppearanceFit": "appearance_fits",
 }
 # The results that Fit Template reviews and edits, each with its variable in the console line.
 _REVIEWED = {"Objects": "objects", "Ventricle": "ventricle"}
@@ -33,6 +37,10 @@ _REVIEWED = {"Objects": "objects", "Ventricle": "ventricle"}
 def result_layers(result: Any, display: Display) -> list[LayerData]:
     """Tagged layers, from the bottom up, the main one last. Other packages' results register their own."""
     if (draw := _own(result, "result_layers")) is None:
+        if isinstance(result, Result):
+            raise InputError(
+                f"This {type(result).__name__} has no layers to show. Its numbers are in its table."
+            )
         raise InputError(
             f"result must be a result of this package, such as a fit; got {type(result).__name__}."
         )
@@ -86,6 +94,11 @@ def reviewed_as(result: Any) -> str | None:
 def is_segmented(result: Any) -> bool:
     """Whether it is regions or their posterior. By name, so that other results do not load them."""
     return type(result).__name__ in ("Regions", "RegionPosterior")
+
+
+def is_groupwise(result: Any) -> bool:
+    """Whether it is a registered group, or comes from one. By name, likewise."""
+    return type(result).__name__ in ("Group", "GroupPosterior", "AppearanceModel", "AppearanceFit")
 
 
 def _own(result: Any, name: str) -> Any:

@@ -22,6 +22,10 @@ _HOMES = {
     "Objects": "objects",
     "Regions": "regions",
     "RegionPosterior": "regions",
+    "Group": "groups",
+    "GroupPosterior": "groups",
+    "AppearanceModel": "groups",
+    "AppearanceFit": "groups",
 }
 
 
