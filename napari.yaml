@@ -18,6 +18,9 @@ contributions:
     - id: napari-robust-templates.match_gels
       title: Match Gels
       python_name: napari_robust_templates.widgets.match_gels:MatchGelsWidget
+    - id: napari-robust-templates.register_group
+      title: Register Group
+      python_name: napari_robust_templates.widgets.register_group:RegisterGroupWidget
     - id: napari-robust-templates.track_tags
       title: Track Tags
       python_name: napari_robust_templates.widgets.track_tags:TrackTagsWidget
@@ -84,6 +87,9 @@ contributions:
     - id: napari-robust-templates.sample_two_channel_puncta
       title: Open the two-channel puncta sample
       python_name: napari_robust_templates.samples.napari_samples:two_channel_puncta
+    - id: napari-robust-templates.sample_deformed_cells
+      title: Open the deformed cells sample
+      python_name: napari_robust_templates.samples.napari_samples:deformed_cells
   widgets:
     - command: napari-robust-templates.fit_template
       display_name: Fit Template
@@ -98,6 +104,9 @@ contributions:
       tabify: true
     - command: napari-robust-templates.match_gels
       display_name: Match Gels
+      tabify: true
+    - command: napari-robust-templates.register_group
+      display_name: Register Group
       tabify: true
     - command: napari-robust-templates.track_tags
       display_name: Track Tags
@@ -119,6 +128,7 @@ contributions:
     napari/layers/register:
       - command: napari-robust-templates.match_points
       - command: napari-robust-templates.match_gels
+      - command: napari-robust-templates.register_group
     napari/layers/track:
       - command: napari-robust-templates.track_tags
     napari/layers/transform:
@@ -183,3 +193,6 @@ contributions:
     - command: napari-robust-templates.sample_two_channel_puncta
       key: two_channel_puncta
       display_name: Puncta (two channels, simulated)
+    - command: napari-robust-templates.sample_deformed_cells
+      key: deformed_cells
+      display_name: Deformed cells (a group, simulated)

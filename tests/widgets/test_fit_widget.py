@@ -278,7 +278,11 @@ def test_the_layers_menus_offer_the_widgets():
 
     menus = PluginManifest.from_distribution(PLUGIN).contributions.menus
     assert {menu: [item.command for item in items] for menu, items in menus.items()} == {
-        "napari/layers/register": [f"{PLUGIN}.match_points", f"{PLUGIN}.match_gels"],
+        "napari/layers/register": [
+            f"{PLUGIN}.match_points",
+            f"{PLUGIN}.match_gels",
+            f"{PLUGIN}.register_group",
+        ],
         "napari/layers/transform": [f"{PLUGIN}.apply_warp"],
         "napari/layers/segment": [
             f"{PLUGIN}.fit_template",

@@ -6,12 +6,13 @@ from ..core.errors import Array
 from ..io.napari_readers import LayerData, layer_data
 from ..io.scan import Axis, Scan
 from ..layers.matches import SOURCE_COLOUR, TARGET_COLOUR
-from . import colonies, fibres, fields, photographs, puncta, simulations, tagged
+from . import colonies, fibres, fields, groups, photographs, puncta, simulations, tagged
 from .gels import gel_experiment
 from .point_sets import point_sets
 from .traced import traced_examples
 
 _TRACED, _UNTRACED = 20, 4
+_GROUPED = 16
 _PIXEL = 0.5
 _PLANE = [Axis(label, _PIXEL, "micrometer") for label in "yx"]
 _FINE_PIXEL = 0.1
@@ -68,6 +69,16 @@ def two_channel_puncta() -> list[LayerData]:
         data, settings, kind = layer_data(Scan.from_axes(channel, f"{colour} puncta", _FINE_PLANE))
         layers.append((data, settings | {"colormap": colour, "blending": "additive"}, kind))
     return layers
+
+
+def deformed_cells() -> list[LayerData]:
+    """A stack to register; and one more cell, partly covered, to add to the group or fit its model to."""
+    images = groups.deformed_cells(_GROUPED + 1).images
+    covered = images[-1].copy()
+    covered[52:74, 60:88] = covered.max()
+    data, settings, kind = layer_data(Scan.from_axes(covered, "covered cell", _PLANE))
+    stack = Scan.from_axes(images[:-1], "cells", [Axis("image"), *_PLANE])
+    return [(data, settings | {"visible": False}, kind), layer_data(stack)]
 
 
 def tagged_cine() -> list[LayerData]:

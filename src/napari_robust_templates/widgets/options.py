@@ -21,6 +21,10 @@ _SPELLINGS = {
     "aic": "AIC",
     "bic": "BIC",
     "mdl": "MDL",
+    "msd": "MSD",
+    "mi": "Mutual information",
+    "nmi": "Normalised MI",
+    "pdf": "PDF",
     "matern": "Matérn",
     "cyclic_mrf": "Cyclic MRF",
     "student_t": "Student-t",
@@ -40,8 +44,15 @@ class OptionsEditor(QObject):
     changed = Signal()
 
     def __init__(
-        self, kind: type[Any], basic: Form, expert: Form, only: Collection[str] | None = None, owner: str = ""
+        self,
+        kind: type[Any],
+        basic: Form,
+        expert: Form,
+        only: Collection[str] | None = None,
+        owner: str = "",
+        details: Form | None = None,
     ) -> None:
+        """`details` takes the options of a chosen prior or ρ-function, which otherwise follow its picker."""
         super().__init__(basic)
         self._kind, hints = kind, get_type_hints(kind)
         self.editors: dict[str, Any] = {}
@@ -52,7 +63,7 @@ class OptionsEditor(QObject):
             hint, help = hints[field.name], field.metadata.get("help", "")
             form = expert if field.metadata.get("expert") else basic
             if isinstance(hint, type) and issubclass(hint, Choice):
-                editor: Any = ChoiceEditor(hint, field, form, expert)
+                editor: Any = ChoiceEditor(hint, field, form, expert, details)
             else:
                 editor = _field_editor(field, hint)
                 form.add(spelled(field.name), editor.native, f"{owner}: {help}" if owner else help)
@@ -97,7 +108,9 @@ class ChoiceEditor(QObject):
 
     changed = Signal()
 
-    def __init__(self, family: type[Choice], field: Field[Any], basic: Form, expert: Form) -> None:
+    def __init__(
+        self, family: type[Choice], field: Field[Any], basic: Form, expert: Form, details: Form | None = None
+    ) -> None:
         super().__init__(basic)
         self._form, self._visible = basic, True
         self.picker = ComboBox(choices=[(spelled(name), name) for name in family.members])
@@ -105,7 +118,7 @@ class ChoiceEditor(QObject):
         self.members: dict[str, OptionsEditor] = {}
         for number, (name, member) in enumerate(family.members.items()):
             self.picker.native.setItemData(number, tooltip(getdoc(member) or ""), Qt.ItemDataRole.ToolTipRole)
-            self.members[name] = OptionsEditor(member, basic, expert, owner=spelled(field.name))
+            self.members[name] = OptionsEditor(member, details or basic, expert, owner=spelled(field.name))
             self.members[name].changed.connect(self.changed)
         self.value = family.resolve(field.default, field.name)  # type: ignore[arg-type]
         self.set_visible(True)

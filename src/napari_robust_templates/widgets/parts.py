@@ -46,6 +46,19 @@ def row(*widgets: QWidget) -> QWidget:
     return made
 
 
+def page(*parts: QWidget, margin: int = 3, stretch: bool = False) -> QWidget:
+    """One above another. With `stretch`, they keep to the top."""
+    made = QWidget()
+    layout = QVBoxLayout(made)
+    layout.setContentsMargins(margin, margin, margin, margin)
+    layout.setSpacing(3)
+    for part in parts:
+        layout.addWidget(part)
+    if stretch:
+        layout.addStretch()
+    return made
+
+
 def folded(title: str, content: QWidget) -> QCollapsible:
     made = QCollapsible(title)
     made.setDuration(0)

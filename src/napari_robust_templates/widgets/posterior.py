@@ -16,7 +16,7 @@ from ..io.tables import with_context, write_csv
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.groups import bring_to_front, claim, main_layer, reuse, update_group
 from ..layers.overlay import place_of
-from ..layers.results import arriving_layer, is_segmented, layer_data, reviewed_as
+from ..layers.results import arriving_layer, is_groupwise, is_segmented, layer_data, reviewed_as
 from ..layers.traits import fit_of, traits_of
 from ..outlines.options import SampleOptions
 from ..plots.shape_measures import Measured, measure_steps
@@ -109,7 +109,7 @@ class PosteriorWidget(JobWidget):
     def sample(self) -> None:
         """Sample the chosen result, in place of any sampling that is running."""
         self._follow_result()
-        if (layer := self.picker.layer) is None or self._is_model or self._is_orientation:
+        if (layer := self.picker.layer) is None or self._is_final:
             return
         if is_segmented(self.result):
             segmenting = self.bring_up("Segment Regions")
@@ -241,17 +241,20 @@ class PosteriorWidget(JobWidget):
     def _is_orientation(self) -> bool:
         return hasattr(self.result, "tensors")
 
+    @property
+    def _is_final(self) -> bool:
+        """Whether there is nothing to sample."""
+        return self._is_model or self._is_orientation or is_groupwise(self.result)
+
     def _show_result(self, result: Any) -> None:
         self.result = result
         self._show_table(None)
         drawn = reviewed_as(result) == "ventricle"  # its intervals come from draws already
-        self.sample_button.setEnabled(
-            result is not None and not (self._is_model or self._is_orientation or drawn)
-        )
+        self.sample_button.setEnabled(result is not None and not (self._is_final or drawn))
         self.save_button.setEnabled(result is not None)
         self.level.setEnabled(bool(_chains_of(result)) or is_segmented(result))
         suit_display(self.display, result)
-        regional = is_segmented(result) or self._is_orientation
+        regional = is_segmented(result) or self._is_orientation or is_groupwise(result)
         self.display.show_field("draws", not regional)
         self.options.set_visible(not (reviewed_as(result) or regional))
         self.options.show_field("temperatures", result is None or self._is_outline)
@@ -290,7 +293,7 @@ class PosteriorWidget(JobWidget):
 
     def say_state(self) -> None:
         if (table := self.table.table) is None:
-            self.message.say(_NO_RESULT if self.result is None else "" if self._is_model else "Press Sample.")
+            self.message.say(_NO_RESULT if self.result is None else "" if self._is_final else "Press Sample.")
             return
         if diagnostics := getattr(self.result, "diagnostics", None):
             accepted = f", {diagnostics.acceptance:.0%} accepted" if self._is_outline else ""
@@ -299,6 +302,8 @@ class PosteriorWidget(JobWidget):
             facts = "Segment Regions samples this result, and has the table of its objects."
         elif self._is_orientation:
             facts = "These intervals come from a block bootstrap. There is nothing to sample."
+        elif is_groupwise(self.result):
+            facts = "There is nothing to sample. Register Group shows each image's table and uncertainty."
         elif reviewed_as(self.result):
             facts = "Fit Template reviews, edits and samples this result, and writes its whole table."
         elif not self._is_outline and "supported" not in table:  # a match

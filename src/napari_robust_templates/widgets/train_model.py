@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from qtpy.QtWidgets import QFileDialog, QLineEdit, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFileDialog, QLineEdit, QTabWidget
 
 from ..core.running import Progress, Steps
 from ..io.tables import write_csv
@@ -29,7 +29,7 @@ from .mode_sliders import ModeSliders
 from .model_charts import QualityPlot, ScorePlot
 from .model_library import add_model, free_name, models_in, opened_model
 from .options import OptionsEditor
-from .parts import Form, button, folded, row
+from .parts import Form, button, folded, page, row
 from .result_base import ResultWidget
 from .runner import Job, one_shot
 from .script import IMPORT, Code, call, changed_fields
@@ -84,10 +84,10 @@ class TrainModelWidget(ResultWidget):
         help = "Show shapes that the prior expects. Press again to hide them."
         self.draws_button = button("Prior draws", help, self.show_draws, checkable=True)
         self.tabs = QTabWidget()
-        self.tabs.addTab(_page(self.sliders, self.scores, row(self.mean_button, self.draws_button)), "Modes")
-        self.tabs.addTab(_page(self.quality), "Quality")
+        self.tabs.addTab(page(self.sliders, self.scores, row(self.mean_button, self.draws_button)), "Modes")
+        self.tabs.addTab(page(self.quality), "Quality")
         self.tabs.addTab(self.table, "Table")
-        self._results = _page(view, self.tabs, margin=0)
+        self._results = page(view, self.tabs, margin=0)
         for part in (self.inputs, choices, self._results, folded("Expert options", expert), self.script):
             self.body.addWidget(part)
         self.body.addStretch()
@@ -215,16 +215,6 @@ class TrainModelWidget(ResultWidget):
     def _ask_to_open(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open model", "", _FILES)[0]:
             self.open(path)
-
-
-def _page(*parts: QWidget, margin: int = 3) -> QWidget:
-    page = QWidget()
-    layout = QVBoxLayout(page)
-    layout.setContentsMargins(margin, margin, margin, margin)
-    layout.setSpacing(3)
-    for part in parts:
-        layout.addWidget(part)
-    return page
 
 
 def _readable(model: TrainedModel) -> pd.DataFrame:

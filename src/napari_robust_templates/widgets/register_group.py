@@ -1,0 +1,328 @@
+"""The Register Group widget."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from qtpy.QtWidgets import QComboBox, QTabWidget
+
+from ..core.errors import InputError
+from ..groupwise.appearance import AppearanceModel
+from ..groupwise.objectives import Objective
+from ..groupwise.options import GroupOptions
+from ..groupwise.posterior import GroupPosterior
+from ..groupwise.result import Group
+from ..groupwise.schedule import Preview
+from ..layers import appearance_fits
+from ..layers.appearance_models import SYNTHESIS
+from ..layers.display import RESULT, TAG, LayerData, sibling
+from ..layers.following import move_sliders
+from ..layers.group_results import (
+    ALIGNED,
+    GRIDS,
+    JACOBIANS,
+    MEAN,
+    ORIGINALS,
+    UNCERTAINTY,
+    USUAL_NAME,
+    VARIANCE,
+    group_of,
+    preview_layer,
+)
+from ..layers.groups import bring_to_front, claim, members, remove_roles, uncover, update_group
+from ..layers.results import carrying
+from ..plots.wording import unit_symbol
+from . import group_jobs as jobs
+from .files import ask_for_file, ask_to_save, saving
+from .frame_table import FrameTable
+from .group_carrying import CarryPage
+from .group_inputs import GroupInputs, is_own_image
+from .layer_picker import LayerPicker
+from .mode_sliders import ModeSliders
+from .objective_chart import ObjectiveChart
+from .options import OptionsEditor, spelled
+from .parts import Form, button, folded, page, row
+from .result_base import ResultWidget
+from .runner import Job, one_shot
+from .script import shown_script
+
+if TYPE_CHECKING:
+    import napari.viewer
+
+IMAGES, MODES, CARRY, NEW_IMAGE = range(4)  # the tabs
+
+_VIEWS = {
+    MEAN: "Mean",
+    ALIGNED: "Aligned images",
+    ORIGINALS: "Originals",
+    GRIDS: "Deformation grids",
+    VARIANCE: "Variance",
+    JACOBIANS: "Jacobians",
+    UNCERTAINTY: "Uncertainty of the warps",
+    SYNTHESIS: "Synthesised image",
+}
+_NOT_STACKS = (MEAN, VARIANCE, SYNTHESIS)
+_COLUMNS = ["image", "likeness", "size", "bend", "uncertainty", "verdict"]
+
+
+class RegisterGroupWidget(ResultWidget):
+    group, kinds, noun = USUAL_NAME, (Group, GroupPosterior, AppearanceModel), "group"
+    advice = "Choose the images, and press Run."
+
+    def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(napari_viewer)
+        self.summary: jobs.Summary | None = None
+        self._previewed: Preview | None = None
+        self._measuring, self._synthesising, self._saving = (self.new_runner() for _ in range(3))
+        self._tidy = one_shot(self, 0, self._remove_preview)
+        self._build()
+        self.runner.ended.connect(self._tidy.start)
+        self.view.activated.connect(lambda: self.show_view(self.view.currentData()))
+        self.sliders.changed.connect(self._synthesise)
+        self.table.chosen.connect(lambda chosen: self.go_to(int(chosen.name)))
+        self.show_result()
+
+    def _build(self) -> None:
+        choices, others, view, expert, further = (Form() for _ in range(5))
+        self.inputs, self.first = GroupInputs(self, expert), QComboBox()
+        self.options = OptionsEditor(GroupOptions, choices, expert, only=["objective"])
+        self.first.addItem("The same", None)
+        for name in Objective.members:
+            self.first.addItem(spelled(name), name)
+        choices.add("Start with", self.first, "Another objective for the first half of the sweeps: a hybrid.")
+        self.warping = OptionsEditor(GroupOptions, choices, others, only=["prior", "rho"], details=others)
+        self.schedule = OptionsEditor(GroupOptions, others, others, only=["order", "sweeps"])
+        choices.relabel(self.warping.editors["prior"].picker.native, "Warp")
+        self.chart, self.view, self.sliders = ObjectiveChart(self), QComboBox(), ModeSliders()
+        for role, text in _VIEWS.items():
+            self.view.addItem(text, role)
+        view.add("Result", self.picker, "A group or its model in the viewer, also one opened from a file.")
+        view.add("Show", self.view, "Show one of the result's layers, and hide its others.")
+        self._view = view
+        self.table = FrameTable("Each image: its likeness to the others, its relative size, and its warp.")
+        self.mean_button = button("Mean", "Go back to the mean.", lambda: self.sliders.set(0.0))
+        save_model = button(
+            "Save model…", "Save the appearance model without the images.", self._ask_for_model
+        )
+        self.carrying, self.image = CarryPage(self), LayerPicker(self, self._is_further_image)
+        self.add_button = button("Add to group", "Register it too. The other warps stay.", self.add)
+        self.fit_button = button(
+            "Fit model", "Explain it by the model, even if it is partly hidden.", self.fit
+        )
+        further.add("Image", self.image, "One image, of as many dimensions as the mean.")
+        further.add("", row(self.add_button, self.fit_button), "What to do with it.")
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.table, "Images")
+        self.tabs.addTab(page(self.sliders, row(self.mean_button, save_model), stretch=True), "Modes")
+        self.tabs.addTab(page(self.carrying, stretch=True), "Carry")
+        self.tabs.addTab(page(further, stretch=True), "New image")
+        self._results = page(view, self.tabs, margin=0)
+        folds = folded("Options", page(others, expert, margin=0))
+        for part in (self.inputs, choices, folds, self.chart, self._results, self.script):
+            self.body.addWidget(part)
+        self.body.addStretch()
+        self.run_button = button("Run", "Bring the images into one frame that favours none.", self.register)
+        export, save = (
+            partial(self.ask_for_csv, "group.csv", self.export_table),
+            partial(ask_to_save, self, self.save),
+        )
+        for action in (
+            self.run_button,
+            self.result_button("CSV…", "Write the table in full to a file.", export),
+            self.result_button("Save…", "Save the result to a file that napari opens.", save),
+        ):
+            self.buttons.addWidget(action)
+
+    def register(self) -> None:
+        with self.reporting():
+            request, first = self.inputs.request(), self.first.currentData()
+            options = GroupOptions(**self.options.entries, **self.warping.entries, **self.schedule.entries)
+            if first not in (None, options.objective.name):
+                options = replace(options, earlier=(first,))
+            steps = jobs.registered(request, options, self.inputs.channels)
+            needs = tuple(layer.unique_id for layer in request.layers)
+            self.run(Job(steps, partial(self._show_new, self.group), self._preview, needs), "Registering")
+
+    def add(self) -> None:
+        with self.reporting():
+            group, image, layer = self.needed_group(), self._further_image(), self.picker.layer
+            steps = jobs.added(
+                group, image, self._channels(), jobs.script_of(layer), layer.metadata[TAG].sources
+            )
+            self.run(
+                Job(steps, partial(self._added, layer), needs=(layer.unique_id, image.unique_id)), "Adding"
+            )
+
+    def fit(self) -> None:
+        with self.reporting():
+            result, image = self.needed_result(), self._further_image()
+            steps = jobs.fitted(result, image, self._channels(), jobs.script_of(self.picker.layer))
+            self.run(Job(steps, self._fitted, needs=(image.unique_id,)), "Fitting")
+
+    def save(self, path: str) -> None:
+        with self.reporting():
+            self._saving.start(saving(self.needed_result(), path, self.message))
+
+    def save_model(self, path: str) -> None:
+        with self.reporting():
+            self._saving.start(saving(jobs.model_of(self.needed_result()), path, self.message))
+
+    def needed_group(self) -> Group:
+        self._follow_result()
+        if isinstance(result := self.needed_result(), AppearanceModel):
+            raise InputError("This result is only an appearance model. Choose a group under Result.")
+        return group_of(result)
+
+    def show_view(self, role: str) -> None:
+        """Show the result's layer that has this role, and hide its others."""
+        if (main := self.picker.layer) is None:
+            return
+        self.view.setCurrentIndex(self.view.findData(role))
+        own = members(self.viewer, claim(self.viewer, main))
+        if role == SYNTHESIS and role not in own:
+            self._synthesise()
+            return
+        wanted = {role, ORIGINALS} if role == GRIDS else {role}
+        fit = members(self.viewer, appearance_fits.USUAL_NAME)  # it would cover them
+        for name, layer in (*own.items(), *((None, layer) for layer in fit.values())):
+            if layer.visible != (name in wanted):
+                layer.visible = name in wanted
+        if role != ORIGINALS:  # they lie on those alone
+            self.carrying.hide_carried()
+        if role not in own:
+            self.message.warn("That layer has been deleted. Run again, or use rt.show, to get it back.")
+
+    def go_to(self, number: int) -> None:
+        """Bring an image into view, and its parameters to the sliders."""
+        if self.view.currentData() in _NOT_STACKS:
+            self.show_view(ALIGNED)
+        main = self.picker.layer
+        stacks = (sibling(self.viewer, main, role) for role in (ALIGNED, ORIGINALS, JACOBIANS, UNCERTAINTY))
+        if (stack := next((layer for layer in stacks if layer is not None), None)) is not None:
+            move_sliders(self.viewer, stack, {-stack.ndim: number})
+        if self.summary is not None:
+            self.sliders.blockSignals(True)
+            self.sliders.set(self.summary.model.parameters[number])
+            self.sliders.blockSignals(False)
+            remove_roles(self.viewer, main.metadata[TAG].group, SYNTHESIS)  # it is of other parameters
+
+    def describe(self, layer: Any) -> None:
+        self.summary, whole = None, isinstance(self.result, Group | GroupPosterior)
+        self._measuring.cancel()
+        self._synthesising.cancel()
+        self._results.setVisible(layer is not None)
+        self.table.show_table(None)
+        self.sliders.offer(np.zeros(0))
+        self.view.setCurrentIndex(self.view.findData(MEAN if whole else SYNTHESIS))
+        self._view.show_row(self.view, whole)
+        self.add_button.setEnabled(whole)
+        for tab in (IMAGES, CARRY):
+            self.tabs.setTabVisible(tab, whole or layer is None)
+        self.image.refresh()
+        self._show_sweeps()
+        if layer is not None:
+            self._measuring.start(Job(jobs.summarised(self.result), self._show_summary))
+
+    def facts(self) -> list[str]:
+        if self.summary is None:
+            return ["Measuring…"]
+        model, table = self.summary
+        facts = [
+            f"{len(model.parameters)} images; the model has {model.modes} mode{'s' * (model.modes != 1)}."
+        ]
+        if "bend" in table:
+            bend, error = table[["bend", "uncertainty"]].median()
+            unit = unit_symbol(model.grid.unit)
+            facts.append(f"Median bend {bend:.2g} {unit}, uncertain by {error:.2g} {unit}.")
+        return facts
+
+    def shut_down(self) -> None:
+        super().shut_down()
+        self._tidy.stop()
+        self._remove_preview()
+
+    def _is_further_image(self, layer: Any) -> bool:
+        """Not the stack that the group came from."""
+        own = getattr(self.picker.layer, "metadata", {}).get(TAG)
+        return is_own_image(layer) and not (
+            own and layer.unique_id in own.sources and layer is self.inputs.stack.layer
+        )
+
+    def _further_image(self) -> Any:
+        if self.image.layer is None:
+            raise InputError("Open the new image as a layer of its own first.")
+        return self.image.layer
+
+    def _channels(self) -> dict[str, int]:
+        """Of one image, which lacks a stack's first axis."""
+        channels = self.inputs.channels
+        if self.inputs.stacked and channels.get("channel_axis"):
+            channels["channel_axis"] -= 1
+        return channels
+
+    def _preview(self, preview: Preview) -> None:
+        if preview is not self._previewed:
+            self._previewed = preview
+            update_group(self.viewer, self.guides, [preview_layer(preview)])
+            self.chart.show()
+            self.chart.show_sweeps(preview.history)
+
+    def _remove_preview(self) -> None:
+        self._previewed = None
+        remove_roles(self.viewer, self.guides, MEAN)
+        self._show_sweeps()
+
+    def _show_sweeps(self) -> None:
+        whole = isinstance(self.result, Group | GroupPosterior)
+        self.chart.setVisible(whole)
+        self.chart.show_sweeps(group_of(self.result).sweeps if whole else ())
+
+    def _show_new(self, name: str, layers: list[LayerData]) -> None:
+        self.show_layers(name, layers)
+        uncover(self.viewer, self.picker.layer, None)
+        self.show_view(MEAN)
+
+    def _added(self, layer: Any, layers: list[LayerData]) -> None:
+        self._show_new(claim(self.viewer, layer), layers)
+        self.go_to(len(self.result.members) - 1)
+
+    def _fitted(self, layers: list[LayerData]) -> None:
+        shown = update_group(self.viewer, appearance_fits.USUAL_NAME, layers)
+        for layer in shown:
+            layer.visible = not layer.metadata[TAG].hidden
+        bring_to_front(self.viewer, shown)
+        uncover(self.viewer, shown[-1], None)
+        fit, tag = shown[-1].metadata[RESULT], shown[-1].metadata[TAG]
+        self.script.set(shown_script(tag, appearance_fits.USUAL_NAME))
+        share = f"{np.mean(shown[-1].data):.1%} of its pixels are outliers, in red"
+        self.message.judge(fit.verdict, f"Fitted the model to {fit.member.name}; {share}.")
+
+    def _show_summary(self, summary: jobs.Summary) -> None:
+        self.summary = summary
+        self.sliders.offer(summary.model.table["share"].to_numpy())
+        self.table.show_table(summary.table[_COLUMNS].round(3) if "image" in summary.table else None)
+        if not self.busy and self.message.text.endswith("Measuring…"):  # any other news stays
+            self.say_state()
+
+    def _synthesise(self) -> None:
+        # A drag moves faster than images are made. Cancelling at each move would show none until it stops.
+        if self.summary is not None and self._synthesising.job is None:
+            scores = self.sliders.scores.copy()
+            steps = jobs.synthesised(self.summary.model, scores)
+            self._synthesising.start(Job(steps, partial(self._synthesised, scores)))
+
+    def _synthesised(self, scores: Any, made: LayerData) -> None:
+        if (main := self.picker.layer) is None or main.metadata[RESULT] is not self.result:
+            return
+        name = claim(self.viewer, main)
+        if (layer := members(self.viewer, name).get(SYNTHESIS)) is None:
+            update_group(self.viewer, name, carrying([made], self.result, name), prune=False)
+        else:
+            layer.data = made[0]
+        self.show_view(SYNTHESIS)
+        if not np.array_equal(scores, self.sliders.scores):
+            self._synthesise()
+
+    def _ask_for_model(self) -> None:
+        ask_for_file(self, "Save model", "appearance.npz", "Appearance model (*.npz)", self.save_model)
