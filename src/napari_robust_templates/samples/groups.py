@@ -71,15 +71,12 @@ def deformed_cells(
 
 
 def bumps(count: int = 20, length: int = 200, seed: int = 0) -> ImageGroup:
-    """Half ellipses of random place, width and height, in one dimension.
-
-    A bump's source runs from -1 to 1.
-    """
+    """In one dimension, of random place, width, height, lean and roundness. A source runs from -1 to 1."""
     rng = np.random.default_rng(whole_number(seed, "seed", 0))
-    places, widths, heights = rng.uniform(
-        (0.4, 0.12, 0.5), (0.6, 0.28, 1), (whole_number(count, "count", 1), 3)
-    ).T[..., None]
+    limits = (0.4, 0.12, 0.5, -0.3, 0.5), (0.6, 0.28, 1, 0.3, 0.8)
+    drawn = rng.uniform(*limits, (whole_number(count, "count", 1), 5))
+    places, widths, heights, leans, powers = drawn.T[..., None]
     sources = (np.linspace(0, 1, whole_number(length, "length", 20)) - places) / widths
-    return ImageGroup(
-        heights * np.sqrt((1 - sources**2).clip(0)), (abs(sources) < 1).astype(np.uint8), sources[..., None]
-    )
+    sources += leans * (1 - sources**2).clip(0)
+    images = heights * (1 - sources**2).clip(0) ** powers
+    return ImageGroup(images, (abs(sources) < 1).astype(np.uint8), sources[..., None])
