@@ -21,6 +21,7 @@ from .subspace import Subspace
 _CHARGE, _CURVATURE = 2.0, 0.1
 _SHARED_DISCOUNT = 0.5  # the most by which a bend is cheaper for being one of the group's modes
 _MOMENTUM, _AFFINE_GAIN, _ROUNDS = 0.6, 1.5, 8
+_STRUCTURED, _MOST_STIFFENING = 0.6, 8.0  # the correlation of neighbouring residuals; and a factor
 _BATCH = 2**21  # samples between two pauses
 
 
@@ -66,7 +67,7 @@ class Solver:
             * np.prod((lattice.steps / self.sampling.steps)[-lattice.ndim :])
         )
         self.weights = (charge * np.array([1, _CURVATURE * step**2])).astype(np.float32)
-        self._velocity = np.zeros_like(self.bends)
+        self._velocity, self._fresh = np.zeros_like(self.bends), True
         self._trust = np.ones((len(self.members), np.prod(self.sampling.shape)), np.float32)
         self.mean: Array = yield from self._plain_mean()
         self._spread = float(self.mean.std())
@@ -131,6 +132,9 @@ class Solver:
         coder = objective.coder(
             tempered, np.minimum(busy, busy.mean()) + 1e-12, self.sampling.shape, self._texture_modes
         )
+        if self._fresh and not affine and objective.one_modality and self.sampling.stride.max() == 1:
+            self.weights *= _stiffening(seen[:: len(seen) // 8 + 1], coder.mean, self.sampling.shape)
+        self._fresh = False
         pushes = None if affine else self._pushes(objective)
         shapes, before = self.options.prior.shapes(self.lattice, self._rng), self.bends.copy()
 
@@ -198,6 +202,16 @@ class Solver:
         linear, ndim = np.eye(3), self.lattice.ndim
         linear[-ndim:, -ndim:] += self.affines[number, :, :-1]
         bending.unfold(self.bends[number], linear, np.array(self.lattice.steps))
+
+
+def _stiffening(seen: list[tuple[Array, Array, float]], mean: Array, shape: tuple[int, ...]) -> float:
+    """A factor on the charge for bending.
+
+    Residuals that are white are noise, which a supple warp would follow.
+    """
+    residuals = np.array([texture - mean for texture, _, _ in seen]).reshape(-1, *shape)
+    alike = max(float((residuals[..., 1:] * residuals[..., :-1]).sum() / ((residuals**2).sum() + 1e-20)), 0.1)
+    return float(np.clip((_STRUCTURED / alike) ** 10, 1, _MOST_STIFFENING))
 
 
 def _usual(values: Array, gaps: Array) -> float:
