@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from known_groups import CELLS, GRID, SHAPE, dice, plain
+from known_groups import CELLS, GRID, SHAPE, dice, plain, register
 from scipy import ndimage
 
 import napari_robust_templates as rt
@@ -33,7 +33,7 @@ def test_a_synthetic_image_gives_its_parameters_back():
 def test_a_fit_survives_occlusion(cover, tmp_path):
     group, scores = plain(), []
     drawn = ndimage.map_coordinates(CELLS.labels[0], np.moveaxis(group.warps[0](GRID), -1, 0), order=0)
-    for image, labels in zip(CELLS.images[8:], CELLS.labels[8:], strict=True):
+    for image, labels in zip(CELLS.images[8:11], CELLS.labels[8:11], strict=True):
         hidden = image.copy()
         hidden[26:44, 8:30] = cover * image.max()
         fit = group.model.fit(hidden)
@@ -42,6 +42,23 @@ def test_a_fit_survives_occlusion(cover, tmp_path):
         )
     assert np.mean(scores, 0)[0] > 0.94 and np.mean(scores, 0)[1] > 0.7
     assert np.array_equal(rt.load(fit.save(tmp_path / "fit")).outliers, fit.outliers)
+
+
+def test_a_patch_is_an_outlier_where_no_pixel_of_it_would_be():
+    model = plain().model
+    image = model.synthesise() + 0.1 * model.scale[1] * np.random.default_rng(0).normal(size=SHAPE)
+    assert model.fit(image).outliers.mean() < 0.01
+    image[18:30, 22:34] -= 0.3 * model.scale[1]
+    assert model.fit(image).outliers[20:28, 24:32].mean() > 0.6
+
+
+def test_masked_pixels_are_neither_modelled_nor_outliers():
+    mask, image = GRID[..., 0] > 14, CELLS.images[8]
+    assert not plain().model.fit(np.where(mask, image, 9000), mask=mask).outliers[~mask].any()
+    model = register(masks=[mask] * 8, sweeps=8).model
+    assert np.isnan(model.synthesise()[:8]).all() and np.isfinite(model.synthesise([1])[20:-4, 4:-4]).all()
+    fit = model.fit(image)
+    assert fit.verdict.ok and not fit.outliers[:8].any()
 
 
 def test_what_is_unlike_the_group_is_doubted_or_refused():

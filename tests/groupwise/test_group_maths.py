@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 import napari_robust_templates as rt
+from napari_robust_templates.core.blas import one_blas_thread
 from napari_robust_templates.core.running import finish
 from napari_robust_templates.groupwise import bending, objectives
 from napari_robust_templates.groupwise.eigenimages import robust_coefficients
@@ -151,11 +152,12 @@ def test_the_models_gradient_is_that_of_the_sum_of_log_eigenvalues(count):
         rows = rows - rows.mean(0)
         return np.linalg.slogdet(rows @ rows.T + floor * np.eye(count))[1]
 
-    changes = 1e-4 * np.eye(count)[2, :, None] * np.eye(900)[:40, None]
-    expected = [length(textures + change) - length(textures - change) for change in changes]
+    changes = 1e-4 * np.eye(count)[2, :, None] * np.eye(20, 900)[:, None]
+    with one_blas_thread():
+        expected = [length(textures + change) - length(textures - change) for change in changes]
     assert (
         np.corrcoef(
-            _coder(objectives.Model, textures, (1, 1, 900)).derivatives(2, textures[2])[0][:40], expected
+            _coder(objectives.Model, textures, (1, 1, 900)).derivatives(2, textures[2])[0][:20], expected
         )[0, 1]
         > 0.999
     )

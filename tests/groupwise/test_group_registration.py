@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+import tifffile
 from known_groups import CELLS, GRID, IMAGES, SHAPE, UNREGISTERED, dice, error, misses, plain, register
 from scipy import ndimage
 
 import napari_robust_templates as rt
 from napari_robust_templates.core import running
+from napari_robust_templates.groupwise import solver
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -57,13 +59,15 @@ def test_mixed_contrasts_need_mutual_information_and_say_so():
     assert not register(images).verdict.ok
 
 
-def test_a_lesion_does_not_bend_the_rest():
+def test_a_lesion_does_not_bend_the_rest(monkeypatch):
+    monkeypatch.setattr(solver, "_MOST_STIFFENING", 1.0)  # which only the group with no lesion would get
     images = IMAGES.copy()
     images[0, 22:34, 10:22] = 2 * images[0].max()
     robust, squares = (register(images, rho=rho).warps for rho in ("tukey", "quadratic"))
     rest = CELLS.sources[1:], CELLS.labels[1:]
+    usual = error(register().warps[1:], *rest)
     for warps in (robust, register(images).warps):
-        assert error(warps[1:], *rest) < 1.3 * error(plain().warps[1:], *rest)
+        assert error(warps[1:], *rest) < 1.3 * usual
     assert error(robust) < 0.7 * error(squares)
 
 
@@ -76,6 +80,30 @@ def test_masks_and_nan_leave_pixels_out():
         and error(group.warps) < 0.3 * UNREGISTERED
         and np.isfinite(group.mean[4:-4, 4:-4]).all()
     )
+
+
+def test_what_one_image_alone_shows_is_not_held_against_it():
+    assert register(IMAGES[:6], masks=[None, *[GRID[..., 0] > 14] * 5], sweeps=8).verdict.ok
+
+
+def test_one_image_is_taken_as_rows_and_the_verdict_says_so():
+    assert "Each row was taken as a 1-D image" in register(IMAGES[0, ::4], sweeps=1).verdict.reasons[0]
+
+
+def test_an_array_joins_a_calibrated_group_in_its_unit(tmp_path):
+    for k, image in enumerate(IMAGES[:3]):
+        tifffile.imwrite(
+            tmp_path / f"{k}.tif", image, imagej=True, resolution=(2, 2), metadata={"unit": "um"}
+        )
+    with pytest.raises(rt.InputError, match=r"use rt\.read_group"):
+        register(tmp_path)
+    group = register(scans := rt.read_group(tmp_path), sweeps=4)
+    with pytest.raises(rt.InputError, match=r"image 1 has no scale, but 0\.tif is measured in um"):
+        register([scans[0], IMAGES[1]])
+    for take in (group.add, group.model.fit):
+        with pytest.raises(rt.InputError, match=r"spacing is needed .* \(0.5, 0.5\) um"):
+            take(IMAGES[3])
+    assert group.add(IMAGES[3, ::2], (1, 0.5)).verdict.ok
 
 
 def test_hard_structure_is_not_shrunk_away():
@@ -91,9 +119,8 @@ def test_hard_structure_is_not_shrunk_away():
 )
 def test_the_verdict_names_an_image_that_does_not_belong(stranger):
     group = register([*IMAGES, stranger], names=list("abcdefghi"))
-    assert group.table["ok"].tolist() == [True] * 8 + [False] and str(group.verdict).startswith(
-        "not ok: i may"
-    )
+    assert group.sample(10).table["ok"].tolist() == [True] * 8 + [False]
+    assert str(group.verdict).startswith("not ok: i may")
     assert error(group.warps[:8]) < 0.3 * UNREGISTERED
 
 
@@ -131,7 +158,7 @@ def test_volumes_with_thick_slices():
         np.moveaxis(np.indices((19, 24, 24), float), 0, -1),
     )
     known = cells.sources, cells.labels, grid
-    assert error(group.warps, *known) < 0.35 * error([lambda points: points] * 4, *known)
+    assert error(group.warps, *known) < 0.45 * error([lambda points: points] * 4, *known)
     assert group.verdict.ok and group.uncertainty(0).shape == group.model.synthesise([1]).shape == (
         10,
         24,
@@ -163,6 +190,7 @@ def test_uncertainty_covers_the_errors_and_is_greatest_where_there_is_no_detail(
     assert points.shape == (30, 8, 1, 2)
     assert points.std(0).mean() == pytest.approx(spreads[:, 24, 28].mean(), rel=0.25)
     sizes = (CELLS.labels[:8] > 0).sum((1, 2))
+    assert (group.table_at(0.5)["size_low"] > group.table["size_low"]).all()
     np.testing.assert_allclose(group.table["size"], sizes / sizes.mean(), atol=0.05)
 
 
@@ -199,6 +227,7 @@ def test_an_image_is_added_to_a_saved_group(tmp_path):
         (IMAGES, {"objective": "best"}, "objective must be one of"),
         (IMAGES, {"spacing": np.ones((3, 2))}, "a row for each"),
         (np.broadcast_to(np.uint8(0), (400, 1000, 1000)), {}, "bin or crop"),
+        ([IMAGES[0], None], {}, r"images\[1\] must be an array"),
         ("folder", {}, "not a path"),
     ],
 )

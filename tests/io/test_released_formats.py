@@ -175,3 +175,27 @@ def test_an_orientation_field_of_format_1_opens_whole(tmp_path):
     assert (field.scale, field.directions.shape) == (1, (48, 56, 2)) and field.verdict.ok
     assert field.table["estimate"]["angle"] == pytest.approx(35.442, abs=1e-3)
     assert np.median(field.angles) == pytest.approx(35, abs=1)
+
+
+def test_a_group_posterior_of_format_1_opens_whole(tmp_path):
+    posterior = rt.load(_unpacked("group_posterior", tmp_path))
+    group = posterior.group
+    assert (posterior.draws, posterior.seed, group.names) == (20, 3, tuple("abcde")) and posterior.verdict.ok
+    assert [objective.name for objective in group.options.schedule] == ["msd", "model"]
+    assert group.options.prior == rt.group_priors.BSplines(stiffness=2) and len(group.history) == 28
+    assert group.members[0].mask.sum() == 21 * 28 and group.members[1].mask is None
+    np.testing.assert_allclose(group.warps[1]([6, 7]), (6.342, 7.086), atol=1e-3)
+    assert group.mean[12, 14] == pytest.approx(538.5, rel=0.01)
+    np.testing.assert_allclose(posterior.table["size"], (0.983, 1.003, 1.049, 0.928, 1.040), atol=0.005)
+    assert posterior.uncertainty("b").mean() == pytest.approx(0.115, rel=0.2)
+    assert group.add(rt.samples.deformed_cells(6, shape=(24, 28)).images[5], 0.5).verdict.ok
+
+
+def test_an_appearance_fit_of_format_1_opens_whole_with_its_model(tmp_path):
+    fit = rt.load(_unpacked("appearance_fit", tmp_path))
+    np.testing.assert_allclose(fit.parameters, (-1.005, -0.242, 0.100, -0.617), atol=1e-3)
+    np.testing.assert_allclose(fit.warp([6, 7]), (5.923, 7.406), atol=1e-3)
+    assert fit.verdict.ok and fit.outliers[12:18, 6:12].all() and fit.outliers.mean() < 0.1
+    np.testing.assert_allclose(fit.model.table["share"], (0.489, 0.214, 0.165, 0.132), atol=1e-3)
+    assert fit.model.synthesise([1])[12, 14] == pytest.approx(511.1, abs=0.1)
+    np.testing.assert_allclose(fit.model.fit(fit.member.values, 0.5).parameters, fit.parameters, atol=0.3)

@@ -12,7 +12,7 @@ from ..core.results import Result, Verdict
 from ..warps import AffineWarp, Warp
 from . import bending
 from .lattice import Lattice
-from .members import Frame, Member, check_alike, read_member
+from .members import Frame, Member, read_newcomer
 from .placement import Placement, warp_of
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class AppearanceModel(Result):
 
     frame: Frame
     lattice: Lattice
-    mean_texture: Array  # (z, y, x), from about 0 to 1
+    mean_texture: Array  # (z, y, x), from about 0 to 1; NaN where no image counts
     texture_modes: Array  # (modes, z, y, x), for one standard deviation
     mean_shape: Array  # displacements on the lattice
     shape_modes: Array
@@ -125,9 +125,8 @@ class AppearanceModel(Result):
         from .searching import search
 
         name = str(getattr(image, "name", "the image"))
-        member = read_member(image, name, spacing, mask, channel_axis=channel_axis, channels=channel)
-        check_alike(self.grid, "the model", member)
-        return search(self, member)
+        axes = {"channel_axis": channel_axis, "channels": channel}
+        return search(self, read_newcomer(self.grid, "the model", image, name, spacing, mask, **axes))
 
 
 def _unturned(placement: Placement, lattice: Lattice) -> Array:
@@ -144,7 +143,8 @@ def appearance_of(
     """Shape is weighted to vary as much as texture, in all."""
     count, lattice = len(placements), placements[0].lattice
     textures = textures.reshape(count, *frame.shape)
-    mean = np.nansum(textures, 0) / np.maximum(np.isfinite(textures).sum(0, dtype=np.float32), 1)
+    counts = np.isfinite(textures).sum(0, dtype=np.float32)
+    mean = np.nansum(textures, 0) / np.where(counts > 0, counts, np.float32(np.nan))
     textures, shapes = (
         np.nan_to_num(textures - mean),
         np.array([_unturned(own, lattice) for own in placements]),
@@ -160,7 +160,7 @@ def appearance_of(
     ) ** 0.5
     # An image's residual from the others is its entry of the inverse Gram matrix, inverted.
     ridge = np.trace(texture_gram) * (0.01 / count * np.eye(count) + 1e3) + 1e-12 * np.eye(count)
-    noise = np.sqrt(np.median(1 / np.diag(np.linalg.inv(texture_gram + ridge))) / mean.size)
+    noise = np.sqrt(np.median(1 / np.diag(np.linalg.inv(texture_gram + ridge))) / np.count_nonzero(counts))
     return AppearanceModel(
         frame=frame,
         lattice=lattice,

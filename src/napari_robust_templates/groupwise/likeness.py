@@ -15,6 +15,7 @@ class Expectations:
 
     def __init__(self, textures: Array) -> None:
         self._textures = textures
+        self._shared = sum(np.isfinite(texture).astype(np.uint16) for texture in textures) > 1
         rows = np.array(
             [_standardised(texture.ravel()[:: texture.size // _ENOUGH | 1]) for texture in textures]
         )
@@ -29,6 +30,7 @@ class Expectations:
         """The image's mean value at each level of the others' first principal component."""
         texture = self._textures[number]
         others, known = self._common - self._loadings[number] * _standardised(texture), np.isfinite(texture)
+        known &= self._shared
         if not known.any():
             return np.zeros_like(texture)
         bins = min(_BINS, int(known.sum()) // 8 + 1)
@@ -40,8 +42,8 @@ class Expectations:
         return np.asarray(np.interp(others, levels, values), np.float32)
 
     def likeness(self, number: int) -> float:
-        """The share of the image's variance that this explains."""
-        known = np.isfinite(texture := self._textures[number])
+        """The share of the image's variance that this explains, where another image has data too."""
+        known = np.isfinite(texture := self._textures[number]) & self._shared
         if known.sum() < 8:
             return 0.0
         return max(
@@ -69,13 +71,3 @@ def complaints(likeness: Array, overlap: Array, strain: Array) -> list[str]:
         else:
             reasons.append("")
     return reasons
-
-
-def redundancy(residuals: Array) -> float:
-    """How many pixels make one independent residual, from the correlation of neighbours along each axis."""
-    total, residuals = 1.0, np.nan_to_num(residuals)
-    for axis in np.flatnonzero(np.greater(residuals.shape, 1)).tolist():
-        own = np.moveaxis(residuals, axis, 0)
-        near = float(np.clip((own[1:] * own[:-1]).sum() / ((own * own).sum() + 1e-20), 1e-3, 0.99))
-        total *= max(np.sqrt(-np.pi / np.log(near)), 1)  # the sum of a Gaussian correlation
-    return float(total)

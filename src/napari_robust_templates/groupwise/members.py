@@ -1,5 +1,6 @@
 """The group's images, checked; and the frame that they are to share."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -83,6 +84,7 @@ def _lifted(array: Array) -> Array:
 
 
 def read_member(image: Any, name: str, spacing: Any, mask: Any, **axes: Any) -> Member:
+    """Errors begin with its name."""
     try:
         channels = (
             axes.get("channel_axis"),
@@ -99,7 +101,21 @@ def read_member(image: Any, name: str, spacing: Any, mask: Any, **axes: Any) -> 
             source = replace(source, grid=replace(source.grid, unit="unit"))
         return _member(source, name, mask)
     except InputError as error:
-        raise InputError(f"images: {name}: {error}") from None
+        raise InputError(f"{name}: {error}") from None
+
+
+def read_newcomer(
+    grid: Grid, owner: str, image: Any, name: str, spacing: Any, mask: Any, **axes: Any
+) -> Member:
+    """One more image for a group or a model on `grid`. An array's `spacing` is in that grid's unit."""
+    member = read_member(image, name, spacing, mask, **axes)
+    if spacing is not None:
+        member = replace(member, grid=replace(member.grid, unit=grid.unit))
+    elif member.grid.ndim == grid.ndim and grid.unit != "pixel" and not is_layer(image):
+        unit, own = "" if grid.unit == "unit" else f" {grid.unit}", tuple(grid.spacing.round(6).tolist())
+        raise InputError(f"spacing is needed for {name}, because {owner} has one: {own}{unit}.")
+    _check_alike(grid, owner, member)
+    return member
 
 
 def _member(source: Any, name: str, mask: Any) -> Member:
@@ -138,6 +154,10 @@ def member_steps(
     channel: int | None = None,
 ) -> Steps[list[Member]]:
     """From a list of arrays or layers; or from one, whose first axis runs over the group."""
+    if isinstance(images, str | os.PathLike) and os.path.isdir(images):
+        raise InputError(
+            f"images must be arrays or layers, not a path; use rt.read_group({os.fspath(images)!r})."
+        )
     stacked = not isinstance(images, list | tuple)
     count = (pixels_of(images, "images").shape or (0,))[0] if stacked else len(images)
     if not 2 <= count <= MOST_IMAGES:
@@ -146,10 +166,8 @@ def member_steps(
         )
         raise InputError(f"images must hold from 2 to {MOST_IMAGES:,} images; got {count}.{only}")
     parts = [images] * count if stacked else images
-    if (
-        sum(np.prod(pixels_of(x, "images").shape, dtype=float) for x in parts[: 1 if stacked else None])
-        > MOST_PIXELS
-    ):
+    arrays = [pixels_of(x, f"images[{k}]") for k, x in enumerate(parts[: 1 if stacked else None])]
+    if sum(np.prod(x.shape, dtype=float) for x in arrays) > MOST_PIXELS:
         raise InputError(f"images: the group has over {MOST_PIXELS:.3g} pixels; bin or crop them.")
     if names is None:
         names = [f"image {k}" if stacked else getattr(x, "name", f"image {k}") for k, x in enumerate(parts)]
@@ -170,19 +188,24 @@ def member_steps(
         own = rows[k] if rows is not None and rows.ndim == 2 else spacing
         axes = {"channel_axis": channel_axis, "channels": channel, "plane": {0: k} if stacked else None}
         members.append(read_member(image, str(name), own, None if masks is None else masks[k], **axes))
-        check_alike(members[0].grid, members[0].name, members[-1])
+        _check_alike(members[0].grid, members[0].name, members[-1])
         yield Progress("Reading", 0.0)
     return members
 
 
-def check_alike(grid: Grid, name: str, member: Member) -> None:
+def _check_alike(grid: Grid, name: str, member: Member) -> None:
     if member.grid.ndim != grid.ndim:
-        raise InputError(f"images: {member.name} is {member.grid.ndim}-D, but {name} is {grid.ndim}-D.")
+        raise InputError(f"{member.name} is {member.grid.ndim}-D, but {name} is {grid.ndim}-D.")
     if member.grid.unit != grid.unit and {"pixel", "unit"} & {member.grid.unit, grid.unit}:
         raise InputError(
-            f"images: {member.name} is measured in {member.grid.unit}s, but {name} in {grid.unit}s. "
+            f"{member.name} {_measured(member.grid)}, but {name} {_measured(grid)}. "
             "Give every image its scale and unit, or none."
         )
+
+
+def _measured(grid: Grid) -> str:
+    usual = {"pixel": "has no scale", "unit": "has a scale with no unit"}
+    return usual.get(grid.unit, f"is measured in {grid.unit}")
 
 
 def common_frame(members: Sequence[Member]) -> Frame:

@@ -12,11 +12,12 @@ from ..core.grid import Grid
 from ..core.images import pixels_of
 from ..core.results import Result, Verdict
 from ..core.running import Steps, each_in_parts, finish
+from ..robust.scale import redundancy
 from ..warps import AffineWarp, Warp
 from .appearance import AppearanceModel, appearance_of
 from .lattice import Sampling
-from .likeness import Expectations, complaints, redundancy
-from .members import MOST_IMAGES, Frame, Member, check_alike, read_member
+from .likeness import Expectations, complaints
+from .members import MOST_IMAGES, Frame, Member, read_newcomer
 from .options import GroupOptions
 from .placement import Placement, placements_of
 from .posterior import GroupPosterior
@@ -54,7 +55,9 @@ class Group(Result):
 
     def number(self, image: int | str) -> int:
         """Of an image, given by its number or its name."""
-        if isinstance(image, str) and image in self.names:
+        if isinstance(image, str):
+            if image not in self.names:
+                raise InputError(f"image: none is named {image!r}; the first is {self.names[0]!r}.")
             return self.names.index(image)
         return whole_index(image, len(self.members), "image")
 
@@ -156,6 +159,8 @@ class Group(Result):
         ]
         reasons = [f"{name} may not belong: {reason}." for name, reason in odd[:_MOST_NAMED]]
         reasons += [f"{len(odd) - _MOST_NAMED} more are in doubt; see the table."] * (len(odd) > _MOST_NAMED)
+        if odd and self.frame.ndim == 1:
+            reasons.insert(0, "Each row was taken as a 1-D image; for 2-D images, give a list or a stack.")
         if self.options.objective.one_modality and _opposed(self.textures):
             reasons.append("Some images have the opposite contrast of the others; use objective='nmi'.")
         return Verdict(tuple(reasons))
@@ -178,6 +183,10 @@ class Group(Result):
     @property
     def table(self) -> "pd.DataFrame":
         return self.posterior.table
+
+    def table_at(self, level: float) -> "pd.DataFrame":
+        """`table`, with intervals at this level."""
+        return self.posterior.table_at(level)
 
     @property
     def history(self) -> "pd.DataFrame":
@@ -214,7 +223,8 @@ class Group(Result):
     ) -> Group:
         """With one more image.
 
-        The frame and the other warps stay. `axes` are `channel_axis` and `channel`.
+        The frame and the other warps stay. `spacing` is in the group's unit.
+        `axes` are `channel_axis` and `channel`.
         """
         return finish(self.add_steps(image, spacing, mask=mask, name=name, **axes))
 
@@ -232,8 +242,8 @@ class Group(Result):
         if len(self.members) >= MOST_IMAGES:
             raise InputError(f"A group holds at most {MOST_IMAGES:,} images.")
         name = name or getattr(image, "name", f"image {len(self.members)}")
-        member = read_member(image, str(name), spacing, mask, channel_axis=channel_axis, channels=channel)
-        check_alike(self.grid, "the group", member)
+        axes = {"channel_axis": channel_axis, "channels": channel}
+        member = read_newcomer(self.grid, "the group", image, str(name), spacing, mask, **axes)
         textures = self.textures[:: -(-len(self.members) // _MOST_GUIDES)]
         guides = [Member("", own.reshape(self.frame.shape), 0, 1, self.grid, None) for own in textures]
         solver = Solver([*guides, member], self.frame, self.options, len(guides))

@@ -11,12 +11,11 @@ from ..core.blas import one_blas_thread
 from ..core.errors import Array, InputError
 from ..core.results import Result, Verdict
 from ..robust.rho import Cauchy, Rho, Tukey
-from ..robust.scale import robust_scale
+from ..robust.scale import redundancy, robust_scale
 from ..warps import Warp
 from .appearance import AppearanceModel
 from .eigenimages import robust_coefficients
 from .lattice import Sampling, along_axes
-from .likeness import redundancy
 from .members import Member
 from .placement import warp_of
 from .poses import centre_of_edges, within_limits
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 _SAMPLES, _MOST_SAMPLES = (16, 32, 64, 128), 20_000  # along the frame's longest side; and in all
 _STEPS, _AFRESH = 12, 4  # at each level; and between two searches for the occlusion
 _TOLERANCE = 2.5  # scales
+_LEAST_DETAIL, _PATCH = 0.25, 0.025  # of the mean detail; and a blur, as a share of the frame's longest side
 _MOST_HIDDEN, _LEAST_LIKENESS, _MOST_DISTANCE = 0.5, 0.5, 3.0
 
 
@@ -68,10 +68,26 @@ class AppearanceFit(Result):
             member.zero + member.unit * (gain * texture + offset), self.warp, member.grid, np.nan
         )
 
-    @property
+    @cached_property
     def outliers(self) -> Array:
-        """The image's pixels that the model does not explain."""
-        return np.asarray(abs(self.image - self.member.values) > self.tolerance * self.member.unit)
+        """The image's pixels that count, and that the model does not explain: alone, or as a patch.
+
+        Where subjects differ in fine detail, one pixel's residual says little; but those average out.
+        """
+        from scipy.ndimage import gaussian_filter, gaussian_gradient_magnitude
+
+        member, frame = self.member, self.model.frame
+        expected = (self.image - member.zero) / member.unit
+        residuals = member.counted.reshape(member.grid.shape) - expected
+        known, residuals = np.isfinite(residuals), np.nan_to_num(residuals)
+        if not known.any():
+            return known
+        blur = _PATCH * frame.extents.max() * frame.scale_to(member) / member.grid.spacing
+        patches, detail = abs(gaussian_filter(residuals, blur)), gaussian_gradient_magnitude(expected, 0.5)
+        busy = known & (detail > _LEAST_DETAIL * np.nan_to_num(detail[known]).mean())
+        usual = robust_scale(patches[busy if busy.any() else known])
+        least = max(2 * _TOLERANCE * usual, self.tolerance / 4)
+        return np.asarray((abs(residuals) > self.tolerance) | (np.minimum(patches, abs(residuals)) > least))
 
     @property
     def table(self) -> "pd.DataFrame":
@@ -105,7 +121,10 @@ class _Level:
         ]
         # An even ground would agree with a model of no contrast.
         detail = np.linalg.norm(slopes, axis=0) * sampling.steps.max() + np.linalg.norm(modes, axis=0)
-        self.rows = np.flatnonzero(detail > 0.25 * detail.mean())
+        known = np.isfinite(mean + detail)
+        self.rows = np.flatnonzero(
+            known & (detail > _LEAST_DETAIL * detail.sum(where=known) / max(known.sum(), 1))
+        )
         self.textures = np.array([mean, *modes]).reshape(1 + model.modes, -1)[:, self.rows]
         shapes = along_axes(
             np.array([model.mean_shape, *model.shape_modes]), model.lattice.matrices(sampling.axes)

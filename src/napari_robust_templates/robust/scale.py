@@ -17,3 +17,13 @@ def median(values: Array) -> float:
 def robust_scale(residuals: Array) -> float:
     """The standard deviation of Gaussian residuals about zero, from their median size."""
     return _MAD_TO_SD * median(np.abs(residuals))
+
+
+def redundancy(residuals: Array) -> float:
+    """How many pixels make one independent residual, from the correlation of neighbours along each axis."""
+    total, residuals = 1.0, np.nan_to_num(residuals)
+    for axis in np.flatnonzero(np.greater(residuals.shape, 1)).tolist():
+        own = np.moveaxis(residuals, axis, 0)
+        near = float(np.clip((own[1:] * own[:-1]).sum() / ((own * own).sum() + 1e-20), 1e-3, 0.99))
+        total *= max(np.sqrt(-np.pi / np.log(near)), 1)  # the sum of a Gaussian correlation
+    return float(total)
