@@ -21,6 +21,12 @@ contributions:
     - id: napari-robust-templates.register_group
       title: Register Group
       python_name: napari_robust_templates.widgets.register_group:RegisterGroupWidget
+    - id: napari-robust-templates.robust_fit
+      title: Robust Fit
+      python_name: napari_robust_templates.widgets.robust_fit:RobustFitWidget
+    - id: napari-robust-templates.align_images
+      title: Align Images
+      python_name: napari_robust_templates.widgets.align_images:AlignImagesWidget
     - id: napari-robust-templates.track_tags
       title: Track Tags
       python_name: napari_robust_templates.widgets.track_tags:TrackTagsWidget
@@ -90,6 +96,12 @@ contributions:
     - id: napari-robust-templates.sample_deformed_cells
       title: Open the deformed cells sample
       python_name: napari_robust_templates.samples.napari_samples:deformed_cells
+    - id: napari-robust-templates.sample_points_on_circles
+      title: Open the points on circles sample
+      python_name: napari_robust_templates.samples.napari_samples:points_on_circles
+    - id: napari-robust-templates.sample_drifting_stack
+      title: Open the drifting stack sample
+      python_name: napari_robust_templates.samples.napari_samples:drifting_stack
   widgets:
     - command: napari-robust-templates.fit_template
       display_name: Fit Template
@@ -107,6 +119,12 @@ contributions:
       tabify: true
     - command: napari-robust-templates.register_group
       display_name: Register Group
+      tabify: true
+    - command: napari-robust-templates.robust_fit
+      display_name: Robust Fit
+      tabify: true
+    - command: napari-robust-templates.align_images
+      display_name: Align Images
       tabify: true
     - command: napari-robust-templates.track_tags
       display_name: Track Tags
@@ -129,6 +147,7 @@ contributions:
       - command: napari-robust-templates.match_points
       - command: napari-robust-templates.match_gels
       - command: napari-robust-templates.register_group
+      - command: napari-robust-templates.align_images
     napari/layers/track:
       - command: napari-robust-templates.track_tags
     napari/layers/transform:
@@ -136,6 +155,7 @@ contributions:
     napari/layers/measure:
       - command: napari-robust-templates.posterior
       - command: napari-robust-templates.strain_plots
+      - command: napari-robust-templates.robust_fit
   readers:
     - command: napari-robust-templates.read_images
       filename_patterns: ["*.nii", "*.nii.gz", "*.dcm", "*.dicom", "*.ima", "*.tif", "*.tiff", "*.btf", "*.tf8"]
@@ -196,3 +216,9 @@ contributions:
     - command: napari-robust-templates.sample_deformed_cells
       key: deformed_cells
       display_name: Deformed cells (a group, simulated)
+    - command: napari-robust-templates.sample_points_on_circles
+      key: points_on_circles
+      display_name: Points on circles, with outliers (simulated)
+    - command: napari-robust-templates.sample_drifting_stack
+      key: drifting_stack
+      display_name: Drifting spots (time-lapse, simulated)

@@ -12,13 +12,12 @@ from ..matching.result import PointMatch
 from ..warps.base import Warp
 from .display import ARRIVING, Display, LayerData, Tag
 from .ellipses import ELLIPSE_COLOUR, rings
-from .world import World, thinned
+from .world import World, grid_over, thinned
 
 SOURCE_COLOUR, TARGET_COLOUR = "#ff4fd8", "#4fe36b"
 SHOWN_WARPS = {2: 20, 3: 8}  # by number of dimensions
 MOST_ELLIPSES = 1000
 
-_GRID = {2: (13, 37), 3: (4, 16)}  # lines along a side, and vertices along a line
 _DRAW_COLOUR = "#35e0ff"
 _PROBABILITY_COLOURS = {
     "name": "match probability",
@@ -95,11 +94,5 @@ def _spread(posterior: MatchPosterior, world: World, display: Display) -> list[L
 
 def _grids(match: PointMatch, warps: Sequence[Warp]) -> Array:
     """(warps, lines, vertices, ndim): a square grid over the source, as each warp bends it."""
-    ndim = match.warp.ndim
-    across, along = (np.linspace(0, 1, count) for count in _GRID[ndim])
-    lines = np.stack(np.meshgrid(*[across] * (ndim - 1), along, indexing="ij"), -1).reshape(
-        -1, len(along), ndim
-    )
-    unit = np.concatenate([np.roll(lines, axis, -1) for axis in range(ndim)])
-    grid = match.source.min(0) + unit * np.ptp(match.source, axis=0)
+    grid = grid_over(match.source)
     return np.array([warp(grid) for warp in warps])

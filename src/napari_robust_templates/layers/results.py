@@ -28,6 +28,11 @@ _HOMES = {
     "GroupPosterior": "group_results",
     "AppearanceModel": "appearance_models",
     "AppearanceFit": "appearance_fits",
+    "RobustFit": "robust_fits",
+    "RobustPosterior": "robust_fits",
+    "Structures": "robust_fits",
+    "Alignment": "alignments",
+    "Drift": "alignments",
 }
 # The results that Fit Template reviews and edits, each with its variable in the console line.
 _REVIEWED = {"Objects": "objects", "Ventricle": "ventricle"}
@@ -99,6 +104,16 @@ def is_segmented(result: Any) -> bool:
 def is_groupwise(result: Any) -> bool:
     """Whether it is a registered group, or comes from one. By name, likewise."""
     return type(result).__name__ in ("Group", "GroupPosterior", "AppearanceModel", "AppearanceFit")
+
+
+def is_robust_fit(result: Any) -> bool:
+    """Whether it is one shape or transform fitted to points, or its posterior. By name, likewise."""
+    return type(result).__name__ in ("RobustFit", "RobustPosterior")
+
+
+def is_unsampled(result: Any) -> bool:
+    """Whether it is several structures or an alignment, whose intervals need no draws. By name, likewise."""
+    return type(result).__name__ in ("Structures", "Alignment", "Drift")
 
 
 def _own(result: Any, name: str) -> Any:

@@ -47,6 +47,14 @@ def kind_of(layer: Any) -> str | None:
     return next((name for name in names if name in KINDS), None) if is_layer(layer) else None
 
 
+def looks_of(layer: Any, kind: str) -> dict[str, Any]:
+    """The settings that a moved copy keeps."""
+    settings = {name: getattr(layer, name) for name in ("opacity", "blending", *_LOOKS[kind])}
+    if kind in ("image", "labels"):
+        settings["metadata"] = {role: axis for role in _ROLES if (axis := axis_role(layer, role)) is not None}
+    return settings
+
+
 def warped_data(layer: Any, warp: "Warp", like: Any = None, unit: str | None = None) -> LayerData:
     """`apply_warp` as napari's (data, keyword arguments, layer type), which any thread may make."""
     from ..warps.base import Warp  # here, so that showing an outline loads no warps
@@ -64,12 +72,11 @@ def warped_data(layer: Any, warp: "Warp", like: Any = None, unit: str | None = N
     if like is not None:
         unit = str(like.units[_axes(like, warp.ndim)[0][-1]])
     basis, origin = layer_frame(layer)
-    settings = {name: getattr(layer, name) for name in ("opacity", "blending", *_LOOKS[kind])}
+    settings = looks_of(layer, kind)
     if kind in ("image", "labels"):
         on_pixels = kind_of(like) in ("image", "labels")
         grid = _grid(like, warp.ndim) if on_pixels else _holding(_grid(layer, warp.ndim), warp)
         data: Any = warp.resample(layer, grid, **extra)
-        settings["metadata"] = {role: axis for role in _ROLES if (axis := axis_role(layer, role)) is not None}
         block, corner = grid.basis, grid.origin
     else:
         data, settings = _vertices(layer, kind, warp, axes, settings)

@@ -10,12 +10,25 @@ from .display import LayerData, Tag, tagged
 
 MOST_SHOWN = 20_000
 
+_GRID = {2: (13, 37), 3: (4, 16)}  # lines along a side, and vertices along a line
+
 
 def thinned(rows: Array, most: int = MOST_SHOWN) -> Array:
     """At most `most` of the rows, and the same ones each time. A stride would make stripes on a lattice."""
     if len(rows) <= most:
         return rows
     return rows[np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False))]
+
+
+def grid_over(points: Array) -> Array:
+    """(lines, vertices, ndim): a square grid that just covers the points."""
+    ndim = points.shape[1]
+    across, along = (np.linspace(0, 1, count) for count in _GRID[ndim])
+    lines = np.stack(np.meshgrid(*[across] * (ndim - 1), along, indexing="ij"), -1).reshape(
+        -1, len(along), ndim
+    )
+    unit = np.concatenate([np.roll(lines, axis, -1) for axis in range(ndim)])
+    return np.asarray(points.min(0) + unit * np.ptp(points, axis=0))
 
 
 def frame_placement(basis: Array, origin: Array, units: tuple[str, ...]) -> dict[str, Any]:

@@ -26,6 +26,8 @@ _HOMES = {
     "GroupPosterior": "groups",
     "AppearanceModel": "groups",
     "AppearanceFit": "groups",
+    "Structures": "geometry",
+    "Drift": "geometry",
 }
 
 

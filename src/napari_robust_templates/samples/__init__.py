@@ -4,6 +4,7 @@
 `nuclei_field` and `growing_colony` give many objects, with their true labels, sizes and centres.
 `short_axis_cine` gives a beating left ventricle with its true volumes.
 `blurred_fibres` and `two_channel_puncta` give regions of any shape, with their true masks and blur.
+`points_on_circles` gives points among outliers, and `drifting_stack` a movie with its true drift.
 """
 
 from .colonies import Colony as Colony
@@ -12,6 +13,9 @@ from .fibres import BlurredFibres as BlurredFibres
 from .fibres import blurred_fibres as blurred_fibres
 from .fields import NucleiField as NucleiField
 from .fields import nuclei_field as nuclei_field
+from .geometry import DriftingStack as DriftingStack
+from .geometry import drifting_stack as drifting_stack
+from .geometry import points_on_circles as points_on_circles
 from .groups import ImageGroup as ImageGroup
 from .groups import bumps as bumps
 from .groups import deformed_cells as deformed_cells

@@ -6,7 +6,7 @@ from ..core.errors import Array
 from ..io.napari_readers import LayerData, layer_data
 from ..io.scan import Axis, Scan
 from ..layers.matches import SOURCE_COLOUR, TARGET_COLOUR
-from . import colonies, fibres, fields, groups, photographs, puncta, simulations, tagged
+from . import colonies, fibres, fields, geometry, groups, photographs, puncta, simulations, tagged
 from .gels import gel_experiment
 from .point_sets import point_sets
 from .traced import traced_examples
@@ -91,6 +91,16 @@ def points_2d() -> list[LayerData]:
 
 def points_3d() -> list[LayerData]:
     return _point_layers(3)
+
+
+def points_on_circles() -> list[LayerData]:
+    style = {"name": "points on circles", "size": 3, "face_color": "white", "border_color": "transparent"}
+    return [(geometry.points_on_circles(), style, "points")]
+
+
+def drifting_stack() -> list[LayerData]:
+    axes = [Axis("t", 60.0, "second"), *_PLANE]
+    return [layer_data(Scan.from_axes(geometry.drifting_stack().stack, "drifting spots", axes))]
 
 
 def gels() -> list[LayerData]:

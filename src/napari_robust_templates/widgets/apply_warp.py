@@ -93,7 +93,10 @@ class ApplyWarpWidget(JobWidget):
 
 
 def _holds_warp(layer: Any) -> bool:
-    return bool((tag := tag_of(layer)) and tag.main and hasattr(layer.metadata.get(RESULT), "warp"))
+    try:
+        return bool((tag := tag_of(layer)) and tag.main and hasattr(layer.metadata.get(RESULT), "warp"))
+    except InputError:  # a robust fit of a shape, or of a map that is not affine
+        return False
 
 
 def _can_be_warped(layer: Any) -> bool:
@@ -105,11 +108,10 @@ def _between(result: Any, start: int, end: int) -> tuple[Warp, str, str | None]:
     if start == end:
         raise InputError("From and To are the same frame.")
     if not isinstance(result, GelMatch):
-        return (
-            (result.warp, "warp", match_of(result).unit)
-            if end
-            else (result.warp.inverted, "warp.inverted", match_of(result).source_unit)
-        )
+        match = match_of(result)
+        if end:  # an alignment's unit is its grid's
+            return result.warp, "warp", getattr(match, "grid", match).unit
+        return result.warp.inverted, "warp.inverted", getattr(match, "source_unit", None)
     if end == len(result.names):
         return result.warps[start].inverted, f"warps[{start}].inverted", result.grid.unit
     unit = result.detections[end].gel.grid.unit

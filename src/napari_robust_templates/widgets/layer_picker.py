@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+from napari.layers import Points
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox
 
+from ..layers.display import tag_of
 from .base import JobWidget
 
 _RELEVANT = ("inserted", "removed", "moved", "reordered", "name", "metadata")
@@ -61,3 +63,15 @@ class LayerPicker(QComboBox):
     def _layers_changed(self, event: Any) -> None:
         if event.type in _RELEVANT:
             self.refresh()
+
+
+def holds_points(layer: Any) -> bool:
+    return isinstance(layer, Points) and not tag_of(layer)
+
+
+def tell_apart(source: LayerPicker, target: LayerPicker) -> None:
+    """In place of one layer as both, take the lowest two."""
+    source.refresh()
+    target.refresh()
+    if len(layers := source.offered[::-1]) > 1 and source.layer is target.layer:
+        source.layer, target.layer = layers[:2]

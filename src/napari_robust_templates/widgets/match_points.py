@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from napari.layers import Points
 
 from ..core.errors import Array, InputError
 from ..core.running import Progress, reported
-from ..layers.display import Display, Tag, tag_of
+from ..layers.display import Display, Tag
 from ..layers.groups import remove_roles, update_group
 from ..layers.matches import converging_layer, drawn_source, match_of, world_of
 from ..layers.world import MOST_SHOWN, World
@@ -21,7 +20,7 @@ from ..matching.posterior import MatchPosterior
 from ..matching.result import PointMatch
 from ..plots.matches import match_facts
 from .frame_table import FrameTable
-from .layer_picker import LayerPicker
+from .layer_picker import LayerPicker, holds_points, tell_apart
 from .matching_base import MatchingWidget, pin_facts
 from .parts import Form, folded, row
 from .point_extras import PointExtras
@@ -42,7 +41,7 @@ class MatchPointsWidget(MatchingWidget):
         super().__init__(napari_viewer, MatchOptions)
         self._tidy = one_shot(self, 0, self._remove_preview)
         inputs = Form()
-        self.source, self.target = (LayerPicker(self, _holds_points) for _ in range(2))
+        self.source, self.target = (LayerPicker(self, holds_points) for _ in range(2))
         inputs.add("Source", self.source, "The points that the warp moves.")
         inputs.add("Target", self.target, "The points that they are moved onto.")
         self.extras = PointExtras(self, inputs, self.expert)
@@ -57,7 +56,7 @@ class MatchPointsWidget(MatchingWidget):
         for picker in (self.source, self.target):
             picker.changed.connect(self._offer_extras)
         self.listen(self.viewer.layers.events, self._inputs_changed)
-        self._tell_apart()
+        tell_apart(self.source, self.target)
         self._offer_extras()
         self.show_result()
 
@@ -150,25 +149,13 @@ class MatchPointsWidget(MatchingWidget):
         self.go_to(world_of(match), np.array(places))
 
     def _inputs_changed(self, event: Any) -> None:
-        if event.type == "inserted" and _holds_points(event.value):
-            self._tell_apart()
+        if event.type == "inserted" and holds_points(event.value):
+            tell_apart(self.source, self.target)
         elif event.type in ("inserted", "removed", "features"):
             self._offer_extras()
 
-    def _tell_apart(self) -> None:
-        """In place of one layer as both sets, take the lowest two."""
-        layers = [layer for layer in self.viewer.layers if _holds_points(layer)]
-        self.source.refresh()
-        self.target.refresh()
-        if len(layers) > 1 and self.source.layer is self.target.layer:
-            self.source.layer, self.target.layer = layers[:2]
-
     def _offer_extras(self) -> None:
         self.extras.offer(self.source.layer, self.target.layer)
-
-
-def _holds_points(layer: Any) -> bool:
-    return isinstance(layer, Points) and not tag_of(layer)
 
 
 def _with_noise(progress: Progress) -> Progress:

@@ -1,17 +1,14 @@
 """What Match Points and Match Gels share: a result on view, its table, and the way to sample it."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import Array
-from ..core.running import Progress, Steps
 from ..layers.display import Display, LayerData, Tag
 from ..layers.following import centre_on
 from ..layers.groups import remove_roles, update_group
-from ..layers.results import layer_data
 from ..layers.world import World, thinned
 from ..matching.result import PointMatch
 from ..plots.matches import pair_residuals
@@ -20,8 +17,6 @@ from .colour_key import ColourKey
 from .options import OptionsEditor
 from .parts import Form, button
 from .result_base import ResultWidget
-from .runner import Job
-from .script import shown_script
 
 _MOST_RESIDUALS = 5000  # in the plot, which is drawn on the UI thread
 _MARKERS_ACROSS = 50  # the most that the view spans once it has gone to a row
@@ -90,20 +85,6 @@ class MatchingWidget(ResultWidget):
             self.result_button("Release all", "Match again with nothing pinned or forbidden.", self.release),
         ]
 
-    def compute(
-        self,
-        steps: Steps[Any],
-        tag: Tag,
-        needs: tuple[Any, ...],
-        preview: Callable[[Any], None] | None = None,
-        done: Callable[[list[LayerData]], None] | None = None,
-        doing: str = "Matching",
-    ) -> None:
-        """Run `steps`, and show their result in the group, with the display and the script, of `tag`."""
-        self._drawing.cancel()
-        self.script.set(shown_script(tag))
-        self.run(Job(_drawn(steps, tag), done or partial(self.show_layers, tag.group), preview, needs), doing)
-
     def go_to(self, world: World, places: Array) -> None:
         """Ring some places, and bring the last to the middle of the view."""
         if not len(places := places[np.isfinite(places).all(1)]):  # a warp may have no inverse there
@@ -133,10 +114,3 @@ class MatchingWidget(ResultWidget):
 
 def pin_facts(pinned: Array, forbidden: Array) -> list[str]:
     return [f"{len(pinned)} pinned, {len(forbidden)} forbidden."] if len(pinned) or len(forbidden) else []
-
-
-def _drawn(steps: Steps[Any], tag: Tag) -> Steps[list[LayerData]]:
-    result = yield from steps
-    yield Progress("Drawing", 0.98)
-    _ = result.table  # a long one is cached, so that the UI thread need not compute it
-    return layer_data(result, display=tag.display, script=tag.script, sources=tag.sources)

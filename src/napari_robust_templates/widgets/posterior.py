@@ -16,7 +16,15 @@ from ..io.tables import with_context, write_csv
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.groups import bring_to_front, claim, main_layer, reuse, update_group
 from ..layers.overlay import place_of
-from ..layers.results import arriving_layer, is_groupwise, is_segmented, layer_data, reviewed_as
+from ..layers.results import (
+    arriving_layer,
+    is_groupwise,
+    is_robust_fit,
+    is_segmented,
+    is_unsampled,
+    layer_data,
+    reviewed_as,
+)
 from ..layers.traits import fit_of, traits_of
 from ..outlines.options import SampleOptions
 from ..plots.shape_measures import Measured, measure_steps
@@ -111,10 +119,10 @@ class PosteriorWidget(JobWidget):
         self._follow_result()
         if (layer := self.picker.layer) is None or self._is_final:
             return
-        if is_segmented(self.result):
-            segmenting = self.bring_up("Segment Regions")
-            segmenting.picker.layer = layer
-            segmenting.sample()
+        if is_segmented(self.result) or is_robust_fit(self.result):
+            sampler = self.bring_up("Segment Regions" if is_segmented(self.result) else "Robust Fit")
+            sampler.picker.layer = layer
+            sampler.sample()
             return
         if reviewed_as(self.result):
             page = self.bring_up("Fit Template").mode.review(layer)
@@ -244,7 +252,9 @@ class PosteriorWidget(JobWidget):
     @property
     def _is_final(self) -> bool:
         """Whether there is nothing to sample."""
-        return self._is_model or self._is_orientation or is_groupwise(self.result)
+        return (
+            self._is_model or self._is_orientation or is_groupwise(self.result) or is_unsampled(self.result)
+        )
 
     def _show_result(self, result: Any) -> None:
         self.result = result
@@ -254,9 +264,11 @@ class PosteriorWidget(JobWidget):
         self.save_button.setEnabled(result is not None)
         self.level.setEnabled(bool(_chains_of(result)) or is_segmented(result))
         suit_display(self.display, result)
-        regional = is_segmented(result) or self._is_orientation or is_groupwise(result)
+        regional = (
+            is_segmented(result) or self._is_orientation or is_groupwise(result) or is_unsampled(result)
+        )
         self.display.show_field("draws", not regional)
-        self.options.set_visible(not (reviewed_as(result) or regional))
+        self.options.set_visible(not (reviewed_as(result) or regional or is_robust_fit(result)))
         self.options.show_field("temperatures", result is None or self._is_outline)
         self.script.set("")
         self._view.show_row(self._key, False)
@@ -304,9 +316,11 @@ class PosteriorWidget(JobWidget):
             facts = "These intervals come from a block bootstrap. There is nothing to sample."
         elif is_groupwise(self.result):
             facts = "There is nothing to sample. Register Group shows each image's table and uncertainty."
+        elif is_unsampled(self.result):
+            facts = "There is nothing to sample. Robust Fit or Align Images has this result's whole table."
         elif reviewed_as(self.result):
             facts = "Fit Template reviews, edits and samples this result, and writes its whole table."
-        elif not self._is_outline and "supported" not in table:  # a match
+        elif not self._is_outline and "supported" not in table and not is_robust_fit(self.result):  # a match
             facts = "Press Sample for intervals, sampled warps and uncertainty ellipses."
         elif self._is_model:
             facts = "This is a trained model. Choose it as the prior in Fit Template, and sample the fit."

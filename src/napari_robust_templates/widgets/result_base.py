@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ..core.errors import InputError
+from ..core.running import Progress, Steps
 from ..io.tables import with_context, write_csv
-from ..layers.display import RESULT, TAG, Display, LayerData, tag_of
+from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.groups import update_group
+from ..layers.results import layer_data
 from .base import JobWidget
 from .files import CSV, ask_for_file
 from .layer_picker import LayerPicker
@@ -56,6 +58,20 @@ class ResultWidget(JobWidget):
         self.picker.refresh()
         self.picker.layer = main
         self.show_result()
+
+    def compute(
+        self,
+        steps: Steps[Any],
+        tag: Tag,
+        needs: tuple[Any, ...],
+        preview: Callable[[Any], None] | None = None,
+        done: Callable[[list[LayerData]], None] | None = None,
+        doing: str = "Matching",
+    ) -> None:
+        """Run `steps`, and show their result in the group, with the display and the script, of `tag`."""
+        self._drawing.cancel()
+        self.script.set(shown_script(tag))
+        self.run(Job(drawn(steps, tag), done or partial(self.show_layers, tag.group), preview, needs), doing)
 
     def facts(self) -> list[str]:
         """What to say under the result's verdict."""
@@ -129,3 +145,11 @@ class ResultWidget(JobWidget):
         restyled = TAG in metadata and metadata[TAG].display != self._shown
         if restyled or metadata.get(RESULT) is not self.result:
             self.show_result()
+
+
+def drawn(steps: Steps[Any], tag: Tag) -> Steps[list[LayerData]]:
+    """The same job, which returns its result's layers."""
+    result = yield from steps
+    yield Progress("Drawing", 0.98)
+    _ = result.table  # a long one is cached, so that the UI thread need not compute it
+    return layer_data(result, display=tag.display, script=tag.script, sources=tag.sources)
