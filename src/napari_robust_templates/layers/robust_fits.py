@@ -20,6 +20,7 @@ SHOWN_DRAWS = {2: 30, 3: 6}  # by number of dimensions
 _FIT, _BAND, _LEAST_SQUARES, _DRAWS, _OUTLIER = "#ffffff", "#5dff7a", "#ff4fd8", "#35e0ff", "#707880"
 _STRUCTURES = ["#ffe14d", "#ff4fd8", "#3d8bff", "#ff8a30", "#a66bff", "#ff4d5e", "#35e0ff"]
 _WEIGHTS = {"name": "robust weight", "colors": [[1, 0.15, 0.1, 1], [1, 0.8, 0.1, 1], [0.25, 0.6, 1, 1]]}
+_REACH = 1.5  # how far lines go from the points' middle, in the points' extent
 _least_squares: WeakKeyDictionary[RobustFit, Array | None] = WeakKeyDictionary()
 
 
@@ -88,11 +89,14 @@ def start_layer(fit: RobustFit) -> LayerData:
 
 def _models(result: Any, fits: tuple[RobustFit, ...], world: World, display: Display) -> list[LayerData]:
     def lines(paths: list[Array], role: str, colour: str, size: float, **style: Any) -> LayerData:
-        # A map may send a corner of its grid to infinity.
+        # A wild fit may reach to infinity, and would shrink the data to a dot when the view is reset.
         joined = np.concatenate(paths)
-        return world.paths(joined[np.isfinite(joined).all((1, 2))], Tag(role), colour, size, **style)
+        ends = np.stack([joined[:, :-1], joined[:, 1:]], 2)
+        near = (abs(ends - middle) < reach).all((2, 3))
+        return world.paths(ends[near], Tag(role), colour, size, **style)
 
-    layers, fit = [], fits[0]
+    layers, fit, places = [], fits[0], places_of(fits[0])[:, -1]
+    middle, reach = (places.min(0) + places.max(0)) / 2, _REACH * np.ptp(places, axis=0).max()
     width = (
         0.3 if world.ndim == 2 and not fit.problem.model.pairs else 0.12
     )  # a mesh must not hide the points
