@@ -9,7 +9,7 @@ NAMES = (
     *("fitting", "sampling", "calibration", "scaling", "starting", "widgets"),
     *("matching", "match_calibration", "gels", "tagging", "tag_calibration"),
     *("training", "templates"),
-    *("objects", "finding", "following", "ventricles", "regions", "groups"),
+    *("objects", "finding", "following", "ventricles", "regions", "groups", "geometry"),
 )
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -28,7 +28,7 @@ class Lines:
     def residuals(self, models):
         return abs(models[:, :1] * self.x + models[:, 1:] - self.y) / (3 * NOISE)
 
-    def refit(self, inliers):
+    def refit(self, _, inliers):
         return np.polyfit(self.x[inliers], self.y[inliers], 1)
 
     def search(self, seed=0, **options):
@@ -56,7 +56,9 @@ def test_refitting_beats_the_best_minimal_sample():
 
 def test_a_refit_that_is_worse_is_ignored():
     lines = Lines(120)
-    np.testing.assert_array_equal(lines.search(refit=lambda _: np.zeros(2)).model, lines.search().model)
+    np.testing.assert_array_equal(
+        lines.search(refit=lambda _, inliers: np.zeros(2)).model, lines.search().model
+    )
 
 
 def test_degenerate_models_are_passed_over():

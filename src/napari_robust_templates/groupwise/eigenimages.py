@@ -33,6 +33,6 @@ def robust_coefficients(basis: Array, values: Array, precision: Array, tolerance
         propose,
         lambda models: (models @ basis.T - values) / tolerance,
         np.random.default_rng(0),
-        lambda *found: fitted(np.flatnonzero(found[-1])),  # the inliers
+        lambda _, inliers: fitted(np.flatnonzero(inliers)),
         most_samples=1,
     )

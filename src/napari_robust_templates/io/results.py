@@ -19,6 +19,8 @@ _HOMES = (
     "tagging.stack",
     "gels.result",
     "cardiac.result",
+    "geometry.posterior",
+    "geometry.drift",
     "groupwise.result",
     "groupwise.searching",
     "regions.colocalisation",

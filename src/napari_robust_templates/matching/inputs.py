@@ -5,47 +5,18 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array, InputError, finite_array
-from ..core.images import is_layer, layer_frame, unit_ratios
+from ..core.points import read_points
 from .attributes import Extras
 
-MOST_POINTS = 5_000_000
 MOST_FEATURES = 32
 
 
 def point_set(value: Any, name: str) -> tuple[Array, str]:
     """(n, ndim) points, in a layer's world coordinates, and their unit."""
-    if is_layer(value) and not hasattr(value, "symbol"):
-        raise InputError(f"{name} must be points or a Points layer; got {type(value).__name__}.")
-    data = value.data if is_layer(value) else value
-    if hasattr(data, "__len__") and len(data) > MOST_POINTS:
-        raise InputError(f"{name}: at most {MOST_POINTS:,} points are allowed; got {len(data):,}.")
-    if text := [column for column in getattr(data, "columns", ()) if not _numeric(data[column])]:
-        raise InputError(f"{name} must hold only coordinates; leave out the columns {text}.")
-    points, unit = finite_array(data, name), "unit"
-    if not points.size:
-        raise InputError(f"{name} is empty: it has no points.")
-    if points.ndim != 2 or points.shape[1] not in (2, 3):
-        raise InputError(
-            f"{name} must be (n, 2) or (n, 3), one row for each point; got shape {points.shape}."
-        )
+    points, unit = read_points(value, name)
     if len(points) < points.shape[1] + 2:
         raise InputError(f"{name} has too few points: {len(points)}, and {points.shape[1] + 2} are needed.")
-    if is_layer(value):
-        basis, origin = layer_frame(value)
-        points, unit = points @ basis + origin, str(value.units[-1])
-        if not np.allclose(unit_ratios(value.units, [value.units[-1]] * len(basis)), 1):
-            raise InputError(f"{name}: the layer's axes have different units; give them all the same one.")
-    if not np.ptp(points, axis=0).any():
-        raise InputError(f"{name}: all its points lie in one place.")
-    return np.ascontiguousarray(points), unit
-
-
-def _numeric(column: Any) -> bool:
-    try:
-        np.asarray(column, float)
-    except TypeError, ValueError:
-        return False
-    return True
+    return points, unit
 
 
 def checked_extras(

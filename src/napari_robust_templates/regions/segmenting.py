@@ -56,7 +56,6 @@ def segment_regions(
 
     NaN pixels are missing. The arguments about axes are those of `fit_template`.
     """
-    # Type: ignore[arg-type].
     choices = psf_sigma, polarity, noise, prior, rho, phases, background, faintest
     options = RegionOptions(*choices)  # type: ignore[arg-type]
     source = open_image(image, None, spacing, channel_axis, channel, time_axis, frame, plane)

@@ -27,14 +27,14 @@ def find_consensus(
     propose: Callable[[Array], Array],
     residuals: Callable[[Array], Array],
     rng: np.random.Generator,
-    refit: Callable[[Array], Array] | None = None,
+    refit: Callable[[Array, Array], Array] | None = None,
     confidence: float = 0.999,
     most_samples: int = 20_000,
 ) -> Consensus:
     """`propose` takes (batch, sample_size) rows to (batch, ...) models; NaN marks a degenerate one.
 
     `residuals` takes such models to (batch, count) sizes, in units of the largest that an inlier may have.
-    `refit` takes a mask of inliers to one better model.
+    `refit` takes a model and its mask of inliers to one better model.
     """
 
     def best_of(models: Array) -> Consensus:
@@ -49,7 +49,7 @@ def find_consensus(
         if found is None or trial.cost < found.cost:
             found = trial
             while refit and found.inliers.sum() > sample_size:
-                if (trial := best_of(refit(found.inliers)[None])).cost > found.cost - 1e-3:
+                if (trial := best_of(refit(found.model, found.inliers)[None])).cost > found.cost - 1e-3:
                     break
                 found = trial
             clean = min(max(float(found.inliers.mean()) ** sample_size, 1e-12), 1 - 1e-12)
