@@ -1,8 +1,11 @@
 """The result file: round trips, failed writes, and files that are not what they claim."""
 
 import errno
+import importlib
 import json
 import os
+import pkgutil
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +14,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import napari_robust_templates as rt
 from napari_robust_templates import InputError, Template, __version__
 from napari_robust_templates.core import storage
 from napari_robust_templates.core.images import open_image
@@ -167,3 +171,14 @@ def test_pickles_are_neither_read_nor_written(saved):
 def test_a_verdict_is_true_only_without_reasons():
     assert Verdict() and Verdict().ok and str(Verdict()) == "ok"
     assert not Verdict(("Too faint.",)) and str(Verdict(("Too faint.",))) == "not ok: Too faint."
+
+
+def test_no_two_stored_classes_share_a_name():
+    def kinds(base):
+        return {base}.union(*map(kinds, base.__subclasses__()))
+
+    for module in pkgutil.walk_packages(rt.__path__, f"{rt.__name__}."):
+        if not any(part in module.name for part in ("widgets", "layers", "cli")):
+            importlib.import_module(module.name)
+    names = Counter(kind.__name__ for kind in kinds(Stored) if kind.__module__.startswith(rt.__name__))
+    assert [name for name, count in names.items() if count > 1] == []

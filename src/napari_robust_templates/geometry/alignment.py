@@ -44,7 +44,7 @@ class AlignOptions(Options):
 
 
 @dataclass(frozen=True, eq=False)
-class Motion(Stored):
+class ImageMotion(Stored):
     """A map from a source's world to a target's, and its error."""
 
     matrix: Array  # homogeneous
@@ -69,11 +69,11 @@ class Motion(Stored):
         )
 
 
-def motion_of(state: State, source: Pyramid, target: Pyramid, kind: str) -> Motion:
+def motion_of(state: State, source: Pyramid, target: Pyramid, kind: str) -> ImageMotion:
     ndim, pixel = target.grid.ndim, float(target.grid.spacing.min())
     matrix, ways = target.to_world @ np.linalg.inv(source.to_world @ state.pull), generators(kind, ndim)
     if state.covariance is None:
-        return Motion(matrix, 0 * ways, 0.0, ("The images do not overlap, or show nothing to align.",))
+        return ImageMotion(matrix, 0 * ways, 0.0, ("The images do not overlap, or show nothing to align.",))
     floor = (_FLOOR * pixel / target.to_world[0, 0]) ** 2 * np.eye(len(ways))
     errors = np.tensordot(np.linalg.cholesky(state.covariance + floor).T, ways, 1)
     reasons = ["The images are not alike where they overlap; the match may be wrong."] * (
@@ -84,7 +84,7 @@ def motion_of(state: State, source: Pyramid, target: Pyramid, kind: str) -> Moti
     )
     if np.sqrt((errors**2).sum()) * target.to_world[0, 0] > _LOOSE * pixel or state.weakest < _LEAST_SHARED:
         reasons.append("The images leave the map unsure in some direction, as stripes or a bare edge do.")
-    return Motion(
+    return ImageMotion(
         matrix, target.to_world @ errors @ np.linalg.inv(target.to_world), state.likeness, tuple(reasons)
     )
 
@@ -93,7 +93,7 @@ def motion_of(state: State, source: Pyramid, target: Pyramid, kind: str) -> Moti
 class Alignment(Result):
     """Images are on the target's grid, and NaN where the source does not reach."""
 
-    motion: Motion
+    motion: ImageMotion
     aligned: Array  # the source, in its own values
     target: Array
     grid: Grid

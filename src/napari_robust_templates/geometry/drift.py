@@ -15,7 +15,7 @@ from ..core.running import Progress, Steps, finish, reported
 from ..core.version import __version__
 from ..robust.rho import Rho
 from ..warps import AffineWarp
-from .alignment import AlignOptions, Motion, length_of, motion_of
+from .alignment import AlignOptions, ImageMotion, length_of, motion_of
 from .intensities import aligned
 from .pyramid import Pyramid, is_blank, read_pixels
 
@@ -28,7 +28,7 @@ _BLANK = "It is blank, and keeps its neighbour's map."
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Drift(Result):
-    motions: tuple[Motion, ...]  # from each frame to the reference
+    motions: tuple[ImageMotion, ...]  # from each frame to the reference
     reference: int
     grid: Grid  # of a frame
     time_axis: int
@@ -149,7 +149,7 @@ def drift_steps(
     if (first := pyramid(reference)) is None:
         raise InputError(f"reference: frame {reference} is blank; choose another.")
     identity = np.eye(grid.ndim + 1)
-    motions = {reference: Motion(identity, np.zeros((1, *identity.shape)), 1.0, ())}
+    motions = {reference: ImageMotion(identity, np.zeros((1, *identity.shape)), 1.0, ())}
     for frames in (range(reference + 1, count), range(reference - 1, -1, -1)):
         key, base, last, pull, usual = first, motions[reference], motions[reference], identity, 0.0
         for frame in frames:
@@ -167,7 +167,7 @@ def drift_steps(
                 )
                 continue
             errors = np.concatenate([base.errors, base.matrix @ step.errors @ np.linalg.inv(base.matrix)])
-            motions[frame] = last = Motion(base.matrix @ step.matrix, _fewest(errors), step.likeness, ())
+            motions[frame] = last = ImageMotion(base.matrix @ step.matrix, _fewest(errors), step.likeness, ())
             pull, usual = state.pull, usual or step.likeness
             if step.likeness < _FADED * usual or state.overlap < 0.6:
                 key, base, pull, usual = own, last, identity, 0.0

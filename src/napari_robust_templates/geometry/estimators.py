@@ -137,7 +137,7 @@ class GM(M):
 
 
 @dataclass(frozen=True)
-class L1(M):
+class LeastAbsolute(M):
     """The least sum of the residuals' sizes."""
 
     name = "l1"
@@ -147,7 +147,7 @@ class L1(M):
 
 
 @dataclass(frozen=True)
-class StudentT(Method):
+class StudentEM(Method):
     """Maximum likelihood under Student's t, by EM."""
 
     name = "student_t"

@@ -1,5 +1,6 @@
 """The public calls."""
 
+from collections.abc import Generator
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,21 @@ from ..robust.rho import Rho
 from . import primitives, transforms  # noqa: F401  (they define the models)
 from .inputs import problem_of
 from .methods import Given, Method
-from .mixture import belongings, carried, fitted, savings
-from .model import Model
+from .mixture import Structure, belongings, carried, fitted, is_exact_in_part, restored, savings
+from .model import RobustModel
 from .options import RobustOptions
 from .problem import Problem
 from .result import RobustFit, Structures, fit_of
-from .searches import SEARCH_ROWS, Auto, estimate_of
+from .searches import SEARCH_ROWS, AutoSearch, estimate_of
 from .structures import find
+from .ties import unrounded
 
 
-def _model(kind: Model | str, pairs: bool | None) -> Model:
-    names = [name for name, model in Model.members.items() if pairs in (None, model.pairs)]
-    if not isinstance(kind, Model) and str(kind).strip().lower() not in names:
+def _model(kind: RobustModel | str, pairs: bool | None) -> RobustModel:
+    names = [name for name, model in RobustModel.members.items() if pairs in (None, model.pairs)]
+    if not isinstance(kind, RobustModel) and str(kind).strip().lower() not in names:
         raise InputError(f"kind must be one of {', '.join(map(repr, names))}; got {kind!r}.")
-    return Model.resolve(kind, "kind")
+    return RobustModel.resolve(kind, "kind")
 
 
 def regress(
@@ -57,7 +59,7 @@ def regress(
 
 def fit_primitive(
     points: Any,
-    kind: Model | str,
+    kind: RobustModel | str,
     method: Method | str = RobustOptions.method,
     rho: Rho | str = RobustOptions.rho,
     *,
@@ -92,7 +94,7 @@ def matches(source: Any, target: Any) -> tuple[Array, str]:
 def fit_transform(
     source: Any,
     target: Any,
-    kind: Model | str = "affine",
+    kind: RobustModel | str = "affine",
     method: Method | str = RobustOptions.method,
     rho: Rho | str = RobustOptions.rho,
     *,
@@ -112,7 +114,7 @@ def fit_transform(
 
 def find_structures(
     points: Any,
-    kind: Model | str,
+    kind: RobustModel | str,
     method: Method | str = RobustOptions.method,
     *,
     sigma: Any = None,
@@ -128,11 +130,11 @@ def find_structures(
 
 
 def structure_steps(
-    points: Any, kind: Model | str, options: RobustOptions, sigma: Any = None
+    points: Any, kind: RobustModel | str, options: RobustOptions, sigma: Any = None
 ) -> Steps[Structures]:
     """`find_structures` as a generator of progress."""
     model, method = _model(kind, None), options.method
-    if not isinstance(method, Auto):
+    if not isinstance(method, AutoSearch):
         raise InputError(f"method must be 'auto', 'hough' or 'ppht' to find several; got {method.name!r}.")
     paired = model.pairs and isinstance(points, tuple) and len(points) == 2
     rows, unit = matches(*points) if paired else read_points(points, "points", (2, 3, 4, 6))
@@ -145,7 +147,13 @@ def structure_steps(
     def propose(part: Problem, rng: np.random.Generator) -> Array:
         return method.proposals(part, Given(options.rho, None, rng))
 
-    steps = find(some, propose, rng)
+    def search() -> Generator[None, None, list[Structure]]:
+        found = yield from find(some, propose, rng)
+        if is_exact_in_part(found) and (spread := unrounded(some, rng)):
+            return fitted(some, restored((yield from find(spread, propose, rng)), some), 30)
+        return found
+
+    steps = search()
     while True:
         try:
             with np.errstate(all="ignore"):  # a degenerate sample gives NaN, which is dropped

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array, InputError, finite_array
-from .model import Model
+from .model import RobustModel
 from .problem import Problem
 
 MOST_ROWS, MOST_COLUMNS = 5_000_000, 60
 
 
-def problem_of(model: Model, rows: Array, sigma: Any, name: str) -> Problem:
+def problem_of(model: RobustModel, rows: Array, sigma: Any, name: str) -> Problem:
     title, columns = model.title, rows.shape[1]
     if len(rows) > MOST_ROWS or columns > MOST_COLUMNS:
         raise InputError(

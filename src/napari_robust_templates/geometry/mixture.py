@@ -181,3 +181,13 @@ def carried(structures: Sequence[Structure], rows: Array, problem: Problem) -> l
         belonging[rows] = part
         whole.append(replace(described(problem, own.parameters, belonging, own.scale), share=own.share))
     return whole
+
+
+def is_exact_in_part(structures: Sequence[Structure]) -> bool:
+    """Whether one fits some rows exactly, but not all. It may be one step of a staircase of pixels."""
+    return any(own.scale <= 4 * EXACT and own.sizes.max() > 1e3 * EXACT for own in structures)
+
+
+def restored(structures: Sequence[Structure], problem: Problem) -> list[Structure]:
+    """Structures that were fitted to a disturbed copy of the problem, on the problem itself."""
+    return carried(structures, np.arange(len(problem)), problem)

@@ -28,7 +28,7 @@ class Units(Stored):
 
 
 @dataclass(frozen=True)
-class Model(Choice, ABC):
+class RobustModel(Choice, ABC):
     """Base of the models. `data` is (n, columns), and parameters come in batches, as (models, size)."""
 
     pairs: ClassVar[bool] = False  # whether a row is a source point and then its target

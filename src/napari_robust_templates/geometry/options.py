@@ -6,12 +6,12 @@ from ..core.errors import whole_number
 from ..core.options import Options, option
 from ..robust.rho import Rho, Tukey
 from .methods import Method
-from .searches import Auto
+from .searches import AutoSearch
 
 
 @dataclass(frozen=True)
 class RobustOptions(Options):
-    method: Method = option(Auto(), "The estimator, or the search.")
+    method: Method = option(AutoSearch(), "The estimator, or the search.")
     rho: Rho = option(Tukey(), "Of the M, GM, S, MM and CM estimators.")
     scale: float | None = option(
         None,

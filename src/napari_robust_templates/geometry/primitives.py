@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.running import kernel
-from .model import Model, Named, Units, by_axis, like_the_first, null_spaces, spread_of, unit, with_ones
+from .model import Named, RobustModel, Units, by_axis, like_the_first, null_spaces, spread_of, unit, with_ones
 
 _CELLS = {2: 40, 3: 14}  # along each side of a grid of centres
 _FLATTEST = 12.0  # an ellipsoid's longest radius over its shortest
@@ -41,7 +41,7 @@ def _across(ways: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Plane(Model):
+class Plane(RobustModel):
     """Parameters are a unit normal and an offset."""
 
     name, dimensions = "plane", (3,)
@@ -75,7 +75,7 @@ class Plane(Model):
 
 
 @dataclass(frozen=True)
-class Line(Model):
+class Line(RobustModel):
     """Parameters are its point nearest to the data's middle, and a unit direction."""
 
     name = "line"
@@ -133,7 +133,7 @@ def _distances(centres: Array, matrices: Array, points: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Round(Model):
+class Round(RobustModel):
     """The points x with ‖A (x - c)‖ = 1."""
 
     @abstractmethod
@@ -301,7 +301,7 @@ class Cylinder(Round):
 
 
 @dataclass(frozen=True)
-class Regression(Model):
+class Regression(RobustModel):
     """A row is its predictors and then its response, along which residuals are measured.
 
     It has no `name`, so that it is not among the kinds of shape.

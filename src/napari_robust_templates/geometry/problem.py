@@ -8,7 +8,7 @@ import numpy as np
 from ..core.errors import Array
 from ..core.running import kernel
 from ..core.storage import Stored
-from .model import Model, Units
+from .model import RobustModel, Units
 
 EXACT = 1e-9  # of the data's spread: a smaller residual is rounding
 _CHANCE_ROWS = 1200
@@ -31,7 +31,7 @@ def _sizes(residuals: Array, errors: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Problem(Stored):
-    model: Model
+    model: RobustModel
     data: Array  # in `units`
     units: Units
     covariances: Array | None  # of each row, over that of a typical one

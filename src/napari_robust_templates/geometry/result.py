@@ -16,8 +16,8 @@ from .model import Named
 from .options import RobustOptions
 from .primitives import Cylinder, Round
 from .problem import EXACT, Problem
-from .searches import Auto
-from .transforms import Affine, PointMap, Quadratic, Transform
+from .searches import AutoSearch
+from .transforms import AffineMap, PointMap, QuadraticMap, Transform
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -204,7 +204,18 @@ class RobustFit(Result):
                 f"The inliers do not fix the {self.kind}: they cover too little of it, or a "
                 "simpler model fits."
             )
+        if self.scale == 0 and self._tied():
+            reasons.append(
+                "The fit is exact only because rows repeat one another's values, so nothing checks it."
+            )
         return Verdict(tuple(reasons))
+
+    def _tied(self) -> bool:
+        """Whether the inliers are a mere tie: one response, or too few places to check the model."""
+        own = self.problem.some(self.inliers)
+        if self.kind == "regression":
+            return bool(not self.inliers.all() and np.ptp(own.data[:, -1]) == 0)
+        return len(distinct_rows(own)[0]) * own.codimension <= own.freedom
 
     def _astray(self, guide: Estimate) -> bool:
         """Whether it fits the guide's inliers worse than its efficiency explains."""
@@ -216,7 +227,7 @@ class RobustFit(Result):
 
     def _guide(self) -> Estimate:
         """The default method's fit."""
-        method: Method = MM() if self.kind == "regression" else Auto()
+        method: Method = MM() if self.kind == "regression" else AutoSearch()
         with np.errstate(all="ignore"):
             return method.estimate(self.problem, Given(Tukey(), None, np.random.default_rng(0)))
 
@@ -245,7 +256,7 @@ class RobustFit(Result):
     def warp(self) -> "AffineWarp":
         from ..warps import AffineWarp
 
-        self._only(Affine, "affine warp", but=Quadratic)
+        self._only(AffineMap, "affine warp", but=QuadraticMap)
         return AffineWarp(self.matrix[:-1, :-1], self.matrix[:-1, -1])
 
     def template(self) -> "Template":

@@ -11,9 +11,10 @@ from ..robust.rho import Tukey
 from . import gaussian, voting
 from .estimators import MM, t_scale
 from .methods import Estimate, Given, Method, degenerate, reweighted
-from .mixture import TAILS, Structure, belongings, fitted, grown, savings
+from .mixture import TAILS, Structure, belongings, fitted, grown, is_exact_in_part, restored, savings
 from .problem import EXACT, Problem
 from .proposing import Candidate, distinct, optimised, samples, samples_needed, scores
+from .ties import distinct_rows, unrounded
 
 SEARCH_ROWS, _THOROUGH = 1500, 1200
 _FIRST, _PATIENCE, _MOST_SAMPLES, _MOST_WORK = 48, 140, 40_000, 3e7  # samples; and residuals
@@ -43,7 +44,7 @@ def _breakdown(problem: Problem, inliers: Array) -> float:
 
 
 @dataclass(frozen=True)
-class Auto(Method):
+class AutoSearch(Method):
     """The scale is estimated with the model, by the shortest description of the rows.
 
     Outliers may be most of them.
@@ -78,16 +79,28 @@ class Auto(Method):
                 break
         return best
 
-    def estimate(self, problem: Problem, given: Given) -> Estimate:
+    def structure(self, problem: Problem, given: Given) -> Structure | None:
+        """The best, if it is better than chance."""
         some = (
             problem
             if len(problem) <= SEARCH_ROWS
             else problem.some(given.rng.choice(len(problem), SEARCH_ROWS, False))
         )
-        best = None
-        if start := self.search(some, given):
-            (best,) = fitted(problem, [grown(problem, start.parameters, start.threshold, 0)], 30)
-        if best is None or savings([best], len(problem)) <= 0:
+        if not (start := self.search(some, given)):
+            return None
+        (best,) = fitted(problem, [grown(problem, start.parameters, start.threshold, 0)], 30)
+        return best if savings([best], len(problem)) > 0 else None
+
+    def estimate(self, problem: Problem, given: Given) -> Estimate:
+        firsts, places = distinct_rows(problem)
+        if problem.sample_size <= len(firsts) < len(problem) and problem.model.title != "regression":
+            once = self.estimate(problem.some(firsts), given)
+            return replace(once, weights=once.weights[places], inliers=once.inliers[places])
+        best = self.structure(problem, given)
+        if best and is_exact_in_part([best]) and (spread := unrounded(problem, given.rng)):
+            if best := self.structure(spread, given):
+                (best,) = fitted(problem, restored([best], problem), 30)
+        if best is None:
             # Too few rows to tell a structure from chance, or there is none.
             return replace(MM().estimate(problem, given._replace(rho=Tukey())), savings=0.0)
         own = estimate_of(problem, best, belongings([best], len(problem))[1], savings([best], len(problem)))
@@ -99,7 +112,7 @@ class Auto(Method):
 
 
 @dataclass(frozen=True)
-class _Voting(Auto):
+class _Voting(AutoSearch):
     def search(self, problem: Problem, given: Given) -> Candidate | None:
         starts = distinct(problem, self.proposals(problem, given), 4, _CELL)
         found = [optimised(problem, start, given.rng) for start, _ in starts]
@@ -149,7 +162,7 @@ class Msac(Method):
         return lambda sizes: sizes
 
     def estimate(self, problem: Problem, given: Given) -> Estimate:
-        scale = given.scale or max(Auto().estimate(problem, given).scale, EXACT)
+        scale = given.scale or max(AutoSearch().estimate(problem, given).scale, EXACT)
         threshold, loss = scale * gaussian.cutoff(problem.codimension), self.loss(problem.codimension)
 
         def propose(rows: Array) -> Array:

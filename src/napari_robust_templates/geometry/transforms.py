@@ -9,13 +9,13 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.running import kernel
-from .model import Model, Named, Units, by_axis, like_the_first, null_spaces, spread_of, unit, with_ones
+from .model import Named, RobustModel, Units, by_axis, like_the_first, null_spaces, spread_of, unit, with_ones
 
 _SAME_UNIT = 3.0  # if the two sets' spreads are within this ratio, their errors are taken to be alike
 
 
 @dataclass(frozen=True)
-class Transform(Model):
+class Transform(RobustModel):
     pairs = True
 
     @abstractmethod
@@ -25,7 +25,7 @@ class Transform(Model):
     def units(self, data: Array) -> Units:
         centre = np.median(data, 0)
         spreads = np.array([spread_of(part) for part in np.hsplit(data - centre, 2)])
-        if isinstance(self, Rigid) or spreads.max() < _SAME_UNIT * spreads.min():
+        if isinstance(self, RigidMap) or spreads.max() < _SAME_UNIT * spreads.min():
             spreads[:] = spreads.mean()
         return Units(centre, np.repeat(spreads, data.shape[1] // 2))
 
@@ -141,7 +141,7 @@ class Homography(PointMap):
 
 
 @dataclass(frozen=True)
-class Affine(PointMap):
+class AffineMap(PointMap):
     """Parameters are the matrix without its last row."""
 
     name = "affine"
@@ -165,7 +165,7 @@ class Affine(PointMap):
 
 
 @dataclass(frozen=True)
-class Quadratic(Affine):
+class QuadraticMap(AffineMap):
     """Each coordinate is a polynomial of the second degree.
 
     Its terms are the products, the coordinates, and 1.
@@ -190,7 +190,7 @@ class Quadratic(Affine):
 
 
 @dataclass(frozen=True)
-class Similarity(Affine):
+class SimilarityMap(AffineMap):
     name = "similarity"
     scaled: ClassVar[bool] = True
 
@@ -237,7 +237,7 @@ class Similarity(Affine):
 
 
 @dataclass(frozen=True)
-class Rigid(Similarity):
+class RigidMap(SimilarityMap):
     name, scaled = "rigid", False
 
 

@@ -201,7 +201,7 @@ class Pdf(Objective):
 
 
 @dataclass(frozen=True)
-class Wavelets(Objective):
+class WaveletCode(Objective):
     """How well the differences from the mean compress."""
 
     name, coder = "wavelets", WaveletCoder

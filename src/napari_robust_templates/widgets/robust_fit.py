@@ -11,7 +11,7 @@ from qtpy.QtWidgets import QComboBox
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
 from ..geometry.edges import EdgeOptions
-from ..geometry.model import Model
+from ..geometry.model import RobustModel
 from ..geometry.options import RobustOptions
 from ..geometry.posterior import RobustPosterior
 from ..geometry.result import RobustFit, Structures
@@ -188,7 +188,9 @@ class RobustFitWidget(GeometryWidget):
         self.inputs.show_row(self.points, mode != EDGES)
         self.inputs.show_row(self.target, pairs)
         self.inputs.relabel(self.points, "Source" if pairs else "Points")
-        names = [name for name, own in Model.members.items() if own.pairs == pairs and ndim in own.dimensions]
+        names = [
+            name for name, own in RobustModel.members.items() if own.pairs == pairs and ndim in own.dimensions
+        ]
         if names != list(map(self.model.itemData, range(self.model.count()))):
             wanted = self.model.currentData(), "affine", "line"
             self.model.clear()
