@@ -17,6 +17,7 @@ from .options import RobustOptions
 from .primitives import Cylinder, Round
 from .problem import EXACT, Problem
 from .searches import AutoSearch
+from .ties import distinct_rows
 from .transforms import AffineMap, PointMap, QuadraticMap, Transform
 
 if TYPE_CHECKING:
