@@ -98,3 +98,23 @@ def test_drift_is_taken_out_of_a_bleaching_stack_with_a_blank_frame(tmp_path):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(rt.InputError, match=cause):
         call()
+
+
+def test_a_colour_movie_and_its_labels_are_corrected():
+    from napari.layers import Image
+
+    frames = np.array([np.roll(_scene((48, 48)), 3 * k, 0) for k in range(3)]) / 4
+    movie = Image(np.stack([frames] * 3, -1).astype(np.uint8), rgb=True)
+    drift, labels = rt.correct_drift(movie), (frames > 125).astype(int)
+    assert abs(np.diff(drift.corrected(movie)[:, 1:40, 1:-1].astype(int), axis=0)).max() <= 1
+    assert (drift.corrected(labels, labels=True)[:, :40] == labels[0, :40]).all()
+
+
+@pytest.mark.parametrize(("channel_axis", "time_axis"), [(0, 1), (1, 0), (3, 0)])
+def test_labels_need_not_have_the_channels_that_were_measured(channel_axis, time_axis):
+    frames = np.array([np.roll(_scene((48, 56)), 2 * k, 1) for k in range(3)])
+    stack = np.stack([frames, 2 * frames], channel_axis)
+    drift = rt.correct_drift(stack, channel_axis=channel_axis, time_axis=time_axis)
+    steady = drift.corrected(7 * (frames > 500), labels=True)
+    np.testing.assert_array_equal(steady[2, :, :50], steady[0, :, :50])
+    assert drift.corrected(stack).shape == stack.shape

@@ -166,3 +166,65 @@ def test_several_maps_are_told_apart():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(rt.InputError, match=cause):
         call()
+
+
+def test_many_separate_circles_are_all_counted():
+    middles = 80 * np.argwhere(np.ones((3, 4)))
+    points = np.vstack([spoiled_shape("circle", 40, seed=k) + middle for k, middle in enumerate(middles)])
+    structures = rt.find_structures(points, "circle")
+    np.testing.assert_allclose(structures.table.radius, np.full(12, 30), atol=0.5)
+
+
+def test_a_thin_outline_beats_a_broad_band_across_the_other_edges():
+    fit = rt.fit_primitive(rt.edge_points(rt.samples.cell()), "ellipse")
+    assert fit.verdict.ok and fit.scale < 0.02 * fit.parameters["radius_2"]
+
+
+def test_a_staircase_of_pixels_is_not_an_exact_line():
+    columns = np.arange(200)
+    fit = rt.fit_primitive(np.column_stack([np.round(0.02 * columns), columns]), "line")
+    assert fit.inliers.all() and fit.parameters["angle"] == pytest.approx(np.degrees(0.02), abs=0.1)
+
+
+def test_points_that_are_repeated_do_not_make_an_exact_circle():
+    points = spoiled_shape("circle", 12)
+    fit = rt.fit_primitive(np.vstack([points, *[points[:3]] * 4]), "circle")
+    assert fit.scale > 0.1 and fit.inliers.mean() > 0.9
+
+
+def _ring(count, centre=50, radius=30, seed=0):
+    rng = np.random.default_rng(seed)
+    turns = rng.uniform(0, 2 * np.pi, count)
+    return centre + radius * np.column_stack([np.sin(turns), np.cos(turns)]) + rng.normal(0, 0.4, (count, 2))
+
+
+def test_repeated_points_make_no_exact_fit():
+    fit = rt.fit_primitive(np.vstack([_ring(30), np.full((20, 2), 10)]), "circle")
+    assert fit.verdict.ok and fit.inliers.tolist() == [True] * 30 + [False] * 20
+    noise = np.repeat(np.random.default_rng(0).uniform(0, 100, (20, 2)), 4, 0)
+    assert not rt.fit_primitive(noise, "circle").verdict.ok
+
+
+@pytest.mark.parametrize("spacing", [1, 0.13])
+def test_a_staircase_of_pixels_is_one_line(spacing):
+    points = spacing * np.column_stack([np.linspace(10, 13, 100).round(), np.arange(100)])
+    fit = rt.fit_primitive(points, "line")
+    assert fit.inliers.all() and fit.parameters["angle"] == pytest.approx(1.74, abs=0.2)
+    assert rt.find_structures(points, "line").labels.tolist() == [1] * 100
+
+
+def test_a_row_of_pixels_is_exact_but_random_pixels_hold_no_line():
+    noise = np.random.default_rng(0).integers(0, 40, (300, 2))
+    assert not rt.fit_primitive(noise, "line").verdict.ok
+    fit = rt.fit_primitive(np.vstack([[(7, column) for column in range(40)], noise[:30]]), "line")
+    assert fit.verdict.ok and fit.scale == 0 and fit.inliers[:40].all()
+
+
+def test_a_regression_through_tied_counts_says_so():
+    rng = np.random.default_rng(0)
+    assert "repeat" in str(rt.regress(rng.normal(size=60), rng.poisson(0.3, 60)).verdict)
+
+
+def test_many_separate_circles_are_all_found():
+    points = np.vstack([_ring(40, 60 * np.array(at), 21, k) for k, at in enumerate(np.ndindex(4, 4))])
+    assert len(rt.find_structures(points, "circle").fits) == 16

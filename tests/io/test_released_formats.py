@@ -199,3 +199,24 @@ def test_an_appearance_fit_of_format_1_opens_whole_with_its_model(tmp_path):
     np.testing.assert_allclose(fit.model.table["share"], (0.489, 0.214, 0.165, 0.132), atol=1e-3)
     assert fit.model.synthesise([1])[12, 14] == pytest.approx(511.1, abs=0.1)
     np.testing.assert_allclose(fit.model.fit(fit.member.values, 0.5).parameters, fit.parameters, atol=0.3)
+
+
+def test_robust_fits_of_format_1_open_whole(tmp_path):
+    posterior, lines, scatter = (
+        rt.load(_unpacked(name, tmp_path)) for name in ("robust_posterior", "structures", "scatter")
+    )
+    fit = posterior.fit
+    assert (posterior.seed, len(posterior.values("radius")), fit.options.method.name) == (3, 200, "mm")
+    np.testing.assert_allclose(posterior.table.estimate, (50, 50, 30), atol=0.4)
+    np.testing.assert_allclose(fit.refit("mm").coefficients, fit.coefficients, atol=1e-3)
+    np.testing.assert_allclose(np.sort(lines.table.angle), (30, 60), atol=0.3)
+    assert lines.verdict.ok and lines.probability.shape == (100, 3)
+    assert scatter.verdict.ok and scatter.inliers[:40].mean() > 0.9 and len(scatter.table) == 2
+
+
+def test_an_alignment_and_a_drift_of_format_1_open_whole(tmp_path):
+    found, drift = (rt.load(_unpacked(name, tmp_path)) for name in ("alignment", "drift"))
+    np.testing.assert_allclose(found.table.estimate, (2, 0, 0), atol=0.1)
+    assert found.verdict.ok and np.median(found.gain) == pytest.approx(1.5, abs=0.05)
+    np.testing.assert_allclose(drift.table.shift_x, (0, -1, -2), atol=0.1)
+    assert drift.corrected(np.ones((3, 32, 32)))[2, 16, 31] == 0

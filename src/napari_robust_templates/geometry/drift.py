@@ -79,22 +79,20 @@ class Drift(Result):
         channels of it.
         """
         data, grid = pixels_of(stack, "stack"), self.grid
-        spatial = [axis for axis in grid.axes if axis < len(data.shape)]
-        fits = len(data.shape) > self.time_axis and data.shape[self.time_axis] == len(self.motions)
-        if (
-            not fits
-            or tuple(data.shape[axis] for axis in spatial) != grid.shape
-            or len(data.shape) != len(grid.position)
-        ):
+        axes, ndim = [self.time_axis, *grid.axes], len(data.shape)
+        if ndim == len(axes):  # without the channels, if there were any
+            axes = [sorted(axes).index(axis) for axis in axes]
+        time_axis, wanted = axes[0], [len(self.motions), *grid.shape]
+        if ndim > len(axes) + 1 or max(axes) >= ndim or [data.shape[axis] for axis in axes] != wanted:
             raise InputError(
                 f"stack must have the axes of the one that was measured; its shape is {data.shape}."
             )
         labels = labels if labels is not None else data.dtype == bool or hasattr(stack, "selected_label")
-        others = [axis for axis in range(len(data.shape)) if axis not in (*spatial, self.time_axis)]
-        channel, out = (others[0] - (others[0] > self.time_axis)) if others else None, None
+        others = [axis for axis in range(len(data.shape)) if axis not in axes]
+        channel, out = (others[0] - (others[0] > time_axis)) if others else None, None
         to_world = AffineWarp(grid.basis.T, grid.origin)
         for frame, warp in enumerate(self.warps):
-            at: Any = (*(slice(None),) * self.time_axis, frame)
+            at: Any = (*(slice(None),) * time_axis, frame)
             in_pixels = to_world.then(warp).then(to_world.inverted)
             moved = in_pixels.resample(
                 np.asarray(data[at]), labels=labels, fill=fill, order=order, channel_axis=channel

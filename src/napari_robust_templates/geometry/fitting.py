@@ -13,7 +13,7 @@ from ..robust.rho import Rho
 from . import primitives, transforms  # noqa: F401  (they define the models)
 from .inputs import problem_of
 from .methods import Given, Method
-from .mixture import Structure, belongings, carried, fitted, is_exact_in_part, restored, savings
+from .mixture import Structure, belongings, carried, fitted, is_exact_in_part, restored, savings, widened
 from .model import RobustModel
 from .options import RobustOptions
 from .problem import Problem
@@ -163,7 +163,7 @@ def structure_steps(
             break
         yield Progress("Searching", 0.5)
     with np.errstate(all="ignore"):
-        found = fitted(problem, carried(found, chosen, problem), 3)
+        found = widened(fitted(problem, carried(found, chosen, problem), 3), problem)
         shares, count = belongings(found, len(problem)), len(problem)
         gains = [savings(found, count) - savings([o for o in found if o is not own], count) for own in found]
         estimates = [estimate_of(problem, *parts) for parts in zip(found, shares[1:], gains, strict=True)]

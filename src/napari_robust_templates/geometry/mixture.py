@@ -191,3 +191,12 @@ def is_exact_in_part(structures: Sequence[Structure]) -> bool:
 def restored(structures: Sequence[Structure], problem: Problem) -> list[Structure]:
     """Structures that were fitted to a disturbed copy of the problem, on the problem itself."""
     return carried(structures, np.arange(len(problem)), problem)
+
+
+def widened(structures: list[Structure], problem: Problem) -> list[Structure]:
+    """Refitted against broader clutter, if one is so thick that its own rows would pass for that."""
+    shake = min(10 * max((own.scale for own in structures), default=0), 1.5)
+    if problem.model.pairs or shake <= problem.shake:
+        return structures
+    broad = replace(problem, shake=shake)
+    return fitted(broad, restored(structures, broad), 30)

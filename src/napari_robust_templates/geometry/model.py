@@ -80,11 +80,14 @@ class RobustModel(Choice, ABC):
         centre = np.median(data, 0)
         return Units(centre, np.full(data.shape[1], spread_of(data - centre)))
 
-    def chance(self, data: Array, count: int, rng: np.random.Generator) -> Array:
-        """Rows that have no structure: uniform in the data's box, made no flatter than 1 in 4."""
-        low, high = np.quantile(data, [0.02, 0.98], 0)
-        sides = np.maximum(high - low, 0.25 * (high - low).max()) / 0.96
-        return np.asarray((low + high) / 2 + sides * rng.uniform(-0.5, 0.5, (count, data.shape[1])))
+    def chance(self, data: Array, count: int, shake: float, rng: np.random.Generator) -> Array:
+        """Rows that have no structure: the data's own, shaken so far that only their broad spread is left."""
+        shaken = rng.normal(0, shake, (count, data.shape[1]))
+        return np.asarray(data[rng.integers(len(data), size=count)] + shaken)
+
+    def extents(self, parameters: Array, columns: int) -> Array:
+        """Roughly how many rows chance puts near each model, over those near a line across the data."""
+        return np.ones(len(parameters))
 
     def grid(self, data: Array) -> tuple[Array, float] | None:
         """Parameters that cover all that the data allow, and the distance between neighbours; for

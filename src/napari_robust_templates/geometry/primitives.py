@@ -140,6 +140,10 @@ class Round(RobustModel):
     def form(self, parameters: Array, ndim: int) -> tuple[Array, Array]:
         """Each model's c and A."""
 
+    def extents(self, parameters: Array, columns: int) -> Array:
+        radii = np.sqrt(columns / (self.form(parameters, columns)[1] ** 2).sum((1, 2)))
+        return np.asarray(np.clip((2 * columns - 1) * radii ** (columns - 1), 0.15, 2))
+
     def residuals(self, parameters: Array, data: Array) -> Array:
         count, ndim = len(parameters), data.shape[1]
         centres, matrices, points = np.zeros((count, 3)), np.zeros((count, 3, 3)), np.zeros((3, len(data)))

@@ -1,6 +1,6 @@
 """A model with its data: residuals, random proposals, and weighted least squares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -35,6 +35,7 @@ class Problem(Stored):
     data: Array  # in `units`
     units: Units
     covariances: Array | None  # of each row, over that of a typical one
+    shake: float = 0.2  # of the data's spread: what is broader than this is clutter, and no structure
 
     def __len__(self) -> int:
         return len(self.data)
@@ -60,15 +61,11 @@ class Problem(Stored):
 
     @cached_property
     def chance(self) -> Array:
-        return self.model.chance(self.data, _CHANCE_ROWS, np.random.default_rng(0))
+        return self.model.chance(self.data, _CHANCE_ROWS, self.shake, np.random.default_rng(0))
 
     def some(self, rows: Array) -> Problem:
-        return Problem(
-            self.model,
-            self.data[rows],
-            self.units,
-            None if self.covariances is None else self.covariances[rows],
-        )
+        covariances = None if self.covariances is None else self.covariances[rows]
+        return replace(self, data=self.data[rows], covariances=covariances)
 
     def all_sizes(self, parameters: Array) -> Array:
         """(models, n) sizes of the residuals, for a search: a row's covariance counts only by its trace."""

@@ -14,6 +14,7 @@ _OCTAVES = 60  # of the squared residual, below 1
 _WIDE, _WIDEST = 0.02, 0.4  # the share of rows that chance may put within a threshold
 _REACH = 2.5  # thresholds: a row within it draws a rough model on
 _MOST_ROUNDS, _INNER = 15, 16  # of local optimisation; and its samples in each
+THIN = 0.03  # of the data's spread: broad bands across clutter would crowd out thinner structures
 _ALIKE = 0.6  # of their inliers that two models share
 
 
@@ -68,7 +69,9 @@ class Scores(NamedTuple):
 
 
 @kernel
-def _scores(sizes: Array, spent: int, codimension: int, widest: float) -> tuple[Array, Array, Array]:
+def _scores(
+    sizes: Array, extents: Array, spent: int, codimension: int, widest: float
+) -> tuple[Array, Array, Array]:
     """A row lies within r by chance with the probability r ** codimension, since the data's spread is 1."""
     total = sizes.shape[1] - spent
     savings, thresholds, counts = (
@@ -84,14 +87,14 @@ def _scores(sizes: Array, spent: int, codimension: int, widest: float) -> tuple[
         np.zeros(_OCTAVES + 1, np.int64),
     )
     for number in range(len(sizes)):
-        histogram[:] = 0
+        histogram[:], extent = 0, extents[number]
         for size in sizes[number]:
-            octave = (np.float64(size * size).view(np.int64) >> 52) - 1023 + _OCTAVES
+            octave = (np.float64((size * extent) ** 2).view(np.int64) >> 52) - 1023 + _OCTAVES
             histogram[np.uint64(min(max(int(octave), 0), _OCTAVES))] += 1
         within = -spent
         for k in range(_OCTAVES):
             within += histogram[k]
-            if chances[k] > _WIDEST or radii[k] > widest:
+            if chances[k] > _WIDEST or radii[k] > widest * extent:
                 break
             if not (histogram[k] and within > chances[k] * total):
                 continue
@@ -102,12 +105,13 @@ def _scores(sizes: Array, spent: int, codimension: int, widest: float) -> tuple[
                 inner, outer = np.log(chance * total), np.log((1 - chance) * total)
             saved = entropies[within] - within * inner + entropies[total - within] - (total - within) * outer
             if within > chance * total and saved > savings[number]:
-                savings[number], thresholds[number], counts[number] = saved, radii[k], within + spent
+                savings[number], thresholds[number], counts[number] = saved, radii[k] / extent, within + spent
     return savings, thresholds, counts
 
 
 def scores(problem: Problem, parameters: Array, widest: float = np.inf) -> Scores:
-    return Scores(*_scores(problem.all_sizes(parameters), problem.sample_size, problem.codimension, widest))
+    sizes, extents = problem.all_sizes(parameters), problem.model.extents(parameters, problem.data.shape[1])
+    return Scores(*_scores(sizes, extents, problem.sample_size, problem.codimension, widest))
 
 
 def samples_needed(share: float, size: int, confidence: float = 0.999) -> float:
@@ -146,14 +150,13 @@ def optimised(problem: Problem, parameters: Array, rng: np.random.Generator) -> 
     """
     best, trials = Candidate(-1.0, parameters, 0.0, 0.0), parameters[None]
     for _ in range(_MOST_ROUNDS):
-        sizes = problem.all_sizes(trials)
-        saved, thresholds, counts = _scores(sizes, problem.sample_size, problem.codimension, np.inf)
+        saved, thresholds, counts = scores(problem, trials)
         k, before = int(saved.argmax()), best.savings
         if saved[k] > before:
             best = Candidate(saved[k], trials[k], thresholds[k], counts[k] / len(problem))
         if saved[k] <= max(1.02 * before, 0):
             break
-        near = sizes[k] / (_REACH * best.threshold)
+        near = problem.all_sizes(trials[k : k + 1])[0] / (_REACH * best.threshold)
         trials = problem.step(best.parameters, np.maximum(1 - near**2, 0) ** 2)[None]
         if len(rows := np.flatnonzero(near < 2)) > problem.sample_size:
             drawn = rows[

@@ -11,9 +11,9 @@ from ..robust.rho import Tukey
 from . import gaussian, voting
 from .estimators import MM, t_scale
 from .methods import Estimate, Given, Method, degenerate, reweighted
-from .mixture import TAILS, Structure, belongings, fitted, grown, is_exact_in_part, restored, savings
+from .mixture import TAILS, Structure, belongings, fitted, grown, is_exact_in_part, restored, savings, widened
 from .problem import EXACT, Problem
-from .proposing import Candidate, distinct, optimised, samples, samples_needed, scores
+from .proposing import THIN, Candidate, distinct, optimised, samples, samples_needed, scores
 from .ties import distinct_rows, unrounded
 
 SEARCH_ROWS, _THOROUGH = 1500, 1200
@@ -59,14 +59,15 @@ class AutoSearch(Method):
     def search(self, problem: Problem, given: Given) -> Candidate | None:
         """Random samples, half of them of neighbours, until a better model is unlikely."""
         sure = _SURE * (problem.sample_size + problem.data.shape[1]) * np.log(len(problem))
-        best, record, drawn, since, batch = None, -1.0, 0, 0, _FIRST
+        best, record, drawn, since, batch, broad = None, -1.0, 0, 0, _FIRST, False
         while drawn < min(_MOST_SAMPLES, _MOST_WORK / len(problem)):
             proposed = problem.proposals(samples(problem, batch, given.rng, 0.5))
             drawn, since, batch = drawn + batch, since + batch, min(2 * batch, 768)
             if not len(proposed):
                 continue
-            saved = scores(problem, proposed).savings
-            if best is None or best.savings < sure or saved.max() > record:
+            broad = best is not None and best.threshold > 3 * THIN and not broad
+            saved = scores(problem, proposed, THIN if broad else np.inf).savings
+            if best is None or best.savings < sure or broad or saved.max() > record:
                 own, record = (
                     optimised(problem, proposed[saved.argmax()], given.rng),
                     max(record, saved.max()),
@@ -97,13 +98,14 @@ class AutoSearch(Method):
             once = self.estimate(problem.some(firsts), given)
             return replace(once, weights=once.weights[places], inliers=once.inliers[places])
         best = self.structure(problem, given)
-        if best and is_exact_in_part([best]) and (spread := unrounded(problem, given.rng)):
-            if best := self.structure(spread, given):
-                (best,) = fitted(problem, restored([best], problem), 30)
+        spread = unrounded(problem, given.rng) if best and is_exact_in_part([best]) else None
+        if spread and (best := self.structure(spread, given)):
+            (best,) = fitted(problem, restored([best], problem), 30)
         if best is None:
             # Too few rows to tell a structure from chance, or there is none.
             return replace(MM().estimate(problem, given._replace(rho=Tukey())), savings=0.0)
-        own = estimate_of(problem, best, belongings([best], len(problem))[1], savings([best], len(problem)))
+        saved, (best,) = savings([best], len(problem)), widened([best], problem)
+        own = estimate_of(problem, best, belongings([best], len(problem))[1], saved)
         return (
             own
             if given.scale is None

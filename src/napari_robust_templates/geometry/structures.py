@@ -7,24 +7,31 @@ from itertools import permutations
 import numpy as np
 
 from ..core.errors import Array
-from .mixture import Structure, belongings, described, fitted, grown, savings
+from .mixture import Structure, belongings, densities, described, fitted, grown
 from .problem import Problem
-from .proposing import distinct, samples
+from .proposing import THIN, distinct, samples
 
 MOST_STRUCTURES = 50
 _MOST_TURNS, _CANDIDATES, _PART_SAMPLES = 20, 8, 120
+_FEW = 6  # structures: with more, a new one does not wait for the rest to be refitted
 _FAR = 30.0  # scales: a structure whose rows lie farther from another is no part of it
 
 Proposer = Callable[[Problem, np.random.Generator], Array]
 
 
 def worth(structures: Sequence[Structure], count: int) -> float:
-    """The savings, less a charge for naming each row's structure.
+    """The savings, less a charge for naming each row's structure among those that pass near it.
 
     Real structures are not quite their model, so cutting one in two always saves a little on every row.
     """
-    shares = np.array([own.share for own in structures]) + 1e-12
-    return savings(structures, count) + count * float(shares @ np.log(shares / shares.sum()))
+    if not structures:
+        return 0.0
+    parts, shares = densities(structures, count), np.array([own.share for own in structures]) + 1e-12
+    totals, near = parts.sum(0), np.array([own.sizes < _FAR * own.scale for own in structures])
+    belonging = parts[1:] / totals
+    rivals = belonging @ (shares @ near) / (belonging.sum(1) + 1e-300)
+    charge = count * shares @ np.log(np.maximum(rivals / shares, 1))
+    return float(np.log(totals).sum() - sum(own.cost for own in structures) - charge)
 
 
 def _reshared(structures: list[Structure], count: int) -> list[Structure]:
@@ -54,15 +61,17 @@ def _simplified(problem: Problem, chosen: list[Structure], newest: bool) -> list
     count = len(problem)
     while chosen:
         shares = belongings(chosen, count)[1:]
+        near = np.array([own.sizes < _FAR * own.scale for own in chosen]) @ shares.T
         trials = [_reshared(chosen[:k] + chosen[k + 1 :], count) for k in range(len(chosen))]
         for i, j in permutations(range(len(chosen)), 2):
-            near = chosen[i].sizes[shares[j] > 0.5]
             tried = chosen[i].share > chosen[j].share and (not newest or len(chosen) - 1 in (i, j))
-            if tried and len(near) and np.median(near) < _FAR * chosen[i].scale:
+            if tried and near[i, j] > 0.5 * shares[j].sum():
                 rest = [own for k, own in enumerate(chosen) if k not in (i, j)]
                 trials.append(_reshared([*rest, _merged(problem, chosen[i], shares[i] + shares[j])], count))
-        best = fitted(problem, max(trials, key=lambda trial: worth(trial, count)), 2)
-        if worth(best, count) < worth(chosen, count):
+        best, now = max(trials, key=lambda trial: worth(trial, count)), worth(chosen, count)
+        if worth(best, count) < now - 2 * chosen[-1].cost:
+            break
+        if worth(best := fitted(problem, best, 2), count) < now:
             break
         chosen = best
     return chosen
@@ -75,7 +84,8 @@ def _pool(
     left = belongings(chosen, len(problem)).argmax(0) == 0
     if np.count_nonzero(left) <= 2 * problem.sample_size:
         return []
-    starts = distinct(part := problem.some(left), propose(part, rng), _CANDIDATES)
+    proposed = propose(part := problem.some(left), rng)
+    starts = distinct(part, proposed, _CANDIDATES, THIN) + distinct(part, proposed, 2)
     return [grown(problem, *start, 4, left * 1.0) for start in starts]
 
 
@@ -114,14 +124,19 @@ def find(
             pool.pop(number := int(np.argmax(gains)))
             if gains[number] < -trials[number][-1].cost:
                 break
-            trial = _simplified(problem, fitted(problem, trials[number], 3), newest=True)
+            trial = _simplified(
+                problem,
+                fitted(problem, trials[number], 3, [len(chosen)] if len(chosen) > _FEW else None),
+                newest=True,
+            )
             if worth(trial, count) > best + 0.5:
                 chosen, best = trial, worth(trial, count)
             yield
         for number in reversed(range(len(chosen))):
             if number < len(chosen) < MOST_STRUCTURES:
-                trial = _simplified(problem, _split(problem, chosen, number, rng), newest=False)
-                if worth(trial, count) > best + 0.5:
+                trial = _split(problem, chosen, number, rng)
+                hopeful = worth(trial, count) > best - (len(trial) - len(chosen)) * trial[-1].cost
+                if hopeful and worth(trial := _simplified(problem, trial, newest=False), count) > best + 0.5:
                     chosen, best = trial, worth(trial, count)
                 yield
         chosen = _simplified(problem, fitted(problem, chosen, 5), newest=False)
@@ -129,4 +144,6 @@ def find(
         stale = stale + 1 if best < before + 5 else 0
         if stale >= 2:
             break
+    counts = np.bincount(belongings(chosen, count).argmax(0), minlength=len(chosen) + 1)[1:]
+    chosen = [own for own, rows in zip(chosen, counts, strict=True) if rows > problem.sample_size]
     return sorted(chosen, key=lambda own: -own.share)

@@ -29,7 +29,7 @@ class Transform(RobustModel):
             spreads[:] = spreads.mean()
         return Units(centre, np.repeat(spreads, data.shape[1] // 2))
 
-    def chance(self, data: Array, count: int, rng: np.random.Generator) -> Array:
+    def chance(self, data: Array, count: int, shake: float, rng: np.random.Generator) -> Array:
         """Each source with another's target."""
         first, half = rng.integers(len(data), size=count), data.shape[1] // 2
         return np.hstack(
