@@ -3,14 +3,20 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
+import numpy as np
+
+from .errors import Array, InputError
 
 Rows = list[tuple[str, list[str]]]  # where each row is, for messages, and its cells
 IsHeader = Callable[[list[str]], bool]
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE](-\d{1,3}|\+?0?\d{1,2}))?")
+_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
 
 
 def cell_text(value: Any) -> str:
@@ -54,3 +60,28 @@ def under_header(rows: Rows, is_header: IsHeader, name: str, columns: str) -> tu
             f"{name}: {long[0]} has more cells than the header. Put quotes round a cell with a comma in it."
         )
     return header, filled
+
+
+def numbers(cells: list[tuple[str, str]], name: str, *, grouped: bool = True) -> Array:
+    """From (where, text), with a decimal point or a decimal comma, but the same throughout. A blank is NaN.
+
+    `grouped` says that a spreadsheet may have put in separators of thousands.
+    """
+    cells = [(where, text.replace("−", "-")) for where, text in cells]
+    for where, text in cells:
+        if text and not _NUMBER.fullmatch(text):
+            raise InputError(f"{name}: {where} has {text[:60]!r} for a coordinate; give a plain number.")
+    points, commas = ([cell for cell in cells if mark in cell[1]] for mark in ".,")
+    if points and commas:
+        raise InputError(
+            f"{name}: {points[0][0]} has {points[0][1]} but {commas[0][0]} has {commas[0][1]}. Use one "
+            "decimal mark, and no separator of thousands."
+        )
+    values = np.array([float(text.replace(",", ".") or "nan") for _, text in cells])
+    marked = points or commas
+    if grouped and marked and all(_THOUSANDS.fullmatch(text) for _, text in marked) and (values >= 100).any():
+        raise InputError(
+            f"{name}: {marked[0][0]} has {marked[0][1]}, which may be thousands or a fraction. Leave out "
+            "separators of thousands, or give a fourth decimal."
+        )
+    return values

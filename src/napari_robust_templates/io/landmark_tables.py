@@ -1,29 +1,26 @@
 """A table of landmarks: a row for each landmark of each image."""
 
-import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from ..core.delimited import Rows, file_rows, under_header
+from ..core.delimited import Rows, file_rows, numbers, under_header
 from ..core.errors import Array, InputError
 from ..trained.pairing import folded
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 MOST_TABLE_BYTES = 2**25
 
-_HEADINGS = {
+HEADINGS = {
     "image": ("image", "file", "filename", "example", "specimen"),
     "id": ("id", "landmark", "point"),
     "z": ("z", "slice", "plane"),
     "y": ("y", "row"),
     "x": ("x", "col", "column"),
 }
-_COLUMNS = {heading: column for column, headings in _HEADINGS.items() for heading in headings}
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
-_THOUSANDS = re.compile(r"[1-9][.,]\d{3}")
+COLUMNS = {heading: column for column, headings in HEADINGS.items() for heading in headings}
 
 
 def holds_landmarks(path: Path) -> bool:
@@ -36,19 +33,19 @@ def read_landmarks(path: Path) -> dict[str, Array]:
     """Each image's (k, ndim) landmarks, in array-axis order, by its name in the table."""
     wanted = "image, row and col (or x and y), and optionally id and z"
     header, rows = under_header(_rows(path), _is_header, path.name, wanted)
-    columns = [_COLUMNS.get(heading, "") for heading in header]
-    for column in _HEADINGS:
+    columns = [COLUMNS.get(heading, "") for heading in header]
+    for column in HEADINGS:
         if columns.count(column) > 1:
-            both = " and ".join(heading for heading in header if _COLUMNS.get(heading) == column)
+            both = " and ".join(heading for heading in header if COLUMNS.get(heading) == column)
             raise InputError(f"{path.name}: the columns {both} mean the same; rename or delete one.")
     records = {where: dict(zip(columns, cells, strict=False)) for where, cells in rows}
-    used = [c for c in _HEADINGS if c not in ("id", "z") or any(row.get(c) for row in records.values())]
+    used = [c for c in HEADINGS if c not in ("id", "z") or any(row.get(c) for row in records.values())]
     for where, record in records.items():
         if empty := [column for column in used if not record.get(column)]:
             raise InputError(f"{path.name}: {where} has no {header[columns.index(empty[0])]}.")
     axes = [axis for axis in "zyx" if axis in used]
     cells = [(where, record[axis]) for where, record in records.items() for axis in axes]
-    points = _numbers(cells, path.name).reshape(-1, len(axes))
+    points = numbers(cells, path.name).reshape(-1, len(axes))
 
     spellings: dict[str, str] = {}
     marks: dict[str, dict[str, Array]] = {}
@@ -68,29 +65,7 @@ def _rows(path: Path) -> Rows:
 
 
 def _is_header(cells: list[str]) -> bool:
-    return {"image", "y", "x"} <= {_COLUMNS.get(cell.casefold()) for cell in cells}
-
-
-def _numbers(cells: list[tuple[str, str]], name: str) -> Array:
-    """With a decimal point or a decimal comma, but the same throughout."""
-    cells = [(where, text.replace("−", "-")) for where, text in cells]
-    for where, text in cells:
-        if not _NUMBER.fullmatch(text):
-            raise InputError(f"{name}: {where} has {text!r} for a coordinate; give a plain number of pixels.")
-    points, commas = ([cell for cell in cells if mark in cell[1]] for mark in ".,")
-    if points and commas:
-        raise InputError(
-            f"{name}: {points[0][0]} has {points[0][1]} but {commas[0][0]} has {commas[0][1]}. Use one "
-            "decimal mark, and no separator of thousands."
-        )
-    values = np.array([float(text.replace(",", ".")) for _, text in cells])
-    marked = points or commas
-    if marked and all(_THOUSANDS.fullmatch(text) for _, text in marked) and values.max() >= 100:
-        raise InputError(
-            f"{name}: {marked[0][0]} has {marked[0][1]}, which may be thousands or a fraction. Leave out "
-            "separators of thousands, or give a fourth decimal."
-        )
-    return values
+    return {"image", "y", "x"} <= {COLUMNS.get(cell.casefold()) for cell in cells}
 
 
 def _common_ids(marks: dict[str, dict[str, Array]], name: str) -> list[str]:

@@ -1,0 +1,56 @@
+"""PLY, STL and VTK meshes."""
+
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from ...core.errors import Array, InputError, finite_array
+from .found import Found, Space, check_size
+from .frames import Frame, stated_system
+from .polydata import read_polydata
+
+MOST_MESH_BYTES = 2**28
+_HEADER_BYTES = 2**16
+
+
+def read_mesh(path: Path, frame: Frame | None) -> list[Found]:
+    """A surface, or the points of a file that has no faces."""
+    check_size(path.stat().st_size, MOST_MESH_BYTES)
+    with path.open("rb") as stream:
+        header = stream.read(_HEADER_BYTES)
+    kind, values = path.suffix.lower()[1:], {}
+    if kind == "vtk" and b"DATASET POLYDATA" in header.upper():
+        points, polygons = read_polydata(path.read_bytes())
+    else:
+        points, polygons, values = _with_meshio(path, kind, header)
+    if not len(points):
+        return []
+    points = finite_array(points, "its vertices")
+    faces = _triangles(polygons, len(points)) if polygons else None
+    # As in 3D Slicer, a scan's mesh is LPS unless it says otherwise.
+    stated, scanned = stated_system(header), frame is not None and frame.to_scanner is not None
+    space: Space = "RAS" if stated == "RAS" else "LPS" if stated or scanned else "world"
+    unit = None if space == "world" else "mm"
+    return [Found(path.stem, kind.upper(), points[:, ::-1], space, unit, features=values, faces=faces)]
+
+
+def _with_meshio(path: Path, kind: str, header: bytes) -> tuple[Array, list[Array], dict[str, Array]]:
+    if kind == "ply" and b"end_header" not in header:  # meshio would wait for it for ever
+        raise InputError("its PLY header has no end; the file is truncated, or not PLY.")
+    with np.errstate(over="ignore"):  # from meshio's test of whether an STL file is binary
+        mesh = import_module(f"meshio.{kind}").read(str(path))  # meshio.read exits the process on an error
+    polygons = [block.data for block in mesh.cells if block.type in ("triangle", "quad", "polygon")]
+    if not polygons and any(block.dim == 3 for block in mesh.cells):
+        raise InputError("it is a mesh of solid cells. Extract its surface first.")
+    values = {name: own.astype(own.dtype.newbyteorder("=")) for name, own in mesh.point_data.items()}
+    return mesh.points, polygons, {name: own for name, own in values.items() if own.ndim == 1}
+
+
+def _triangles(polygons: list[Array], vertices: int) -> Array:
+    """Fans, wound the other way, since (z, y, x) is the mirror image of (x, y, z)."""
+    fans = [block[:, [k + 1, k, 0]] for block in polygons for k in range(1, block.shape[1] - 1)]
+    faces = np.vstack(fans).astype(np.intp)
+    if faces.min() < 0 or faces.max() >= vertices:
+        raise InputError(f"a face names a vertex that is not among its {vertices}.")
+    return faces
