@@ -282,6 +282,7 @@ def test_the_layers_menus_offer_the_widgets():
             f"{PLUGIN}.match_points",
             f"{PLUGIN}.match_gels",
             f"{PLUGIN}.register_group",
+            f"{PLUGIN}.align_images",
         ],
         "napari/layers/transform": [f"{PLUGIN}.apply_warp"],
         "napari/layers/segment": [
@@ -290,7 +291,7 @@ def test_the_layers_menus_offer_the_widgets():
             f"{PLUGIN}.segment_regions",
         ],
         "napari/layers/track": [f"{PLUGIN}.track_tags"],
-        "napari/layers/measure": [f"{PLUGIN}.posterior", f"{PLUGIN}.strain_plots"],
+        "napari/layers/measure": [f"{PLUGIN}.posterior", f"{PLUGIN}.strain_plots", f"{PLUGIN}.robust_fit"],
     }
 
 
