@@ -27,6 +27,9 @@ contributions:
     - id: napari-robust-templates.align_images
       title: Align Images
       python_name: napari_robust_templates.widgets.align_images:AlignImagesWidget
+    - id: napari-robust-templates.batch
+      title: Batch
+      python_name: napari_robust_templates.widgets.batch:BatchWidget
     - id: napari-robust-templates.track_tags
       title: Track Tags
       python_name: napari_robust_templates.widgets.track_tags:TrackTagsWidget
@@ -42,6 +45,9 @@ contributions:
     - id: napari-robust-templates.read_images
       title: Open NIfTI, DICOM or TIFF with spacing and units
       python_name: napari_robust_templates.io.napari_readers:get_image_reader
+    - id: napari-robust-templates.read_marks
+      title: Open points, outlines or meshes on their image
+      python_name: napari_robust_templates.io.marks.napari_reader:get_marks_reader
     - id: napari-robust-templates.read_results
       title: Open a saved result
       python_name: napari_robust_templates.io.napari_results:get_result_reader
@@ -138,6 +144,9 @@ contributions:
     - command: napari-robust-templates.posterior
       display_name: Posterior
       tabify: true
+    - command: napari-robust-templates.batch
+      display_name: Batch
+      tabify: true
   menus:
     napari/layers/segment:
       - command: napari-robust-templates.fit_template
@@ -160,6 +169,10 @@ contributions:
     - command: napari-robust-templates.read_images
       filename_patterns: ["*.nii", "*.nii.gz", "*.dcm", "*.dicom", "*.ima", "*.tif", "*.tiff", "*.btf", "*.tf8"]
       accepts_directories: true
+    - command: napari-robust-templates.read_marks
+      filename_patterns:
+        ["*.csv", "*.tsv", "*.txt", "*.xlsx", "*.roi", "*.zip", "*.tps", "*.pts", "*.asf", "*.fcsv", "*.json",
+         "*.ply", "*.stl", "*.vtk"]
     - command: napari-robust-templates.read_results
       filename_patterns: ["*.npz"]
   writers:

@@ -1,7 +1,10 @@
 """PLY, STL and VTK meshes."""
 
+import io
+import re
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,11 +22,12 @@ def read_mesh(path: Path, frame: Frame | None) -> list[Found]:
     check_size(path.stat().st_size, MOST_MESH_BYTES)
     with path.open("rb") as stream:
         header = stream.read(_HEADER_BYTES)
-    kind, values = path.suffix.lower()[1:], {}
+    kind = path.suffix.lower()[1:]
+    values: dict[str, Array] = {}
     if kind == "vtk" and b"DATASET POLYDATA" in header.upper():
         points, polygons = read_polydata(path.read_bytes())
     else:
-        points, polygons, values = _with_meshio(path, kind, header)
+        points, polygons, values = _with_meshio(path, kind)
     if not len(points):
         return []
     points = finite_array(points, "its vertices")
@@ -35,16 +39,34 @@ def read_mesh(path: Path, frame: Frame | None) -> list[Found]:
     return [Found(path.stem, kind.upper(), points[:, ::-1], space, unit, features=values, faces=faces)]
 
 
-def _with_meshio(path: Path, kind: str, header: bytes) -> tuple[Array, list[Array], dict[str, Array]]:
-    if kind == "ply" and b"end_header" not in header:  # meshio would wait for it for ever
-        raise InputError("its PLY header has no end; the file is truncated, or not PLY.")
+def _with_meshio(path: Path, kind: str) -> tuple[Array, list[Array], dict[str, Array]]:
     with np.errstate(over="ignore"):  # from meshio's test of whether an STL file is binary
-        mesh = import_module(f"meshio.{kind}").read(str(path))  # meshio.read exits the process on an error
+        # meshio.read would exit the process on an error.
+        mesh = (
+            _read_ply(path.read_bytes()) if kind == "ply" else import_module(f"meshio.{kind}").read(str(path))
+        )
     polygons = [block.data for block in mesh.cells if block.type in ("triangle", "quad", "polygon")]
     if not polygons and any(block.dim == 3 for block in mesh.cells):
         raise InputError("it is a mesh of solid cells. Extract its surface first.")
     values = {name: own.astype(own.dtype.newbyteorder("=")) for name, own in mesh.point_data.items()}
     return mesh.points, polygons, {name: own for name, own in values.items() if own.ndim == 1}
+
+
+def _read_ply(content: bytes) -> Any:
+    """meshio waits for ever for the end of a header, believes its counts, and knows one name for faces."""
+    from meshio import ply
+
+    if not content.startswith(b"ply") or not (end := re.search(rb"\nend_header\r?\n", content)):
+        raise InputError("it is not PLY, or its header is truncated.")
+    header, body = content[: end.start()], content[end.start() :]
+    header = re.sub(rb"\ncomment.*", b"", header).replace(b" uchar ", b" uint8 ")
+    header = re.sub(rb" vertex_index\b", b" vertex_indices", header)
+    counts = {name: int(count) for name, count in re.findall(rb"element (vertex|face) (\d+)", header)}
+    if sum(counts.values()) < len(body):
+        mesh = ply.read(io.BytesIO(header + body))
+        if (len(mesh.points), sum(map(len, mesh.cells))) == (counts.get(b"vertex"), counts.get(b"face", 0)):
+            return mesh
+    raise InputError("it holds fewer vertices or faces than its header announces.")
 
 
 def _triangles(polygons: list[Array], vertices: int) -> Array:

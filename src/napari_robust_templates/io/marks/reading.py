@@ -14,8 +14,9 @@ from .frames import Frame
 from .kinds import Marks
 from .placing import placed
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 _PARSERS = {
-    **dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx"), tables.read_table),
+    **dict.fromkeys(TABLE_SUFFIXES, tables.read_table),
     **dict.fromkeys((".roi", ".zip"), imagej.read_rois),
     ".tps": morphometrics.read_tps,
     ".pts": morphometrics.read_pts,
@@ -39,7 +40,8 @@ def read_marks(
         docs/reading-marks.md.
     moving: for BigWarp's landmarks, the moving image; `image` is the fixed one, and by default both.
     coordinates: what the numbers of a table, a mesh or a Slicer file are, if not what is usual there:
-        "pixel" indices, the image's "world", or a scanner's "LPS" or "RAS".
+        "pixel" indices, the image's "world", or a scanner's "LPS" or "RAS". For TPS, "pixel" leaves
+        out the SCALE.
     """
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path must be that of one file; got {type(path).__name__}.")
@@ -70,6 +72,9 @@ def _parsed(path: Path, frame: Frame | None) -> list[Found]:
 
 
 def _measured_in(coordinates: Any, found: Found, path: Path) -> Found:
+    if found.format == "TPS" and coordinates == "pixel":  # without its SCALE
+        scale = found.metadata["scale"] if found.space == "world" else None
+        return replace(found, points=found.points / (scale or 1), space="pixel", unit=None)
     if path.suffix.lower() in _FIXED_BY_FORMAT:
         raise InputError(f"coordinates cannot be chosen for {found.format} files; leave it out.")
     if coordinates in ("LPS", "RAS"):
