@@ -79,7 +79,12 @@ def numbers(cells: list[tuple[str, str]], name: str, *, grouped: bool = True) ->
         )
     values = np.array([float(text.replace(",", ".") or "nan") for _, text in cells])
     marked = points or commas
-    if grouped and marked and all(_THOUSANDS.fullmatch(text) for _, text in marked) and (values >= 100).any():
+    if (
+        grouped
+        and marked
+        and all(_THOUSANDS.fullmatch(text) for _, text in marked)
+        and (abs(values) >= 10).any()
+    ):
         raise InputError(
             f"{name}: {marked[0][0]} has {marked[0][1]}, which may be thousands or a fraction. Leave out "
             "separators of thousands, or give a fourth decimal."

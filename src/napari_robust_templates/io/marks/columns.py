@@ -1,10 +1,12 @@
 """A table's cells by column, and what its headings mean."""
 
 import re
+import unicodedata
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from ..landmark_tables import COLUMNS
 from ..scan import UNCALIBRATED
 
 _BLANK = ("", "na", "nan", "n/a", "#n/a", "null")
+_SUMMARIES = {"total", "totals", "sum", "mean", "average", "sd", "min", "max"}
 _PIXELS = ("px", "pixel", "pixels", "voxel", "voxels")
 _FILLERS = r"(?:centroid|center|centre|position|pos|location|coordinate|coord)"
 _AXIS = re.compile(rf"(?:{_FILLERS}[ _.-]?)?([xyz])(?:[ _.-]?{_FILLERS})?")
@@ -25,7 +28,7 @@ _WITH_UNIT = re.compile(r"(.+?) ?[(\[](.+)[)\]]|(.+)[ _/](\w+)")
 @lru_cache(maxsize=1024)
 def meaning(heading: str) -> tuple[str, str | None]:
     """Its name and unit: "Centroid X (µm)" is ("x", "um"). Any unit in brackets is kept."""
-    name, unit = heading.lower().lstrip("# "), None
+    name, unit = unicodedata.normalize("NFKC", heading).lower().lstrip("# "), None
     if len(name) < 80 and (found := _WITH_UNIT.fullmatch(name)):
         stated = unit_name(found[2] or found[4])
         if found[1] or stated in MICRONS or stated in _PIXELS:
@@ -73,6 +76,17 @@ class Table:
 
     def only(self, rows: Any) -> Table:
         return replace(self, rows=[self.rows[row] for row in rows])
+
+    def without_summary(self) -> Table:
+        """Without the rows of totals and means that a spreadsheet or ImageJ's Summarize puts last."""
+        for column in range(len(self.headings)):
+            words = [text.lower().rstrip(":") for text in self.texts(column)]
+            last = list(takewhile(_SUMMARIES.__contains__, reversed(words)))
+            # A class of points may be called "min" or "mean", but then more than once.
+            once = all(words.count(word) == 1 for word in set(last))
+            if once and len(last) < len(words) and set(last) - {"min", "max"}:
+                return self.only(range(len(words) - len(last)))
+        return self
 
     def complete(self, columns: list[int]) -> Table:
         """Without the rows that lack any of these."""

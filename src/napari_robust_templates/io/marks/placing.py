@@ -1,5 +1,6 @@
 """Put what a parser found into an image's world. This is the one place where coordinates are converted."""
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +28,10 @@ def placed(found: Found, frame: Frame | None) -> Marks:
         frame, index = _on_its_own(found)
     else:
         index = _indices(found, frame)
+        if ((index < -1) | (index > frame.shape[-index.shape[1] :])).any(1).mean() > 0.5:
+            warnings.warn(
+                f"Most of {found.name} lies outside {frame.name}. Check its image and its unit.", stacklevel=2
+            )
     axes = list(range(frame.ndim - index.shape[1], frame.ndim))
     counted = [
         axis not in frame.spatial or (found.shapes is not None and _is_slice(axis, index, found, frame))

@@ -68,7 +68,7 @@ def _markup(markup: dict[str, Any], fallback: str) -> Found:
     controls = markup.get("controlPoints", [])
     points = np.full((len(controls), 3), np.nan)
     for row, control in enumerate(controls):
-        if control.get("positionStatus", "defined") == "defined":
+        if control.get("positionStatus") not in ("undefined", "preview", "missing"):
             position = finite_array(control.get("position"), f"the position of point {row + 1}")
             if position.shape != (3,):
                 raise InputError(f"the position of point {row + 1} must be 3 numbers.")

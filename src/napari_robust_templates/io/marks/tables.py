@@ -20,7 +20,6 @@ from .sheets import sheets_of
 _COORDINATES = ({"x", "y"}, {"xm", "ym"}, {"axis-0", "axis-1"}, {"centroid-0", "centroid-1"})
 _SCANNER: dict[Space, str] = {"LPS": "spl", "RAS": "sar"}  # Slicer's headings, in array-axis order
 _ONLY_IMAGEJ = {"stddev", "xm", "bx", "perim.", "circ.", "feret", "intden", "rawintden", "%area"}
-_SUMMARY = ["mean", "sd", "min", "max"]
 _LEAST_VERTICES = {"line": 2, "path": 2, "polygon": 3, "rectangle": 4, "ellipse": 4}
 
 
@@ -78,6 +77,7 @@ def _begins(cells: list[str]) -> bool:
 
 
 def _sets(table: Table, frame: Frame | None) -> list[Found]:
+    table = table.without_summary()
     if axes := _numbered(table, "axis"):
         return [_napari(table, axes)]
     if axes := _numbered(table, "centroid"):  # scikit-image's regionprops_table
@@ -129,9 +129,6 @@ def _napari(table: Table, axes: list[int]) -> Found:
 
 def _results(table: Table, frame: Frame | None) -> Found:
     """In the image's calibrated unit, which the table does not state."""
-    for column in (0, *_present(table, "label")):
-        if [text.lower() for text in table.texts(column)[-4:]] == _SUMMARY:  # from Results > Summarize
-            table = table.only(range(len(table.rows) - 4))
     if len(axes := _present(table, "y", "x")) < 2 and len(axes := _present(table, "ym", "xm")) < 2:
         return _plain(table)[0]
     roles = {"t": table.find("frame"), "z": table.find("slice"), "c": table.find("ch")}
