@@ -57,8 +57,8 @@ def read_table(path: Path, frame: Frame | None) -> list[Found]:
 
 
 def _is_header(cells: list[str]) -> bool:
-    roles = {role(cell) for cell in cells if cell and not cell[0].isdigit()}
-    return any(set(needed) <= roles for needed in (*_COORDINATES, *_SCANNER.values()))
+    roles = {role(cell) for cell in cells if cell and cell[0] not in "-0123456789"}
+    return len(roles) > 1 and any(roles.issuperset(own) for own in (*_COORDINATES, *_SCANNER.values()))
 
 
 def _is_results(cells: list[str]) -> bool:
