@@ -43,7 +43,7 @@ contributions:
       title: Posterior
       python_name: napari_robust_templates.widgets.posterior:PosteriorWidget
     - id: napari-robust-templates.read_images
-      title: Open NIfTI, DICOM or TIFF with spacing and units
+      title: Open an image with its spacing and units
       python_name: napari_robust_templates.io.napari_readers:get_image_reader
     - id: napari-robust-templates.read_marks
       title: Open points, outlines or meshes on their image
@@ -167,7 +167,8 @@ contributions:
       - command: napari-robust-templates.robust_fit
   readers:
     - command: napari-robust-templates.read_images
-      filename_patterns: ["*.nii", "*.nii.gz", "*.dcm", "*.dicom", "*.ima", "*.tif", "*.tiff", "*.btf", "*.tf8"]
+      filename_patterns: ["*.nii", "*.nii.gz", "*.dcm", "*.dicom", "*.ima", "*.tif", "*.tiff", "*.btf", "*.tf8",
+                          "*.zarr", "*.png", "*.jpg", "*.jpeg", "*.bmp", "*.gif"]
       accepts_directories: true
     - command: napari-robust-templates.read_marks
       filename_patterns:

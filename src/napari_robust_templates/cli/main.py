@@ -5,11 +5,14 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from ..batch.calls import JOBS
 from ..core.errors import InputError
 from ..core.version import __version__
+from . import studies
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(
         prog="robust-templates", description="Fit deformable templates to images, with uncertainty."
     )
@@ -22,15 +25,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--out", type=Path, default=Path("demo-output"), metavar="DIR", help="the folder for those files"
     )
     demo.set_defaults(run=_demo)
+    summary = "Run a recipe on many files."
+    recipe = commands.add_parser("run", help=summary, description=summary)
+    recipe.add_argument("recipe", metavar="RECIPE", help="a TOML file, such as a widget saves")
+    studies.add_study_flags(recipe)
+    recipe.set_defaults(run=studies.run, job=None)
+    for job, summary in JOBS.items():
+        own = commands.add_parser(name := job.replace("_", "-"), help=summary)
+        own.set_defaults(run=studies.run, job=job)
+        if name in arguments[:1]:  # its flags need its module, which is slow to load
+            studies.add_job_flags(own, job)
     given = parser.parse_args(arguments)
     try:
-        given.run(given)
+        return given.run(given) or 0
     except InputError as error:
         print(f"{parser.prog}: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    return 0
 
 
 def _demo(given: argparse.Namespace) -> None:

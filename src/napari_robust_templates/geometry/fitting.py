@@ -136,7 +136,7 @@ def structure_steps(
     model, method = _model(kind, None), options.method
     if not isinstance(method, AutoSearch):
         raise InputError(f"method must be 'auto', 'hough' or 'ppht' to find several; got {method.name!r}.")
-    paired = model.pairs and isinstance(points, tuple) and len(points) == 2
+    paired = model.pairs and isinstance(points, tuple | list) and len(points) == 2
     rows, unit = matches(*points) if paired else read_points(points, "points", (2, 3, 4, 6))
     problem, rng = problem_of(model, rows, sigma, "points"), np.random.default_rng(options.seed)
     # A row that is repeated would agree exactly with any model through its twin.

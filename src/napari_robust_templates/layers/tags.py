@@ -1,5 +1,6 @@
 """The layers of tracked tags, of their posterior, and of a stack of either."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -146,8 +147,6 @@ def _tracks(
     overlay: CineOverlay, paths: dict[int, tuple[Array, Array]], role: str, colour: str, **style: Any
 ) -> LayerData:
     """From each slice's (draws, frames, quads, ndim) places and its lives. A death breaks a track."""
-    from napari.utils import Colormap
-
     rows = {}
     for number, (places, alive) in paths.items():
         shown = np.broadcast_to(alive.T, (len(places), *alive.T.shape)).copy()
@@ -156,7 +155,11 @@ def _tracks(
         ids = births.cumsum().reshape(shown.shape)[shown] - 1
         rows[number] = np.column_stack([ids, places.swapaxes(1, 2)[shown][:, overlay.time_axis :]])
     tag = Tag(role, slices=PerSlice(-3 - overlay.time_axis, rows) if overlay.stacked else None)
-    style |= {"colormaps_dict": {"track_id": Colormap([colour, colour])}, "blending": "translucent"}
+    style["blending"] = "translucent"
+    with suppress(ImportError):  # a batch draws its report with no napari
+        from napari.utils import Colormap
+
+        style["colormaps_dict"] = {"track_id": Colormap([colour, colour])}
     data = next(iter(rows.values()))
     return tagged(data, "tracks", tag, tail_length=_TAIL, **style, **overlay.tracks_placement())
 

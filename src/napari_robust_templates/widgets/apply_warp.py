@@ -26,6 +26,8 @@ _NO_RESULT = "Match points or gels first, or open a saved match."
 
 
 class ApplyWarpWidget(JobWidget):
+    has_recipe = False
+
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self._frames: list[str] | None = None

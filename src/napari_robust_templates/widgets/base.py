@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from inspect import unwrap
-from typing import Any
+from typing import Any, ClassVar
 
 from napari.utils.notifications import notification_manager
 from qtpy.compat import isalive
@@ -22,6 +22,7 @@ from qtpy.QtWidgets import (
 
 from ..core.errors import InputError
 from ..core.running import Progress
+from .files import ask_for_file
 from .parts import Message, ScriptBox, button, row
 from .runner import Job, Runner, one_shot
 
@@ -32,6 +33,8 @@ _CANCELLED, _CANCELLED_MILLISECONDS = "Cancelled.", 2000
 
 class JobWidget(QWidget):
     """Subclasses fill `body`, which scrolls, and `buttons`, which stays in view above the message."""
+
+    has_recipe: ClassVar[bool] = True  # whether its script gives a result
 
     def __init__(self, viewer: Any) -> None:
         super().__init__()
@@ -44,7 +47,8 @@ class JobWidget(QWidget):
         self.runner.ended.connect(self._ended)
         self._move_on = one_shot(self, _CANCELLED_MILLISECONDS, self._replace_cancelled)
 
-        self.message, self.script, self.progress = Message(), ScriptBox(), QProgressBar()
+        self.message, self.progress = Message(), QProgressBar()
+        self.script = ScriptBox(self._ask_for_recipe if self.has_recipe else None)
         self.cancel_button = button("Cancel", "Stop this run. The layers stay as they were.", self.cancel)
         self._running_row = row(self.progress, self.cancel_button)
         self._running_row.hide()
@@ -99,6 +103,16 @@ class JobWidget(QWidget):
             self.runner.cancel()
             self.message.say(_CANCELLED)
             self._move_on.start()
+
+    def save_recipe(self, path: str) -> None:
+        """Of the run whose script is on view."""
+        from .recipes import save_recipe
+
+        with self.reporting():
+            self.message.say(save_recipe(self.script.text, self.viewer, path))
+
+    def _ask_for_recipe(self) -> None:
+        ask_for_file(self, "Save recipe", "recipe.toml", "Recipe (*.toml)", self.save_recipe)
 
     def say_state(self) -> None:
         """Say what holds while nothing runs: the result's verdict, or what to do next."""

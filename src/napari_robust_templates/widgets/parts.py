@@ -150,9 +150,9 @@ class Message(QWidget):
 
 
 class ScriptBox(QWidget):
-    """The Python that repeats the last run."""
+    """The Python that repeats the last run; and, given a way to save one, the button for its recipe."""
 
-    def __init__(self) -> None:
+    def __init__(self, ask_for_recipe: Callable[[], object] | None = None) -> None:
         super().__init__()
         self._editor = QPlainTextEdit()
         self._editor.setReadOnly(True)
@@ -165,7 +165,12 @@ class ScriptBox(QWidget):
         layout = QHBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self._editor)
-        layout.addWidget(self.copy_button, alignment=Qt.AlignmentFlag.AlignTop)
+        layout.addLayout(buttons := QVBoxLayout())
+        buttons.addWidget(self.copy_button)
+        if ask_for_recipe is not None:
+            help = "Save these settings, to run on many files in the Batch widget or from the command line."
+            buttons.addWidget(button("Recipe…", help, ask_for_recipe))
+        buttons.addStretch()
 
     @property
     def text(self) -> str:

@@ -39,7 +39,7 @@ class _Numbers(NamedTuple):
 
 
 class StrainPlotsWidget(ResultWidget):
-    kinds = (SliceResult, TagStack)
+    kinds, has_recipe = (SliceResult, TagStack), False
     advice = "Track a cine with Track Tags first, or open a saved result."
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:

@@ -1,0 +1,1 @@
+"""Recipes, and running one on many files."""

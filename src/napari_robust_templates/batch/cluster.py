@@ -1,0 +1,92 @@
+"""Run files on dask's workers, a few at a time."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import dask
+import loky  # noqa: F401  (it registers its way of starting processes)
+from distributed import Client, KilledWorker, LocalCluster
+
+from ..core.errors import InputError
+from ..core.running import thread_count
+from .folder import Record, StudyFolder
+from .one_file import failure, run_file
+from .recipe import Recipe
+
+_POLL, _CONNECT = 0.25, 10  # seconds
+_DIED = "Its worker died while reading or fitting it; it may need more memory than there is."
+
+
+@contextmanager
+def connected(scheduler: Any, workers: int) -> Iterator[Client]:
+    """To a scheduler by its address, through a given client, or to new processes on this machine."""
+    if isinstance(scheduler, Client):
+        yield scheduler
+        return
+    with ExitStack() as stack:
+        if scheduler is None:
+            threads = str(max(thread_count() // workers, 1))
+            limits = {f"{library}_NUM_THREADS": threads for library in ("NUMBA", "OMP", "OPENBLAS", "MKL")}
+            # Unlike Python's own way, loky's does not run the user's script again in each worker.
+            settings = {"worker.multiprocessing-method": "loky", "worker.profile.enabled": False}
+            settings |= {f"nanny.pre-spawn-environ.{name}": value for name, value in limits.items()}
+            stack.enter_context(dask.config.set({f"distributed.{key}": own for key, own in settings.items()}))
+            scheduler = stack.enter_context(
+                LocalCluster(
+                    n_workers=workers,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    security=True,  # or any user of this machine could run code on the workers
+                    memory_limit=0,
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+        try:
+            client = Client(scheduler, timeout=_CONNECT, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"scheduler: cannot reach {scheduler}: {error}") from error
+        yield stack.enter_context(client)
+
+
+def on_workers(
+    client: Client, recipe: Recipe, folder: StudyFolder, files: list[Path]
+) -> Generator[Record | None]:
+    """Each file's record as it ends, and None now and then while it waits."""
+    waiting, suspects, running = deque(files), deque[Path](), dict[Any, Path]()
+    alone, ended = False, threading.Event()
+    try:
+        while waiting or suspects or running:
+            # A worker's death is blamed on all that it held, so those files are tried once more, one by one.
+            if not waiting and not running:
+                waiting, alone = deque([suspects.popleft()]), True
+            room = 2 * max(sum(client.nthreads().values()), 1) - len(running) if waiting else 0
+            for file in (waiting.popleft() for _ in range(min(room, len(waiting)))):
+                running[future := client.submit(run_file, recipe, folder, file, pure=False)] = file
+                future.add_done_callback(lambda _: ended.set())
+            ended.wait(_POLL)
+            ended.clear()
+            yield None
+            for future in [future for future in running if future.done()]:
+                file = running.pop(future)
+                if not isinstance(future.exception(), KilledWorker):
+                    yield future.result()
+                elif alone:
+                    folder.write(record := failure(file, InputError(_DIED)))
+                    yield record
+                else:
+                    suspects.append(file)
+    except Exception as error:
+        raise InputError(
+            f"The workers cannot go on ({type(error).__name__}: {error}). They need this package, and the "
+            "same paths to the files and to out. What is finished is kept."
+        ) from error
+    finally:
+        with suppress(Exception):
+            client.cancel(list(running))

@@ -1,0 +1,125 @@
+"""A study's folder: its recipe, and a record of each file that has been tried."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from ..core.errors import InputError
+from ..core.storage import atomic_file
+from .names import stem_of, varies
+from .recipe import Recipe, read_recipe
+
+RECIPE, TABLE, REPORT = "study.toml", "table.csv", "report.html"
+_RESULTS, _RECORDS = "results", "records"
+
+
+@dataclass(frozen=True)
+class Record:
+    """It is written last, so a file that has one is finished."""
+
+    file: str
+    stamp: str = ""  # of its inputs, as they were
+    error: str = ""
+    reasons: list[str] = field(default_factory=list)  # the verdict's
+    summary: str = ""
+    columns: list[str] = field(default_factory=list)
+    settings: dict[str, dict[str, str]] = field(default_factory=dict)  # of each table that gave a result
+    version: str = ""
+    seconds: float = 0.0
+
+    @property
+    def cause(self) -> str:
+        """The error without the file's folder, which a table or a report should not pass on."""
+        return self.error.replace(os.path.join(os.path.dirname(self.file), ""), "")
+
+
+def stamp_of(paths: list[Path]) -> str:
+    """Changes when one of them does. Sizes and times stand for contents, which are slow to read."""
+    digest = hashlib.sha256()
+    for path in paths:
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            status = file.stat()
+            digest.update(os.fsencode(f"{file.name}/{status.st_size}/{status.st_mtime_ns}/"))
+    return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    path: Path
+
+    @classmethod
+    def claimed(cls, out: str | os.PathLike[str], recipe: Recipe, files: list[Path]) -> StudyFolder:
+        """A new folder, or one with nothing in the way, or that of the same recipe."""
+        folder = cls(Path(os.path.abspath(Path(out).expanduser())))
+        path, real = folder.path, folder.path.resolve()
+        ours = [real / name for name in (RECIPE, TABLE, REPORT, _RESULTS, _RECORDS)]
+        fixed = [recipe.home / pattern for pattern in recipe.patterns if not varies(pattern)]
+        for file in map(Path.resolve, (*files, *fixed)):
+            if any(map(file.is_relative_to, ours)):
+                raise InputError(
+                    f"out: the input {file} is among what this study writes. Choose another folder."
+                )
+            if real.is_relative_to(file):
+                raise InputError(f"out: {path} lies within the input {file}. Choose another folder.")
+        if (path / RECIPE).exists():
+            if read_recipe(path / RECIPE).document != recipe.document:
+                raise InputError(f"out: {path} holds the results of another recipe. Choose another folder.")
+        elif taken := [own.name for own in ours if os.path.lexists(own)]:
+            raise InputError(f"out: {path} has a {taken[0]} that is not this study's. Choose another folder.")
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            if not (path / RECIPE).exists():
+                with atomic_file(path / RECIPE) as stream:
+                    stream.write(recipe.text.encode())
+            for name in (_RESULTS, _RECORDS):
+                (path / name).mkdir(exist_ok=True)
+        except OSError as error:
+            raise InputError(f"out: cannot make the folder {path}: {error.strerror}.") from error
+        return folder
+
+    def result(self, file: str | Path, ending: str = ".npz") -> Path:
+        return self.path / _RESULTS / f"{_key(Path(file))}{ending}"
+
+    def beside_record(self, file: str | Path, ending: str) -> Path:
+        return self.path / _RECORDS / f"{_key(Path(file))}{ending}"
+
+    def write(self, record: Record) -> None:
+        with atomic_file(self.beside_record(record.file, ".json")) as stream:
+            stream.write(json.dumps(asdict(record)).encode())
+
+    def forget(self, file: Path) -> None:
+        """So that a changed input that now fails leaves no result that seems to be its own."""
+        self.beside_record(file, ".json").unlink(missing_ok=True)
+        self.result(file).unlink(missing_ok=True)
+
+    def record(self, file: Path) -> Record | None:
+        return _read(self.beside_record(file, ".json"))
+
+    def records(self) -> list[Record]:
+        found = map(_read, (self.path / _RECORDS).glob("*.json"))
+        return sorted((record for record in found if record), key=lambda record: record.file)
+
+    def is_done(self, file: Path, recipe: Recipe) -> bool:
+        record, wanted = self.record(file), [".npz", *(f"_{name}" for name in recipe.exports)]
+        if not record or record.error or not self.beside_record(file, ".csv").exists():
+            return False
+        try:
+            return all(self.result(file, own).exists() for own in wanted) and record.stamp == stamp_of(
+                recipe.inputs(file)
+            )
+        except InputError, OSError:
+            return False
+
+
+def _key(file: Path) -> str:
+    """Files of one name in two folders get different ones."""
+    return f"{stem_of(file)[:60]}-{hashlib.sha256(os.fsencode(file)).hexdigest()[:8]}"
+
+
+def _read(path: Path) -> Record | None:
+    try:
+        return Record(**json.loads(path.read_bytes()))
+    except OSError, ValueError, TypeError:
+        return None

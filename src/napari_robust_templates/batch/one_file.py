@@ -1,0 +1,90 @@
+"""What a worker does: run the recipe on one file, and write all that comes of it."""
+
+import time
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import InputError
+from ..core.options import Choice
+from ..core.storage import atomic_file
+from ..core.version import __version__
+from ..io.scan import Scan
+from ..io.tables import with_context, write_csv
+from ..layers.results import layer_data
+from ..plots.thumbnails import thumbnail
+from ..plots.wording import headline
+from .folder import Record, StudyFolder, stamp_of
+from .recipe import Recipe
+
+
+def run_file(recipe: Recipe, folder: StudyFolder, file: Path) -> Record:
+    """Whatever goes wrong is recorded, so that the other files go on."""
+    folder.forget(file)
+    try:
+        record = _finished(recipe, folder, file)
+    except Exception as error:
+        record = failure(file, error)
+    folder.write(record)
+    return record
+
+
+def failure(file: Path, error: Exception) -> Record:
+    said = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+    return Record(str(file), error=said, version=__version__)
+
+
+def _finished(recipe: Recipe, folder: StudyFolder, file: Path) -> Record:
+    began = time.perf_counter()
+    if not file.exists():
+        raise InputError("There is no such file or folder.")
+    stamp, values = stamp_of(recipe.inputs(file)), recipe.values(file)
+    *_, result = values.values()
+    image = next((value for value in values.values() if isinstance(value, Scan)), None)
+    table = with_context(result.table, result).rename(columns={"file": "file_", "error": "error_"})
+    table = table.reset_index(drop=not any(table.index.names))
+    result.save(folder.result(file))
+    for name in recipe.exports:
+        from ..io.exports import export
+
+        export(result, folder.result(file, f"_{name}"), name.partition(".")[0], like=image)
+    write_csv(table.set_index(table.columns[0]), folder.beside_record(file, ".csv"))
+    with atomic_file(folder.beside_record(file, ".jpg")) as stream:
+        stream.write(thumbnail(_layers(result), image))
+    measures = {"estimate", "low", "high", "unit", "level"} <= set(
+        table
+    ) and result.table.index.name == "measure"
+    return Record(
+        file=str(file),
+        stamp=stamp,
+        reasons=list(result.verdict.reasons),
+        summary=headline(result.table) if measures and len(table) else f"{len(table)} rows",
+        columns=list(map(str, table.columns)),
+        settings={name: own for name, value in values.items() if (own := _settings(value))},
+        version=__version__,
+        seconds=time.perf_counter() - began,
+    )
+
+
+def _layers(result: Any) -> list[Any]:
+    try:
+        return layer_data(result)
+    except InputError:  # it has none
+        return []
+
+
+def _settings(result: Any) -> dict[str, str]:
+    """Every option that it ran with, the defaults too."""
+    options = getattr(result, "options", None)
+    return (
+        {own.name: _worded(getattr(options, own.name)) for own in fields(options)}
+        if is_dataclass(options)
+        else {}
+    )
+
+
+def _worded(value: Any) -> str:
+    if not isinstance(value, Choice):
+        return "default" if value is None else str(value)
+    own = [f"{own.name} {item}" for own in fields(value) if (item := getattr(value, own.name)) is not None]  # type: ignore[arg-type]
+    return getattr(value, "name", type(value).__name__) + f" ({', '.join(own)})" * bool(own)

@@ -1,0 +1,85 @@
+"""A study's report: one HTML file that needs no other."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib import resources
+from typing import Any
+
+import jinja2
+
+from ..core.storage import atomic_file
+from .calls import JOBS, function_named
+from .folder import REPORT, Record, StudyFolder
+from .names import short_names
+from .recipe import Recipe
+
+
+def write_report(folder: StudyFolder, records: list[Record], recipe: Recipe) -> None:
+    named = list(zip(short_names([record.file for record in records]), records, strict=True))
+    groups = {
+        "Doubtful": [own for own in named if own[1].reasons],
+        "Failed": [own for own in named if own[1].error],
+        "Ok": [own for own in named if not own[1].reasons and not own[1].error],
+    }
+
+    def picture(record: Record) -> str:
+        with suppress(OSError):
+            return (
+                ""
+                if record.error
+                else base64.b64encode(folder.beside_record(record.file, ".jpg").read_bytes()).decode()
+            )
+        return ""
+
+    page = jinja2.Template(resources.read_text(__name__, "report.html", encoding="utf-8"), autoescape=True)
+    parts = page.generate(
+        title=folder.path.name, groups=groups, picture=picture, methods=methods(records, recipe)
+    )
+    with atomic_file(folder.path / REPORT) as stream:
+        stream.writelines(part.encode(errors="replace") for part in parts)
+
+
+def methods(records: list[Record], recipe: Recipe) -> str:
+    """A paragraph for a paper: what was run, with every setting, and how it went."""
+    done = [record for record in records if not record.error]
+    versions = " and ".join(sorted({record.version for record in records}))
+    doubtful = sum(bool(record.reasons) for record in done)
+    counted = "One file was" if len(records) == 1 else f"{len(records)} files were"
+    opening = f"{counted} analysed with napari-robust-templates {versions}."
+    closing = f"Of these, {doubtful} gave a doubtful result, and {len(records) - len(done)} none."
+    return " ".join([opening, *_steps(recipe, done[0].settings if done else {}), closing])
+
+
+def _steps(recipe: Recipe, used: dict[str, dict[str, str]]) -> Iterator[str]:
+    for name, step in recipe.steps.items():
+        if "call" not in step:
+            if placing := {key: own for key, own in step.items() if key in ("spacing", "unit")}:
+                yield f"The {name.replace('_', ' ')} was read with {_listed(placing)}."
+            continue
+        call = step["call"].rpartition(".")[2]
+        given = {key: own for key, own in step.items() if key not in ("call", "with") and not _is_input(own)}
+        settings = _listed(given | used.get(name, {}) if call in JOBS else given) or "its defaults"
+        if call == "sample":
+            yield f"The posterior was sampled with {settings}."
+        elif call in JOBS:
+            purpose = (function_named(call).__doc__ or "").partition("\n")[0].partition(". ")[0].rstrip(".")
+            yield f"{call} (“{purpose}”) was run with {settings}."
+        else:
+            yield f"{call} was applied with {settings}."
+
+
+def _is_input(value: Any) -> bool:
+    """Paths stay out of a report, which is meant to be passed on."""
+    if isinstance(value, dict):
+        return "file" in value or "path" in value or any(map(_is_input, value.values()))
+    return isinstance(value, str) and value.startswith("$")
+
+
+def _listed(settings: dict[str, Any]) -> str:
+    def worded(value: Any) -> str:
+        if isinstance(value, dict) and "call" in value:
+            return f"{value['call']}({_listed({key: own for key, own in value.items() if key != 'call'})})"
+        return str(value)
+
+    return ", ".join(f"{key} = {worded(value)}" for key, value in settings.items())

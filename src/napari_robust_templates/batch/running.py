@@ -1,0 +1,138 @@
+"""`run_study`: one recipe on many files."""
+
+import os
+from collections.abc import Generator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..core.errors import whole_number
+from ..core.running import Progress, Steps, thread_count
+from .folder import REPORT, TABLE, Record, StudyFolder
+from .names import listed, located, varies, without_companions
+from .recipe import Recipe, read_recipe
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_WORKERS = 256
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """What came of the files that were asked for."""
+
+    folder: Path
+    files: tuple[Path, ...]
+    failed: dict[Path, str]  # with the cause
+    doubtful: dict[Path, str]  # with the verdict's reasons
+    resumed: int  # how many were finished before
+
+    def __repr__(self) -> str:
+        return f"<Study: {self}>"
+
+    def __str__(self) -> str:
+        ok = len(self.files) - len(self.failed) - len(self.doubtful)
+        before = f" {self.resumed} had been done before." * bool(self.resumed)
+        return f"{ok} ok, {len(self.doubtful)} doubtful, {len(self.failed)} failed.{before}"
+
+    @property
+    def report(self) -> Path:
+        return self.folder / REPORT
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.read_csv(
+            self.folder / TABLE, dtype={"file": str}, float_precision="round_trip", low_memory=False
+        )
+
+    def result(self, file: str | os.PathLike[str]) -> Any:
+        from ..io.results import load
+
+        return load(StudyFolder(self.folder).result(listed(file)[0]))
+
+
+def run_study(
+    recipe: Recipe | str | os.PathLike[str],
+    files: Any,
+    out: str | os.PathLike[str],
+    *,
+    workers: int | None = None,
+    scheduler: Any = None,
+    progress: bool = True,
+) -> Study:
+    """Run a recipe on each file, and write the results, one table and a report into the folder `out`.
+
+    files: paths or patterns. Those that `out` already has results for are not run again.
+    workers: how many processes to use on this machine; by default, one for each core.
+    scheduler: instead, the address of a dask.distributed scheduler, or a Client.
+    """
+    from tqdm import tqdm
+
+    steps, bar = study_steps(recipe, files, out, workers, scheduler), None
+    try:
+        while True:
+            if counts := next(steps).preview:
+                bar = (
+                    tqdm(initial=counts[0], total=counts[1], unit="file", disable=not progress)
+                    if bar is None
+                    else bar
+                )
+                bar.update(counts[0] - bar.n)
+    except StopIteration as stop:
+        return stop.value
+    finally:
+        steps.close()
+        if bar is not None:
+            bar.close()
+
+
+def study_steps(
+    recipe: Recipe | str | os.PathLike[str],
+    files: Any,
+    out: str | os.PathLike[str],
+    workers: int | None = None,
+    scheduler: Any = None,
+) -> Steps[Study]:
+    """`run_study` as a generator of progress, whose preview is how many files are done, and of how many."""
+    from .report import write_report
+    from .table import write_table
+
+    yield Progress("Listing the files", 0.0)
+    recipe = recipe if isinstance(recipe, Recipe) else read_recipe(recipe)
+    workers = thread_count() if workers is None else min(whole_number(workers, "workers", 1), MOST_WORKERS)
+    paths = without_companions(listed(files), recipe.patterns)
+    for pattern in (pattern for pattern in recipe.patterns if not varies(pattern)):
+        located(pattern, paths[0], recipe.home)
+    folder = StudyFolder.claimed(out, recipe, paths)
+    left = [file for file in paths if not folder.is_done(file, recipe)]
+    done = resumed = len(paths) - len(left)
+    for record in _records(recipe, folder, left, workers, scheduler):
+        done += record is not None
+        yield Progress(f"{done} of {len(paths)} files", 0.98 * done / len(paths), (done, len(paths)))
+    yield Progress("Writing the report", 0.98)
+    records, asked = folder.records(), set(map(str, paths))
+    write_table(folder, records)
+    write_report(folder, records, recipe)
+    own = [record for record in records if record.file in asked]
+    failed = {Path(record.file): record.error for record in own if record.error}
+    doubtful = {Path(record.file): " ".join(record.reasons) for record in own if record.reasons}
+    return Study(folder.path, tuple(paths), failed, doubtful, resumed)
+
+
+def _records(
+    recipe: Recipe, folder: StudyFolder, files: list[Path], workers: int, scheduler: Any
+) -> Generator[Record | None]:
+    yield None
+    if len(files) == 1 and scheduler is None:  # not worth starting a worker for
+        from .one_file import run_file
+
+        yield run_file(recipe, folder, files[0])
+    elif files:
+        from .cluster import connected, on_workers
+
+        with connected(scheduler, min(workers, len(files))) as client:
+            yield from on_workers(client, recipe, folder, files)

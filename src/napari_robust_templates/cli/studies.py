@@ -1,0 +1,194 @@
+"""`run`, and a subcommand for each job, whose flags are the job's arguments."""
+
+import argparse
+import inspect
+import os
+import sys
+import tomllib
+from annotationlib import Format
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from ..batch.calls import function_named
+from ..batch.names import MAIN, varies
+from ..core.errors import InputError
+from ..core.options import Choice, Options
+
+_LABELS = ("labels", "start", "myocardium", "masks")  # files that lie on the main one
+_FILES = (*_LABELS, "template", "target", "second", "psf", "model")
+_OF_FOLDERS = {"match_gels": "read_group", "register_group": "read_group", "train_model": "read_examples"}
+_MOST_SHOWN = 20  # files with a complaint
+_FILE_HELP = "A file, or a pattern such as '{stem}_labels.tif' for one beside each of FILES."
+_TEMPLATE_HELP = "A centre and a radius, as in 120,205,16; or an ROI, a mask or a mesh."
+
+
+def add_study_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILES", help="files, folders, or patterns in quotes")
+    group = parser.add_argument_group("running")
+    group.add_argument(
+        "--out",
+        type=Path,
+        required=True,
+        metavar="DIR",
+        help="the folder for the results; a run resumes in it",
+    )
+    where = group.add_mutually_exclusive_group()
+    where.add_argument(
+        "--workers", type=int, metavar="N", help="processes on this machine; by default, one for each core"
+    )
+    where.add_argument(
+        "--scheduler", metavar="ADDRESS", help="of a dask.distributed cluster that sees the same files"
+    )
+    group.add_argument("--quiet", action="store_true", help="show no progress")
+
+
+def add_job_flags(parser: argparse.ArgumentParser, job: str) -> None:
+    function = function_named(job)
+    parser.description, parser.formatter_class = (
+        inspect.getdoc(function),
+        argparse.RawDescriptionHelpFormatter,
+    )
+    parser.epilog = "Lists are typed as 10,20. Any value may also be written as in a recipe."
+    add_study_flags(parser)
+    helps, group = _helps(function), parser.add_argument_group("the job")
+    for name, parameter in _flagged(job).items():
+        default, needed = parameter.default, parameter.default is parameter.empty
+        said = _TEMPLATE_HELP if name == "template" else _FILE_HELP if name in _FILES else helps.get(name, "")
+        if isinstance(default, Choice):
+            said += f" One of {', '.join(default.members)}."
+        if not needed and default is not None:
+            said += f" By default, {getattr(default, 'name', default)}."
+        group.add_argument(
+            f"--{name.replace('_', '-')}",
+            dest=f"job_{name}",
+            metavar="X",
+            required=needed,
+            help=said.replace("%", "%%"),
+        )
+    group = parser.add_argument_group("before and after it")
+    group.add_argument(
+        "--spacing", metavar="X", help="the pixel size, in place of the files' own; one, or one for each axis"
+    )
+    group.add_argument(
+        "--unit", metavar="UNIT", help="of all lengths, such as um or pixel; by default, each file's own"
+    )
+    group.add_argument("--sample", type=int, metavar="DRAWS", help="sample the posterior, for its intervals")
+    group.add_argument(
+        "--export",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="such as labels.tif or outlines.zip, for each file",
+    )
+
+
+def run(given: argparse.Namespace) -> int:
+    from ..batch.running import run_study
+
+    recipe = given.recipe if given.job is None else _recipe(given)
+    study = run_study(
+        recipe,
+        given.files,
+        given.out,
+        workers=given.workers,
+        scheduler=given.scheduler,
+        progress=not given.quiet,
+    )
+    for word, complaints in (("doubtful", study.doubtful), ("failed", study.failed)):
+        for file, complaint in list(complaints.items())[:_MOST_SHOWN]:
+            print(f"{word}: {file.name}: {complaint}", file=sys.stderr)
+    print(f"{study}\nTable:  {study.folder / 'table.csv'}\nReport: {study.report}")
+    return 1 if study.failed else 0
+
+
+def _main_argument(job: str) -> str:
+    return "points" if job == "fit_points" else next(iter(_parameters(job)))
+
+
+def _parameters(job: str) -> dict[str, inspect.Parameter]:
+    return dict(inspect.signature(function_named(job), annotation_format=Format.STRING).parameters)
+
+
+def _flagged(job: str) -> dict[str, inspect.Parameter]:
+    read = ("images", "names", "kind") if job == "train_model" else ("target",) if job == "match_gels" else ()
+    return {
+        name: own
+        for name, own in _parameters(job).items()
+        if name not in (_main_argument(job), "spacing", "unit", *read)
+    }
+
+
+def _helps(function: Any) -> dict[str, str]:
+    """From the declarations of the options that its module uses."""
+    kinds: list[Any] = [
+        own for own in function.__globals__.values() if isinstance(own, type) and issubclass(own, Options)
+    ]
+    declared = [field for kind in kinds if is_dataclass(kind) for field in fields(kind)]
+    helps = {
+        own.name: own.metadata.get("help", "")
+        + (f" One of {', '.join(map(str, choices))}." if (choices := own.metadata.get("choices")) else "")
+        for own in declared
+    }
+    return {
+        "channel_axis": "The axis of the channels, if the file does not say.",
+        "time_axis": "The axis of time, if the file does not say.",
+        "channel": "The one to use, from 0.",
+        "channels": "Those to use, from 0.",
+        "frame": "Of a movie, from 0.",
+        "plane": "One slice of a stack, as in '{0 = 12}'.",
+    } | helps
+
+
+def _typed(text: str) -> Any:
+    for attempt in (text, f"[{text}]"):
+        try:
+            return tomllib.loads(f"value = {attempt}")["value"]
+        except tomllib.TOMLDecodeError:
+            continue
+    return f"${text}" if text.startswith("$") else text
+
+
+def _recipe(given: argparse.Namespace) -> Any:
+    from ..batch.recipe import Recipe
+    from ..batch.writing import recipe_text
+
+    job, main = given.job, _main_argument(given.job)
+    placing = {"unit": given.unit} if given.unit else {}
+    placing |= {"spacing": _typed(given.spacing), "override": True} if given.spacing else {}
+    steps: dict[str, Any] = {main: {"file": MAIN} | placing}
+    arguments: dict[str, Any] = {"call": job, main: f"${main}"}
+    if job in _OF_FOLDERS and (job != "register_group" or all(map(os.path.isdir, given.files))):
+        if placing:
+            raise InputError("--spacing and --unit apply to single files; a folder's images keep their own.")
+        steps[main] = {"call": _OF_FOLDERS[job], "folder": {"path": MAIN}}
+        arguments = {"call": job, "with": f"${main}"} if job == "train_model" else arguments
+    for name in _flagged(job):
+        if (text := getattr(given, f"job_{name}")) is not None:
+            arguments[name] = _argument(name, _typed(text), main, placing)
+    steps["result"] = arguments
+    if given.sample is not None:
+        steps["posterior"] = {"call": "$result.sample", "draws": given.sample}
+    return Recipe(recipe_text(steps, given.export), Path.cwd())
+
+
+def _argument(name: str, value: Any, main: str, placing: dict[str, Any]) -> Any:
+    if name == "template" and isinstance(value, list):
+        if len(value) not in (3, 4):
+            raise InputError(f"--template: {_TEMPLATE_HELP}")
+        return {
+            "call": "Template.circle" if len(value) == 3 else "Template.sphere",
+            "centre": value[:-1],
+            "radius": value[-1],
+        }
+    if not isinstance(value, str) or name not in (*_FILES, "samples"):
+        return value
+    pattern = value if varies(value) else os.path.abspath(os.path.expanduser(value))
+    if name == "samples":
+        return {"path": pattern}
+    if name not in (*_LABELS, "template"):
+        return {"file": pattern} | (placing if name in ("target", "second") else {})
+    layer = {"file": pattern, "like": f"${main}", "labels": True}
+    return (
+        {"call": "template_from_layer", "layer": layer, "like": f"${main}"} if name == "template" else layer
+    )

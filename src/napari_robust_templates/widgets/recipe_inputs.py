@@ -1,0 +1,157 @@
+"""Where a recipe will find what a widget took from its layers."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..batch.names import MAIN, stem_of
+from ..core.errors import InputError
+from ..core.images import layer_frame, pixels_of
+from ..core.storage import atomic_file
+from ..core.units import unit_name
+from ..io.images import read_image
+
+_MOST_VERTICES = 100_000
+_LABELS = "{stem}_labels.*"
+
+
+class Inputs:
+    """The first input stands for each file of a study. Each method returns a reference to its table."""
+
+    def __init__(self, recipe: Path) -> None:
+        self.steps: dict[str, dict[str, Any]] = {}
+        self.notes: dict[str, str] = {}
+        self.writers: list[Callable[[], object]] = []
+        self._recipe, self._seen = recipe, dict[int, str]()
+        self._image, self._file = "", Path()
+
+    def add(self, name: str, table: dict[str, Any], note: str = "") -> str:
+        if same := [own for own, step in self.steps.items() if step == table]:
+            return f"${same[0]}"
+        names = (name, *(f"{name}_{number}" for number in range(2, len(self.steps) + 3)))
+        name = next(own for own in names if own not in self.steps)
+        self.steps[name], self.notes[name] = table, note
+        return f"${name}"
+
+    @property
+    def _is_first(self) -> bool:
+        return not any(
+            MAIN in (step.get("file"), step.get("folder", {}).get("path")) for step in self.steps.values()
+        )
+
+    def folder(self, reader: str) -> str:
+        return self.add(
+            reader.removeprefix("read_"),
+            {"call": reader, "folder": {"path": MAIN}},
+            "Each of FILES is a folder.",
+        )
+
+    def saved(self, path: str) -> str:
+        return self.add("saved", {"file": MAIN if self._is_first else os.path.abspath(path)})
+
+    def result(self, result: Any) -> str:
+        return self.saved("") if self._is_first else self.kept("saved", result)
+
+    def kept(self, name: str, result: Any) -> str:
+        if id(result) not in self._seen:
+            self.writers.append(partial(result.save, path := self._beside(f"{name}.npz")))
+            self._seen[id(result)] = self.add(name, {"file": path.name})
+        return self._seen[id(result)]
+
+    def layer(self, layer: Any) -> str:
+        if id(layer) not in self._seen:
+            kind = type(layer).__name__.lower()
+            if kind not in ("image", "labels", "points", "shapes"):
+                raise InputError(f"A recipe cannot hold the {kind} layer {layer.name!r}.")
+            self._seen[id(layer)] = self._main(layer, kind) if self._is_first else self._other(layer, kind)
+        return self._seen[id(layer)]
+
+    def _main(self, layer: Any, kind: str) -> str:
+        reference = self.add(kind, {"file": MAIN} | _placing(layer, kind), "Each of FILES in turn.")
+        self._image, self._file = reference * (kind == "image"), Path(layer.source.path or "")
+        return reference
+
+    def _other(self, layer: Any, kind: str) -> str:
+        path, stem = Path(layer.source.path or ""), stem_of(self._file)
+        lying = {"like": self._image} if self._image and kind != "image" else _placing(layer, kind)
+        lying |= {"labels": True} if kind == "labels" else {}
+        if stem and stem in path.name and path != self._file:
+            pattern = Path(
+                os.path.relpath(path.parent, self._file.parent), path.name.replace(stem, "{stem}", 1)
+            )
+            return self.add(kind, {"file": pattern.as_posix()} | lying, "One for each of FILES.")
+        if kind == "labels":
+            return self.add(
+                kind, {"file": _LABELS} | lying, "One for each of FILES; change this to how yours are named."
+            )
+        if kind != "image":
+            return self.add(kind, _drawn(layer, kind), "The same for all of FILES.")
+        if not path.name:
+            self.writers.append(partial(_write_image, layer, path := self._beside("image.tif")))
+            path = Path(path.name)
+        return self.add("other_image", {"file": str(path)} | lying, "The same for all of FILES.")
+
+    def _beside(self, name: str) -> Path:
+        return Path(f"{self._recipe}.{len(self.writers) + 1}.{name}")
+
+
+def _write_image(layer: Any, path: Path) -> None:
+    import tifffile
+
+    with atomic_file(path) as stream:
+        tifffile.imwrite(
+            stream, np.asarray(pixels_of(layer)), photometric="rgb" if layer.rgb else "minisblack"
+        )
+
+
+def _placing(layer: Any, kind: str) -> dict[str, Any]:
+    """What makes a file lie as the layer does, so that the recipe's lengths mean the same."""
+    (basis, origin), units = layer_frame(layer), [unit_name(unit) for unit in layer.units]
+    own = None
+    if layer.source.path and kind in ("image", "labels"):
+        own = read_image(layer.source.path)
+        if own.data.shape != pixels_of(layer).shape:
+            raise InputError(
+                f"The layer {layer.name!r} does not have its file's axes. Open the file with the Robust "
+                "Templates reader, and run the widget on that."
+            )
+        alike = all(
+            np.allclose(*pair, rtol=1e-9, atol=0)
+            for pair in zip(layer_frame(own), (basis, origin), strict=True)
+        )
+        if alike and unit_name(own.units[-1]) == units[-1]:
+            return {"unit": units[-1]}
+    if not np.allclose(basis, np.diag(steps := basis.diagonal())) or (steps <= 0).any():
+        raise InputError(
+            f"The layer {layer.name!r} was turned or flipped in napari, which a recipe cannot repeat."
+        )
+    if set(units) == {"pixel"} and (steps == 1).all() and not origin.any():
+        return {"unit": "pixel"}
+    placing = {"spacing": steps.tolist(), "unit": units[-1] if len(set(units)) == 1 else units}
+    placing |= {"origin": origin.tolist()} if origin.any() else {}
+    return placing | ({"override": True} if own is not None and own.units[-1] != "pixel" else {})
+
+
+def _drawn(layer: Any, kind: str) -> dict[str, Any]:
+    (basis, origin), unit = layer_frame(layer), [unit_name(unit) for unit in layer.units]
+    parts = [np.asarray(own) @ basis + origin for own in ([layer.data] if kind == "points" else layer.data)]
+    if sum(map(len, parts)) > _MOST_VERTICES:
+        raise InputError(
+            f"The layer {layer.name!r} has over {_MOST_VERTICES:,} points, too many for a recipe."
+        )
+    if kind == "shapes":
+        return {
+            "shapes": [own.tolist() for own in parts],
+            "kinds": list(map(str, layer.shape_type)),
+            "unit": unit,
+        }
+    numbers = layer.features.select_dtypes("number").rename(columns=str).to_dict("list")
+    sizes = (layer.size * np.linalg.norm(basis[-1])).tolist()
+    size = sizes[0] if len(set(sizes)) == 1 else sizes
+    return {"points": parts[0].tolist(), "size": size, "unit": unit} | (
+        {"features": numbers} if numbers else {}
+    )
