@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ..core.errors import Array, InputError
 from ..shapes.mesh import ball_radius
-from .blobs import Blob
+from .blobs import Blob, Box, box_at, corner_of
 
 MOST_OBJECTS = 1_000_000
-_SLAB = 2**22  # pixels
+_SLAB, _LARGEST_SLAB = 2**22, 2**24  # pixels
 _MOST_RUNS = 2**26
 _COMPACT = 0.6  # pieces that fill this share of their common ellipse are one object with cracks
 
@@ -28,27 +29,46 @@ def _whole_numbers(values: Array, name: str) -> Array:
     return values
 
 
+def _slabs(data: Any, position: tuple[int | None, ...], shape: tuple[int, ...]) -> Iterator[Box]:
+    """Boxes of whole chunks, if the array has any, so that none is unpacked twice."""
+    chunks = getattr(data, "chunksize", None) or getattr(data, "chunks", None) or (1,) * len(position)
+    # xarray lists every chunk's size.
+    sides = [int(np.max(side)) for side, at in zip(chunks, position, strict=True) if at is None]
+    for axis in reversed(range(len(shape))):
+        sides[axis] = min(sides[axis] * max(_SLAB // math.prod(sides), 1), shape[axis])
+    while math.prod(sides) > _LARGEST_SLAB:
+        axis = next(axis for axis, side in enumerate(sides) if side > 1)
+        sides[axis] = -(-sides[axis] // 2)
+    for corner in product(*(range(0, size, side) for size, side in zip(shape, sides, strict=True))):
+        yield box_at(np.array(corner), sides)
+
+
 def _runs(
     data: Any, position: tuple[int | None, ...], shape: tuple[int, ...], name: str
 ) -> tuple[Array, Array, Array]:
     """Each run's first pixel, as an index into the image padded by 2 on every axis; its length; its id."""
-    rows, padded, found = max(_SLAB // math.prod(shape[1:]), 1), np.add(shape, 2), []
-    for first in range(0, shape[0], rows):
-        spans = iter([slice(first, first + rows), slice(None), slice(None)])
-        slab = _whole_numbers(
-            np.asarray(data[tuple(next(spans) if at is None else at for at in position)]), name
-        )
-        changed, begins = slab[..., 1:] != slab[..., :-1], slab != 0
+    padded, found, count = tuple(np.add(shape, 2)), [np.zeros((3, 0), np.int64)], 0
+    for box in _slabs(data, position, shape):
+        spans = iter(box)
+        slab = np.asarray(data[tuple(next(spans) if at is None else at for at in position)])
+        rows = np.nonzero(slab.any(-1))
+        slab = _whole_numbers(slab[rows], name)
+        changed, begins = slab[:, 1:] != slab[:, :-1], slab != 0
         ends = begins.copy()
-        begins[..., 1:] &= changed
-        ends[..., :-1] &= changed
-        index = np.nonzero(begins)
-        flat = np.ravel_multi_index((index[0] + first, *index[1:]), tuple(padded))
-        found.append((flat, np.nonzero(ends)[-1] - index[-1] + 1, slab[index].astype(np.int64)))
-        if sum(len(part[0]) for part in found) > _MOST_RUNS:
+        begins[:, 1:] &= changed
+        ends[:, :-1] &= changed
+        row, column = np.nonzero(begins)
+        if (count := count + len(row)) > _MOST_RUNS:
             raise InputError("labels change at almost every pixel. Is this the image, and not its labels?")
-    starts, lengths, ids = map(np.concatenate, zip(*found, strict=True))
-    return starts, lengths, ids
+        index = np.array([*(own[row] for own in rows), column]) + corner_of(box)[:, None]
+        flat, lengths = np.ravel_multi_index(tuple(index), padded), np.nonzero(ends)[1] - column + 1
+        found.append(np.array([flat, lengths, slab[row, column].astype(np.int64)]))
+    runs = np.hstack(found)
+    starts, lengths, ids = runs[:, np.argsort(runs[0], kind="stable")]
+    # Mend the runs that the slabs cut.
+    fresh = np.ones(len(starts), bool)
+    fresh[1:] = (starts[1:] != starts[:-1] + lengths[:-1]) | (ids[1:] != ids[:-1])
+    return starts[fresh], np.add.reduceat(lengths, np.flatnonzero(fresh)), ids[fresh]
 
 
 def _connected(starts: Array, lengths: Array, ids: Array, padded: Array) -> Array:

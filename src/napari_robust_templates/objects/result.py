@@ -15,6 +15,7 @@ from ..core.results import Result, Verdict
 from ..core.running import Progress, Steps, finish, reported
 from ..core.workers import each_in_workers
 from ..outlines.measuring import size_names
+from . import scratch
 from .assembly import Piece, assembled, grouped
 from .blobs import Blob, shared, whole
 from .editing import Editor, checked_point, nearest
@@ -123,8 +124,8 @@ class Objects(Result):
     def _blank(self, dtype: Any) -> tuple[Array, Array]:
         """Zeros of the labels' shape, and a view of them with the frames first."""
         if self.time_axis is None:
-            return (zeros := np.zeros(self.grid.shape, dtype)), zeros[None]
-        zeros = np.zeros((len(self.times), *self.grid.shape), dtype)
+            return (zeros := scratch.zeros(self.grid.shape, dtype)), zeros[None]
+        zeros = scratch.zeros((len(self.times), *self.grid.shape), dtype)
         return np.moveaxis(zeros, 0, sum(axis < self.time_axis for axis in self.grid.axes)), zeros
 
     def _place(self, fit: Fitted) -> int:
