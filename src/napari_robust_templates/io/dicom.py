@@ -12,6 +12,7 @@ from pydicom.misc import is_dicom
 from pydicom.pixels import apply_color_lut
 
 from napari_robust_templates.core.errors import Array
+from napari_robust_templates.io.dicom_cines import join_cines
 from napari_robust_templates.io.dicom_frames import Frame, read_frames
 from napari_robust_templates.io.dicom_order import Stack, split_series, stack_frames
 from napari_robust_templates.io.guards import reading
@@ -35,13 +36,13 @@ def dicom_files(folder: Path) -> Iterator[Path]:
 def find_dicom_series(paths: list[Path]) -> list[Callable[[], Scan]]:
     """One function for each image in the files, which reads it."""
     frames = [frame for path in paths for frame in read_frames(path)]
-    return [partial(_read_series, series) for series in split_series(frames)]
+    return [partial(_read_series, series) for series in join_cines(split_series(frames))]
 
 
 def _read_series(frames: list[Frame]) -> Scan:
-    first = frames[0]
+    numbers = sorted({int(frame.series_number) for frame in frames if frame.series_number is not None})
     # Not the file's or folder's name: those are often a UID or the patient's name.
-    name = "DICOM series" if first.series_number is None else f"DICOM series {int(first.series_number)}"
+    name = f"DICOM series {'-'.join(map(str, numbers[:1] + numbers[1:][-1:]))}".strip()
     source = os.path.commonpath([frame.path.absolute() for frame in frames])
     with reading(f"{name} in {source}"):
         stack = stack_frames(frames)

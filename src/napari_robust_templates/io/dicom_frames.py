@@ -1,6 +1,7 @@
 """What DICOM headers say about each 2-D frame, whether a file holds one or many."""
 
 import math
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -36,7 +37,8 @@ class Frame:
     path: Path
     index: int
     series_number: int | None
-    kind: tuple[Any, ...]  # frames that differ here never belong to one image
+    kind: tuple[Any, ...]  # frames that differ here never belong to one image, unless as slices of a cine
+    protocol: str | None  # what the series of one cine share; None if the study is not identified
     spacing: Array | None  # between rows, between columns
     directions: Array | None  # (2, 3): in which the row index and the column index grow
     position: Array | None
@@ -115,20 +117,28 @@ def _frame(path: Path, dataset: Dataset, index: int, count: int) -> Frame:
             milliseconds = index * value("FrameTime")
 
     stackable = position is not None or (count == 1 and milliseconds is not None)
+    look = (
+        *(value(key) for key in ("Rows", "Columns", "PhotometricInterpretation", "ComplexImageComponent")),
+        value("EchoNumbers", "EffectiveEchoTime"),
+        value("FrameType", "ImageType"),
+    )
+    # Not the frame of reference: de-identification may give each file its own.
+    study = value("StudyInstanceUID")
+    # Scanners number the slices in their descriptions: SAX_b1, SAX_b2.
+    names = [re.sub(r"\d+", "", str(value(key))) for key in ("SeriesDescription", "SequenceName")]
     return Frame(
         path=path,
         index=index,
         series_number=value("SeriesNumber"),
         kind=(
-            *(value(key) for key in ("SeriesInstanceUID", "SeriesNumber", "Rows", "Columns")),
-            *(value(key) for key in ("PhotometricInterpretation", "ComplexImageComponent")),
-            value("EchoNumbers", "EffectiveEchoTime"),
-            value("FrameType", "ImageType"),
+            *(value(key) for key in ("SeriesInstanceUID", "SeriesNumber")),
+            *look,
             # A classic file's StackID may name each slice of one stack.
             value("StackID") if count > 1 else None,
             position is None,
             None if stackable else path,
         ),
+        protocol=repr((study, names, look)) if study else None,
         spacing=spacing,
         directions=directions,
         position=position,

@@ -25,16 +25,22 @@ class Stack:
 
 def split_series(frames: list[Frame]) -> list[list[Frame]]:
     """Groups that each make one image: a series, split by echo, image type, size and orientation."""
-    by_kind: defaultdict[str, list[list[Frame]]] = defaultdict(list)
+    by_kind = defaultdict(list)
     for frame in frames:
-        groups = by_kind[repr(frame.kind)]
+        by_kind[repr(frame.kind)].append(frame)
+    every_group = (group for own in by_kind.values() for group in grouped_by_geometry(own))
+    return sorted(every_group, key=lambda group: group[0].series_number or 0)
+
+
+def grouped_by_geometry(frames: list[Frame]) -> list[list[Frame]]:
+    groups: list[list[Frame]] = []
+    for frame in frames:
         group = next((group for group in groups if _same_geometry(group[0], frame)), None)
         if group is None:
             groups.append([frame])
         else:
             group.append(frame)
-    every_group = (group for groups in by_kind.values() for group in groups)
-    return sorted(every_group, key=lambda group: group[0].series_number or 0)
+    return groups
 
 
 def stack_frames(frames: list[Frame]) -> Stack:

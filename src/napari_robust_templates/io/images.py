@@ -9,7 +9,7 @@ from pathlib import Path
 from pydicom.misc import is_dicom
 
 from napari_robust_templates.core.errors import InputError, whole_number
-from napari_robust_templates.io import dicom, nifti, pictures, tiff
+from napari_robust_templates.io import dicom, nifti, ome_zarr, pictures, tiff
 from napari_robust_templates.io.guards import reading
 from napari_robust_templates.io.scan import Scan
 
@@ -17,12 +17,13 @@ Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
 
 def read_image(path: Paths, index: int | None = None) -> Scan:
-    """The image in a NIfTI, TIFF, DICOM, PNG, JPEG or BMP file, a DICOM folder, or a list of DICOM files.
+    """The image in a NIfTI, TIFF, DICOM, PNG, JPEG, BMP or GIF file, a Zarr or DICOM folder, or DICOM files.
 
     Where there are several, `index` picks one, counting from 0; without it they are an `InputError`.
+    An OME-Zarr image's labels come after it, and need no `index` to tell them from it.
     """
     paths = _listed(path)
-    readers = _find_images(paths)
+    readers = _find_images(paths, labels=index is not None)
     if index is None and len(readers) > 1:
         raise InputError(
             f"{_described(paths)} holds several series ({len(readers)} images). "
@@ -39,7 +40,7 @@ def read_image(path: Paths, index: int | None = None) -> Scan:
 def read_images(path: Paths) -> list[Scan]:
     """Every image at `path`. A series that cannot be read is a warning, or an `InputError` if none can."""
     scans, errors = [], []
-    for read in _find_images(_listed(path)):
+    for read in _find_images(_listed(path), labels=True):
         try:
             scans.append(read())
         except InputError as error:
@@ -51,7 +52,7 @@ def read_images(path: Paths) -> list[Scan]:
     return scans
 
 
-def _find_images(paths: list[Path]) -> list[Callable[[], Scan]]:
+def _find_images(paths: list[Path], *, labels: bool) -> list[Callable[[], Scan]]:
     readers: list[Callable[[], Scan]] = []
     dicom_files: list[Path] = []
     for path in paths:
@@ -59,7 +60,9 @@ def _find_images(paths: list[Path]) -> list[Callable[[], Scan]]:
         with reading(path):
             if not path.exists():
                 raise InputError("there is no such file or folder.")
-            if path.is_dir():
+            if ome_zarr.is_zarr(path):
+                readers += ome_zarr.find_zarr_images(path, labels=labels)
+            elif path.is_dir():
                 dicom_files += sorted(dicom.dicom_files(path))
             elif path.stat().st_size == 0:
                 raise InputError("the file is empty.")
@@ -72,7 +75,7 @@ def _find_images(paths: list[Path]) -> list[Callable[[], Scan]]:
             elif is_dicom(path):
                 dicom_files.append(path)
             else:
-                raise InputError("it is not a NIfTI, TIFF or DICOM file, nor a PNG, JPEG or BMP.")
+                raise InputError("it is not a NIfTI, TIFF or DICOM file, nor a PNG, JPEG, BMP or GIF.")
     readers += dicom.find_dicom_series(dicom_files)
     if not readers:
         raise InputError(f"Cannot read {_described(paths)}: it holds no DICOM image.")

@@ -1,22 +1,39 @@
-"""PNG, JPEG and BMP files. Their pixels have no physical size."""
+"""PNG, JPEG, BMP and GIF files. Their pixels have no physical size."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .guards import reading
+from ..core.errors import Array
+from .guards import check_claimed_size, reading
 from .scan import Axis, Scan
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp")
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif")
 
 
 def read_picture(path: Path, *, indexed: bool = False) -> Scan:
     """With `indexed`, a palette image gives its palette's numbers, which are a mask's labels."""
-    from PIL import Image
+    from PIL import Image, ImageSequence
 
-    with reading(path), Image.open(path, formats=("PNG", "JPEG", "BMP")) as picture:
-        plain = len(picture.getbands()) == 1 and (indexed or picture.mode != "P")
-        data = np.array(picture if plain else picture.convert("RGBA").convert("RGB"))
-        if data.ndim == 3 and (data == data[..., :1]).all():
+    with reading(path), Image.open(path, formats=("PNG", "JPEG", "BMP", "GIF")) as picture:
+        axes = [Axis("y"), Axis("x")]
+        # The further frames of a JPEG are previews.
+        if picture.format == "GIF" and (frames := getattr(picture, "n_frames", 1)) > 1:
+            check_claimed_size(frames * picture.width * picture.height, path.stat().st_size, compressed=True)
+            data = np.array([_colours(frame) for frame in ImageSequence.Iterator(picture)])
+            axes.insert(0, Axis("t"))
+        elif len(picture.getbands()) == 1 and (indexed or picture.mode != "P"):
+            data = np.array(picture)
+        else:
+            data = _colours(picture)
+        if data.ndim > len(axes) and (data == data[..., :1]).all():
             data = data[..., 0].copy()
-        return Scan.from_axes(data, path.stem, [Axis("y"), Axis("x")])
+        return Scan.from_axes(data, path.stem, axes)
+
+
+def _colours(picture: "Image") -> Array:
+    return np.array(picture.convert("RGBA").convert("RGB"))

@@ -33,6 +33,9 @@ class Scan:
     `to_scanner` is the 4 × 4 matrix from a (z, y, x, 1) index to (right, anterior, superior, 1) in
     millimetres, with z = 0 for a single slice. `frame_times` is in seconds. Each is None where the
     file does not give it.
+
+    The `data` of a Zarr image stays on disk until it is indexed. `coarser` holds the other levels of
+    its pyramid, and `is_labels` says that the file calls it a label image.
     """
 
     data: Array = field(repr=False)
@@ -45,6 +48,8 @@ class Scan:
     shear: Array = field(repr=False)
     to_scanner: Array | None = field(default=None, repr=False)
     frame_times: Array | None = field(default=None, repr=False)
+    coarser: tuple[Array, ...] = field(default=(), repr=False)
+    is_labels: bool = field(default=False, repr=False)
 
     multiscale = False
 
