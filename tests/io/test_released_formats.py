@@ -1,14 +1,20 @@
 """Files written by each released format version, which must keep opening. Never regenerate them."""
 
+import inspect
+import io
+import json
 import lzma
+import pkgutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import napari_robust_templates as rt
+from napari_robust_templates.core import storage
 
 FORMAT_1 = Path(__file__).parent / "format_1"
 
@@ -220,3 +226,38 @@ def test_an_alignment_and_a_drift_of_format_1_open_whole(tmp_path):
     assert found.verdict.ok and np.median(found.gain) == pytest.approx(1.5, abs=0.05)
     np.testing.assert_allclose(drift.table.shift_x, (0, -1, -2), atol=0.1)
     assert drift.corrected(np.ones((3, 32, 32)))[2, 16, 31] == 0
+
+
+def test_a_match_posterior_of_format_1_opens_whole(tmp_path):
+    posterior = rt.load(_unpacked("match_posterior", tmp_path))
+    np.testing.assert_array_equal(posterior.pairs, np.column_stack([np.arange(5, 40), np.arange(35)]))
+    assert posterior.table.warp_sd[0] == pytest.approx(0.1898, abs=1e-4) and posterior.options.seed == 3
+    assert posterior.fit.verdict.ok and "chains disagree" in posterior.verdict.reasons[0]
+
+
+def test_warps_of_format_1_open_whole(tmp_path):
+    flow, inverse = (rt.load(_unpacked(name, tmp_path)) for name in ("flow_warp", "inverse_clamped_plate"))
+    np.testing.assert_allclose(flow([50, 50]), (54.731, 51.784), atol=1e-3)
+    np.testing.assert_allclose(inverse([50, 50]), (45.347, 48.132), atol=1e-3)
+
+
+def _manifest(path):
+    content = lzma.decompress(path.read_bytes()) if path.suffix == ".xz" else path.read_bytes()
+    return json.loads(np.load(io.BytesIO(content))["manifest"].tobytes())
+
+
+def test_every_kind_that_can_be_saved_is_in_a_file_of_format_1():
+    """A kind within another's file counts, since it is written the same way there."""
+    for module in pkgutil.walk_packages(rt.__path__, f"{rt.__name__}."):
+        if module.name.split(".")[1] not in ("widgets", "cli"):
+            import_module(module.name)
+    kinds = {
+        name
+        for name, kind in storage._KINDS.items()
+        if hasattr(kind, "save") and not inspect.isabstract(kind) and kind.__module__.startswith(rt.__name__)
+    }
+    assert {"OutlineFit", "Objects", "FlowWarp"} <= kinds
+    manifests = [_manifest(path) for path in FORMAT_1.glob("*.npz*")]
+    assert {manifest["format_version"] for manifest in manifests} == {1}
+    kept = {kind for manifest in manifests for kind in storage._kinds_in(manifest["result"])}
+    assert kinds - kept == {"ControlGridWarp", "PlateWarp"}  # bases, of which no job makes one
