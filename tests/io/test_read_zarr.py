@@ -91,6 +91,8 @@ def test_a_bare_array(path):
     zarr.create_array(path, data=MOVIE[0].astype(">u2"), zarr_format=2, overwrite=True)
     scan = read_image(path)
     assert scan.axis_labels == ("axis 0", *"zyx") and scan.data[0].dtype.isnative
+    with pytest.raises(InputError, match="read-only"):
+        scan.data[0] = 1
 
 
 def test_a_damaged_chunk_is_met_only_when_it_is_read(path):

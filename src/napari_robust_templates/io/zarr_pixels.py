@@ -39,6 +39,10 @@ class ZarrPixels:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[...], dtype)
 
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """napari offers its brush on any Labels layer of one level."""
+        raise InputError(f"{self._path} is open read-only. To edit it, copy it with numpy.array(data).")
+
     def __getitem__(self, key: Any) -> Array:
         """`key` holds whole numbers, slices and an ellipsis."""
         parts = list(key) if isinstance(key, tuple) else [key]
