@@ -153,3 +153,12 @@ def test_a_surface_follows_its_layer_and_can_give_one_frame_or_piece():
 def test_a_layer_without_a_template_is_refused(make, item, message):
     with pytest.raises(rt.InputError, match=message):
         template_from_layer(make(), item)
+
+
+def test_points_in_world_coordinates_are_picked_by_the_images_slices():
+    from napari.layers import Image, Points
+
+    image = Image(np.zeros((9, 20, 20)), scale=(0.2, 1, 1))
+    points = Points([(0.6, 1, 1), (0.8, 2, 2), (0.8, 9, 3), (0.8, 4, 9), (1.0, 5, 5)])
+    template = rt.template_from_layer(points, kind="landmarks", like=image, plane={0: 4})
+    np.testing.assert_allclose(template.vertices, [(2, 2), (9, 3), (4, 9)], atol=1e-9)

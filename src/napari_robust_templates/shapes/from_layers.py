@@ -73,6 +73,12 @@ class _Space:
     free: list[int]  # the axes that a template may have
     fixed: dict[int, int]  # the layer's own index along the axes that `plane` names
     channel_axis: int | None
+    middle: Array  # of that plane, in the layer's coordinates
+    depth: Array  # likewise, of one of the image's slices
+
+    def in_plane(self, data: Array) -> Array:
+        """Which of (..., ndim) coordinates lie in it."""
+        return np.asarray((abs(data - self.middle) <= self.depth / 2)[..., list(self.fixed)].all(-1))
 
     def to_world(self, data: Array, axes: list[int]) -> Array:
         return np.asarray(data @ self.basis + self.origin)[..., axes]
@@ -93,7 +99,10 @@ def _space(layer: Any, like: Any, plane: Mapping[int, int] | None) -> _Space:
         named.add(axis % image.ndim + shift)
     world, shared = origin.copy(), min(layer.ndim, image.ndim)
     world[-shared:] = np.asarray(image.data_to_world(index))[-shared:]
-    own_index = np.rint((world - origin) @ np.linalg.pinv(basis))
+    middle, depth = (world - origin) @ np.linalg.pinv(basis), np.ones(layer.ndim)
+    depth[-shared:] = (
+        np.linalg.norm(layer_frame(image)[0], axis=1)[-shared:] / np.linalg.norm(basis, axis=1)[-shared:]
+    )
     time, channel = (
         None if (found := axis_role(image, role)) is None else found % image.ndim + shift
         for role in ("time_axis", "channel_axis")
@@ -101,16 +110,15 @@ def _space(layer: Any, like: Any, plane: Mapping[int, int] | None) -> _Space:
     free = [axis for axis in range(layer.ndim - shared, layer.ndim) if axis not in {*named, time, channel}]
     if len(free) < 2:
         raise InputError(f"plane leaves {len(free)} of the layer's axes, but a template needs 2 or 3.")
-    fixed = {axis: int(own_index[axis]) for axis in named if axis >= 0}
+    fixed = {axis: int(np.rint(middle[axis])) for axis in named if axis >= 0}
     units = (*layer.units[: layer.ndim - shared], *image.units[-shared:])
-    return _Space(basis, origin, units, free, fixed, channel)
+    return _Space(basis, origin, units, free, fixed, channel, middle, depth)
 
 
 def templates_in_plane(layer: Any, like: Any, plane: Mapping[int, int]) -> list[Template]:
     """One for each shape or point of the layer that lies in `plane`."""
-    fixed = _space(layer, like, plane).fixed
-    firsts = [np.atleast_2d(item)[0] for item in layer.data]
-    items = [k for k, first in enumerate(firsts) if all(abs(first[a] - at) <= 0.5 for a, at in fixed.items())]
+    space = _space(layer, like, plane)
+    items = [k for k, own in enumerate(layer.data) if space.in_plane(np.atleast_2d(own)[0])]
     return [template_from_layer(layer, item=item, like=like, plane=plane) for item in items]
 
 
@@ -154,8 +162,7 @@ def _of_kind(layer: Any, item: int | None, space: _Space, kind: str, ends: Any, 
 
 
 def _rows_in_plane(layer: Any, space: _Space) -> Array:
-    away = layer.data[:, list(space.fixed)] - list(space.fixed.values())
-    if not len(rows := np.flatnonzero((abs(away) <= 0.5).all(1))):
+    if not len(rows := np.flatnonzero(space.in_plane(layer.data))):
         raise InputError(f"template: the layer has no points{' in this plane' * bool(space.fixed)}.")
     return rows
 
