@@ -75,6 +75,18 @@ def test_the_viewer_shows_the_slice_under_its_sliders(make_napari_viewer, tmp_pa
     assert layer.get_value(viewer.dims.point, world=True) == layer.data[index]
 
 
+def test_the_slider_reaches_the_last_slice_whatever_the_spacing(model, tmp_path):
+    rng = np.random.default_rng(0)
+    for slices in range(2, 22):
+        steps = np.diag([1, 1, rng.choice([-1, 1]) * rng.uniform(0.1, 10)])
+        affine = nib.affines.from_matvec(steps, rng.uniform(-100, 100, 3))
+        nib.Nifti2Image(np.zeros((4, 4, slices)), affine).to_filename(tmp_path / "a.nii")
+        (layer,) = model.open(tmp_path / "a.nii", plugin=PLUGIN)
+        assert model.dims.nsteps[0] == slices
+        assert layer.scale[0] == pytest.approx(abs(steps[2, 2]), rel=1e-12)
+        model.layers.clear()
+
+
 def test_a_list_of_files_opens_as_one_layer(model, tmp_path):
     (layer,) = model.open(write_cine(tmp_path), stack=True, plugin=PLUGIN)
     assert layer.data.shape == (4, 3, 6, 8)

@@ -12,6 +12,7 @@ from napari_robust_templates.core.errors import InputError, whole_number
 from napari_robust_templates.io import dicom, nifti, ome_zarr, pictures, tiff
 from napari_robust_templates.io.guards import reading
 from napari_robust_templates.io.scan import Scan
+from napari_robust_templates.io.sliders import with_whole_steps
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -34,7 +35,7 @@ def read_image(path: Paths, index: int | None = None) -> Scan:
         raise InputError(
             f"index must be below {len(readers)}, the images in {_described(paths)}; got {index}."
         )
-    return readers[index]()
+    return with_whole_steps(readers[index]())
 
 
 def read_images(path: Paths) -> list[Scan]:
@@ -42,7 +43,7 @@ def read_images(path: Paths) -> list[Scan]:
     scans, errors = [], []
     for read in _find_images(_listed(path), labels=True):
         try:
-            scans.append(read())
+            scans.append(with_whole_steps(read()))
         except InputError as error:
             errors.append(error)
     if not scans:
