@@ -9,7 +9,8 @@ NAMES = (
     *("fitting", "sampling", "calibration", "scaling", "starting", "widgets"),
     *("matching", "match_calibration", "gels", "tagging", "tag_calibration"),
     *("training", "templates"),
-    *("objects", "finding", "following", "ventricles", "regions", "groups", "geometry"),
+    *("objects", "finding", "following", "ventricles", "regions", "groups", "geometry", "studies"),
+    "large_volume",
 )
 
 parser = argparse.ArgumentParser(description=__doc__)
