@@ -54,6 +54,12 @@ contributions:
     - id: napari-robust-templates.write_result
       title: Save a result
       python_name: napari_robust_templates.io.napari_results:write_result
+    - id: napari-robust-templates.export_layers
+      title: Export a layer or a result
+      python_name: napari_robust_templates.io.exports.napari_writers:write_layers
+    - id: napari-robust-templates.export_warp
+      title: Export a warp
+      python_name: napari_robust_templates.io.exports.napari_writers:write_warp
     - id: napari-robust-templates.sample_cell
       title: Open the cell sample
       python_name: napari_robust_templates.samples.napari_samples:cell
@@ -181,6 +187,16 @@ contributions:
       display_name: Robust Templates result
       layer_types: ["vectors*", "surface*", "image*", "labels*", "points*", "tracks*"]
       filename_extensions: [".npz"]
+    - command: napari-robust-templates.export_layers
+      display_name: For Fiji, Slicer, R or Excel
+      layer_types: ["vectors*", "surface*", "image*", "labels*", "points*", "tracks*", "shapes*"]
+      filename_extensions:
+        [".tif", ".tiff", ".nii.gz", ".nii", ".zip", ".roi", ".vtk", ".ply", ".stl", ".mrk.json",
+         ".json", ".fcsv", ".tps", ".pts", ".csv", ".xlsx"]
+    - command: napari-robust-templates.export_warp
+      display_name: Warp for ITK or BigWarp
+      layer_types: ["vectors*", "surface*", "image*", "labels*", "points*", "tracks*", "shapes*"]
+      filename_extensions: [".nii.gz", ".nii", ".csv", ".zip"]
   sample_data:
     - command: napari-robust-templates.sample_cell
       key: cell

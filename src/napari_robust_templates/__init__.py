@@ -75,6 +75,7 @@ _HOMES = {
     "read_images": "io",
     "read_marks": "io.marks",
     "load": "io.results",
+    "export": "io.exports",
     "show": "layers",
     "models_in": "widgets.model_library",
 }
