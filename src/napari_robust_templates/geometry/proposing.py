@@ -88,13 +88,14 @@ def _scores(
     )
     for number in range(len(sizes)):
         histogram[:], extent = 0, extents[number]
+        limit = widest if extent >= 1 else min(widest, extent / 5)  # a small ring must not become a disc
         for size in sizes[number]:
             octave = (np.float64((size * extent) ** 2).view(np.int64) >> 52) - 1023 + _OCTAVES
             histogram[np.uint64(min(max(int(octave), 0), _OCTAVES))] += 1
         within = -spent
         for k in range(_OCTAVES):
             within += histogram[k]
-            if chances[k] > _WIDEST or radii[k] > widest * extent:
+            if chances[k] > _WIDEST or radii[k] > limit * extent:
                 break
             if not (histogram[k] and within > chances[k] * total):
                 continue

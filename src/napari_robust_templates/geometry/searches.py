@@ -26,7 +26,13 @@ def estimate_of(problem: Problem, structure: Structure, belonging: Array, saved:
     dimensions, tails = problem.codimension, TAILS
     ratio, inliers = t_scale(tails, dimensions), belonging > 0.5
     efficiency = gaussian.efficiency(lambda size: 1 / (tails + (size / ratio) ** 2), dimensions)
-    weights = belonging / (1 + (structure.sizes / structure.scale) ** 2 / tails)
+    squares = (structure.sizes / structure.scale) ** 2
+    weights, fisher = belonging / (1 + squares / tails), (tails + dimensions) / (tails + dimensions + 2)
+    # Louis's identity: not knowing which rows are inliers costs information.
+    missing = (
+        belonging * (1 - belonging) @ (((tails + dimensions) / (tails + squares)) ** 2 * squares) / dimensions
+    )
+    efficiency *= float(np.clip((belonging.sum() - missing / fisher) / max(inliers.sum(), 1), 0.1, 1))
     return Estimate(
         structure.parameters,
         structure.scale / ratio,
@@ -59,15 +65,15 @@ class AutoSearch(Method):
     def search(self, problem: Problem, given: Given) -> Candidate | None:
         """Random samples, half of them of neighbours, until a better model is unlikely."""
         sure = _SURE * (problem.sample_size + problem.data.shape[1]) * np.log(len(problem))
-        best, record, drawn, since, batch, broad = None, -1.0, 0, 0, _FIRST, False
+        best, record, drawn, since, batch, thin = None, -1.0, 0, 0, _FIRST, False
         while drawn < min(_MOST_SAMPLES, _MOST_WORK / len(problem)):
             proposed = problem.proposals(samples(problem, batch, given.rng, 0.5))
             drawn, since, batch = drawn + batch, since + batch, min(2 * batch, 768)
             if not len(proposed):
                 continue
-            broad = best is not None and best.threshold > 3 * THIN and not broad
-            saved = scores(problem, proposed, THIN if broad else np.inf).savings
-            if best is None or best.savings < sure or broad or saved.max() > record:
+            thin = best is not None and (best.threshold > 3 * THIN or best.savings < sure) and not thin
+            saved = scores(problem, proposed, THIN if thin else np.inf).savings
+            if best is None or best.savings < sure or thin or saved.max() > record:
                 own, record = (
                     optimised(problem, proposed[saved.argmax()], given.rng),
                     max(record, saved.max()),
