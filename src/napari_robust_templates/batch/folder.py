@@ -25,7 +25,7 @@ class Record:
     reasons: list[str] = field(default_factory=list)  # the verdict's
     summary: str = ""
     columns: list[str] = field(default_factory=list)
-    settings: dict[str, dict[str, str]] = field(default_factory=dict)  # of each table that gave a result
+    doubt: float = 1.0  # the share of its rows that are in doubt
     version: str = ""
     seconds: float = 0.0
 

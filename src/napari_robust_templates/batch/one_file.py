@@ -1,12 +1,10 @@
 """What a worker does: run the recipe on one file, and write all that comes of it."""
 
 import time
-from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
-from ..core.options import Choice
 from ..core.storage import atomic_file
 from ..core.version import __version__
 from ..io.scan import Scan
@@ -60,7 +58,7 @@ def _finished(recipe: Recipe, folder: StudyFolder, file: Path) -> Record:
         reasons=list(result.verdict.reasons),
         summary=headline(result.table) if measures and len(table) else f"{len(table)} rows",
         columns=list(map(str, table.columns)),
-        settings={name: own for name, value in values.items() if (own := _settings(value))},
+        doubt=float(1 - table["ok"].mean()) if "ok" in table and len(table) else 1.0,
         version=__version__,
         seconds=time.perf_counter() - began,
     )
@@ -71,20 +69,3 @@ def _layers(result: Any) -> list[Any]:
         return layer_data(result)
     except InputError:  # it has none
         return []
-
-
-def _settings(result: Any) -> dict[str, str]:
-    """Every option that it ran with, the defaults too."""
-    options = getattr(result, "options", None)
-    return (
-        {own.name: _worded(getattr(options, own.name)) for own in fields(options)}
-        if is_dataclass(options)
-        else {}
-    )
-
-
-def _worded(value: Any) -> str:
-    if not isinstance(value, Choice):
-        return "default" if value is None else str(value)
-    own = [f"{own.name} {item}" for own in fields(value) if (item := getattr(value, own.name)) is not None]  # type: ignore[arg-type]
-    return getattr(value, "name", type(value).__name__) + f" ({', '.join(own)})" * bool(own)

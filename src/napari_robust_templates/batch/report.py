@@ -1,13 +1,17 @@
 """A study's report: one HTML file that needs no other."""
 
 import base64
+import inspect
+from annotationlib import Format
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import asdict
 from importlib import resources
 from typing import Any
 
 import jinja2
 
+from ..core.options import Choice
 from ..core.storage import atomic_file
 from .calls import JOBS, function_named
 from .folder import REPORT, Record, StudyFolder
@@ -18,7 +22,7 @@ from .recipe import Recipe
 def write_report(folder: StudyFolder, records: list[Record], recipe: Recipe) -> None:
     named = list(zip(short_names([record.file for record in records]), records, strict=True))
     groups = {
-        "Doubtful": [own for own in named if own[1].reasons],
+        "Doubtful": sorted((own for own in named if own[1].reasons), key=lambda own: -own[1].doubt),
         "Failed": [own for own in named if own[1].error],
         "Ok": [own for own in named if not own[1].reasons and not own[1].error],
     }
@@ -48,10 +52,10 @@ def methods(records: list[Record], recipe: Recipe) -> str:
     counted = "One file was" if len(records) == 1 else f"{len(records)} files were"
     opening = f"{counted} analysed with napari-robust-templates {versions}."
     closing = f"Of these, {doubtful} gave a doubtful result, and {len(records) - len(done)} none."
-    return " ".join([opening, *_steps(recipe, done[0].settings if done else {}), closing])
+    return " ".join([opening, *_steps(recipe), closing])
 
 
-def _steps(recipe: Recipe, used: dict[str, dict[str, str]]) -> Iterator[str]:
+def _steps(recipe: Recipe) -> Iterator[str]:
     for name, step in recipe.steps.items():
         if "call" not in step:
             if placing := {key: own for key, own in step.items() if key in ("spacing", "unit")}:
@@ -59,7 +63,7 @@ def _steps(recipe: Recipe, used: dict[str, dict[str, str]]) -> Iterator[str]:
             continue
         call = step["call"].rpartition(".")[2]
         given = {key: own for key, own in step.items() if key not in ("call", "with") and not _is_input(own)}
-        settings = _listed(given | used.get(name, {}) if call in JOBS else given) or "its defaults"
+        settings = _listed(_defaults(call) | given if call in JOBS else given) or "its defaults"
         if call == "sample":
             yield f"The posterior was sampled with {settings}."
         elif call in JOBS:
@@ -67,6 +71,11 @@ def _steps(recipe: Recipe, used: dict[str, dict[str, str]]) -> Iterator[str]:
             yield f"{call} (“{purpose}”) was run with {settings}."
         else:
             yield f"{call} was applied with {settings}."
+
+
+def _defaults(job: str) -> dict[str, Any]:
+    parameters = inspect.signature(function_named(job), annotation_format=Format.STRING).parameters.values()
+    return {own.name: own.default for own in parameters if own.default not in (None, own.empty)}
 
 
 def _is_input(value: Any) -> bool:
@@ -80,6 +89,9 @@ def _listed(settings: dict[str, Any]) -> str:
     def worded(value: Any) -> str:
         if isinstance(value, dict) and "call" in value:
             return f"{value['call']}({_listed({key: own for key, own in value.items() if key != 'call'})})"
+        if isinstance(value, Choice):
+            own = _listed({key: item for key, item in asdict(value).items() if item is not None})  # type: ignore[call-overload]
+            return value.name + f" ({own})" * bool(own)
         return str(value)
 
     return ", ".join(f"{key} = {worded(value)}" for key, value in settings.items())

@@ -81,7 +81,8 @@ def run_study(
                     if bar is None
                     else bar
                 )
-                bar.update(counts[0] - bar.n)
+                if counts[0] > bar.n:
+                    bar.update(counts[0] - bar.n)
     except StopIteration as stop:
         return stop.value
     finally:

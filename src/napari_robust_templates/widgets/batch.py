@@ -17,7 +17,7 @@ from ..core.running import Progress, Steps, thread_count
 from ..io.napari_readers import layer_data as image_layer
 from ..io.scan import Scan
 from ..layers.groups import update_group
-from ..layers.results import layer_data, usual_name
+from ..layers.results import layer_data
 from .base import JobWidget
 from .frame_table import FrameTable
 from .parts import Form, button, folded, row
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _ADVICE = (
     "Save a recipe with Recipe…, beside the Python of any widget. Then choose it, the files and a folder."
 )
-_IMAGE = "batch image"
+_GROUP = "batch"  # its own, so that it replaces no result that the user is working on
 
 
 class BatchWidget(JobWidget):
@@ -128,9 +128,9 @@ class BatchWidget(JobWidget):
             self.viewer.layers.remove(self._image)
         if image is not None:
             data, settings, _ = image_layer(image)
-            self._image = self.viewer.add_image(data, **settings | {"name": _IMAGE})
+            self._image = self.viewer.add_image(data, **settings | {"name": f"{_GROUP} image"})
             self.viewer.layers.move(len(self.viewer.layers) - 1, 0)
-        update_group(self.viewer, usual_name(result), layers)
+        update_group(self.viewer, _GROUP, layers)
         self.message.judge(result.verdict)
 
     def _open_report(self) -> None:
@@ -160,4 +160,4 @@ def _run(path: str, files: Any, out: str, where: dict[str, Any]) -> Steps[tuple[
 def _opened(study: Study, recipe: Any, file: Path) -> Steps[tuple[Any, Scan | None, list[Any]]]:
     yield Progress("Opening", 0.0)
     result, main = study.result(file), recipe.main_input(file)
-    return result, main if isinstance(main, Scan) else None, layer_data(result, usual_name(result))
+    return result, main if isinstance(main, Scan) else None, layer_data(result, _GROUP)

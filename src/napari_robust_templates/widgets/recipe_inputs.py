@@ -13,7 +13,8 @@ from ..core.errors import InputError
 from ..core.images import layer_frame, pixels_of
 from ..core.storage import atomic_file
 from ..core.units import unit_name
-from ..io.images import read_image
+from ..io.images import read_images
+from ..io.scan import Scan
 
 _MOST_VERTICES = 100_000
 _LABELS = "{stem}_labels.*"
@@ -71,14 +72,20 @@ class Inputs:
         return self._seen[id(layer)]
 
     def _main(self, layer: Any, kind: str) -> str:
-        reference = self.add(kind, {"file": MAIN} | _placing(layer, kind), "Each of FILES in turn.")
+        own, index = _in_its_file(layer, kind)
+        reference = self.add(kind, {"file": MAIN} | index | _placing(layer, own), "Each of FILES in turn.")
         self._image, self._file = reference * (kind == "image"), Path(layer.source.path or "")
         return reference
 
     def _other(self, layer: Any, kind: str) -> str:
         path, stem = Path(layer.source.path or ""), stem_of(self._file)
-        lying = {"like": self._image} if self._image and kind != "image" else _placing(layer, kind)
+        own, index = _in_its_file(layer, kind)
+        lying: dict[str, Any] = index | (
+            {"like": self._image} if self._image and kind != "image" else _placing(layer, own)
+        )
         lying |= {"labels": True} if kind == "labels" else {}
+        if index and path == self._file:
+            return self.add(kind, {"file": MAIN} | lying)
         if stem and stem in path.name and path != self._file:
             pattern = Path(
                 os.path.relpath(path.parent, self._file.parent), path.name.replace(stem, "{stem}", 1)
@@ -108,17 +115,25 @@ def _write_image(layer: Any, path: Path) -> None:
         )
 
 
-def _placing(layer: Any, kind: str) -> dict[str, Any]:
+def _in_its_file(layer: Any, kind: str) -> tuple[Scan | None, dict[str, int]]:
+    """The image that the layer was read from; and its index, if the file has several."""
+    if not layer.source.path or kind not in ("image", "labels"):
+        return None, {}
+    scans = read_images(layer.source.path)
+    alike = [k for k, scan in enumerate(scans) if scan.data.shape == pixels_of(layer).shape]
+    alike = [k for k in alike if scans[k].name == layer.name] or alike
+    if len(alike) != 1:
+        raise InputError(
+            f"The layer {layer.name!r} is not as its file reads. Open the file with the Robust Templates "
+            "reader, keep the layer's name, and run the widget on that."
+        )
+    return scans[alike[0]], {"index": alike[0]} if len(scans) > 1 else {}
+
+
+def _placing(layer: Any, own: Scan | None) -> dict[str, Any]:
     """What makes a file lie as the layer does, so that the recipe's lengths mean the same."""
     (basis, origin), units = layer_frame(layer), [unit_name(unit) for unit in layer.units]
-    own = None
-    if layer.source.path and kind in ("image", "labels"):
-        own = read_image(layer.source.path)
-        if own.data.shape != pixels_of(layer).shape:
-            raise InputError(
-                f"The layer {layer.name!r} does not have its file's axes. Open the file with the Robust "
-                "Templates reader, and run the widget on that."
-            )
+    if own is not None:
         alike = all(
             np.allclose(*pair, rtol=1e-9, atol=0)
             for pair in zip(layer_frame(own), (basis, origin), strict=True)
