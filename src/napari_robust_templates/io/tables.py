@@ -34,7 +34,9 @@ def full_table(result: Result) -> "pd.DataFrame":
 
 def write_table(table: "pd.DataFrame", path: str | os.PathLike[str]) -> Path:
     """As an Excel workbook if the name ends in .xlsx, and otherwise as CSV."""
-    return (write_excel if Path(path).suffix.lower() == ".xlsx" else write_csv)(table, path)
+    if Path(path).suffix.lower() == ".xlsx":
+        return write_excel(table, path)
+    return write_csv(table.rename_axis(index=[*map(_as_text, table.index.names)]), path)
 
 
 def write_csv(table: "pd.DataFrame", path: str | os.PathLike[str]) -> Path:

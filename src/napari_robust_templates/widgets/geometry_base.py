@@ -18,9 +18,7 @@ class GeometryWidget(ResultWidget):
         self.inputs, self.view, self.expert = Form(), Form(), Form()
         self.view.add("Result", self.picker, "A result in the viewer, also one opened from a file.")
         self.table = FrameTable(table_help)
-        self.export_button = self.result_button(
-            "CSV…", "Write the table to a file.", partial(self.ask_for_csv, "table.csv", self.export_table)
-        )
+        self.export_button = self.result_export_button()
         self.save_button = self.result_button(
             "Save…", "Save the result to a file that napari opens.", partial(ask_to_save, self, self.save)
         )

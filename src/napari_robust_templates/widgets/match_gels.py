@@ -14,7 +14,7 @@ from ..core.running import Progress, Steps
 from ..gels.experiment import match_gels_steps
 from ..gels.options import GelOptions
 from ..gels.result import GelMatch
-from ..io.tables import write_csv
+from ..io.tables import write_table
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.gels import compared_gel, gel_world
 from ..layers.groups import bring_to_front, claim, keep, members, update_group
@@ -169,7 +169,7 @@ class MatchGelsWidget(MatchingWidget):
     def export_pick_list(self, gel: int | str, path: str) -> None:
         with self.reporting():
             table = self.needed_result().pick_list(gel, self._selected_spots() or None)
-            self.message.say(f"Wrote {write_csv(table, path)}")
+            self.message.say(f"Wrote {write_table(table, path)}")
 
     def tabulate(self, result: Any, display: Display) -> None:
         self.compared.clear()

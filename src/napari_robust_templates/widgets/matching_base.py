@@ -1,6 +1,5 @@
 """What Match Points and Match Gels share: a result on view, its table, and the way to sample it."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -37,9 +36,7 @@ class MatchingWidget(ResultWidget):
         self.view.add("Probability", self._key, "What the lines' colours mean.")
         self.match_button = button("Match", "Match with these settings, keeping any pins.", self.match)
         self.sample_button = button("Sample", "Draw warps and pairs from the posterior.", self.sample)
-        self.export_button = button(
-            "CSV…", "Write the table to a file.", partial(self.ask_for_csv, "table.csv", self.export_table)
-        )
+        self.export_button = self.result_export_button()
         self.result_buttons = [self.sample_button, self.export_button]
         for action in (self.match_button, *self.result_buttons):
             self.buttons.addWidget(action)

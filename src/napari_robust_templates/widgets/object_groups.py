@@ -7,12 +7,12 @@ from qtpy.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem, QVBoxLay
 
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
-from ..io.tables import write_csv
+from ..io.tables import write_table
 from ..layers.display import RESULT, TAG
 from ..layers.overlay import place_of
 from ..objects.groups import summarise_objects
 from .base import JobWidget
-from .files import CSV, ask_for_file
+from .files import ask_for_table
 from .object_charts import MeasurePicker
 from .parts import Form, ScriptBox, button, row, tooltip
 from .review import short_list
@@ -40,7 +40,7 @@ class GroupSummary(QWidget):
         form.add("Measure", self.measure, "What to average. Objects in doubt or at the border are left out.")
         help = "Each group's mean. Its interval holds the outlines' errors and the variation between images."
         self.summarise_button = button("Summarise", help, self.summarise)
-        self.export_button = button("CSV…", "Write the summary to a file.", self._ask_to_export)
+        self.export_button = button("Table…", "Write the summary to a file.", self._ask_to_export)
         self.view, self.script = short_list(help, 100), ScriptBox()
         self.view.setToolTip(tooltip(help))
         layout = QVBoxLayout(self)
@@ -91,10 +91,10 @@ class GroupSummary(QWidget):
 
     def export_table(self, path: str) -> None:
         with self._widget.reporting():
-            self._widget.message.say(f"Wrote {write_csv(self.table.set_index('group'), path)}")
+            self._widget.message.say(f"Wrote {write_table(self.table.set_index('group'), path)}")
 
     def _ask_to_export(self) -> None:
-        ask_for_file(self, "Export summary", "summary.csv", CSV, self.export_table)
+        ask_for_table(self, "Export summary", "summary.csv", self.export_table)
 
     def _named(self, item: QTableWidgetItem) -> None:
         self._typed[self._layers[item.row()].unique_id] = item.text()

@@ -84,10 +84,7 @@ class ObjectPage(ResultWidget):
         self.sample_button = button("Sample all", "Sample every outline, for better intervals.", self.sample)
         help = "Save the result with its edits, to a file that napari opens."
         self.save_button = self.result_button("Save…", help, lambda: ask_to_save(self, self.save))
-        help = "Write the table, with intervals and verdicts."
-        self.export_button = self.result_button(
-            "CSV…", help, lambda: self.ask_for_csv("table.csv", self.export_table)
-        )
+        self.export_button = self.result_export_button()
         self.figure_button = self.result_button(
             "Figure…", "Write a figure of the plotted measure.", self._ask_for_figure
         )

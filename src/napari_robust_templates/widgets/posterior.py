@@ -12,7 +12,7 @@ from superqt import QLabeledDoubleSlider
 
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
-from ..io.tables import with_context, write_csv
+from ..io.tables import with_context, write_table
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.groups import bring_to_front, claim, main_layer, reuse, update_group
 from ..layers.overlay import place_of
@@ -32,7 +32,7 @@ from ..plots.wording import headline
 from .base import JobWidget
 from .charts import TraceChart
 from .colour_key import ColourKey
-from .files import CSV, ask_for_file, ask_to_save, saving
+from .files import EXPORT_HELP, ask_to_export, ask_to_save, exporting, saving
 from .layer_picker import LayerPicker
 from .measure_charts import MeasureChart
 from .measurements import MeasurementTable
@@ -59,7 +59,7 @@ class PosteriorWidget(JobWidget):
         super().__init__(napari_viewer)
         self.result: Any = None
         self._arriving: Any = None  # the layer of draws, while sampling
-        self._summaries, self._saving = self.new_runner(), self.new_runner()
+        self._summaries, self._saving, self._exporting = (self.new_runner() for _ in range(3))
         self._sync = one_shot(self, 0, self._follow_result)
         self._settle = one_shot(self, _SETTLE_MILLISECONDS, self._restyle)
         self._tidy = one_shot(self, 0, self._remove_arriving)
@@ -101,7 +101,7 @@ class PosteriorWidget(JobWidget):
         self.body.addStretch()
         self.sample_button = button("Sample", "Draw from the posterior by MCMC.", self.sample)
         self.copy_button = button("Copy table", "Copy the table, for a spreadsheet.", self.copy_table)
-        self.export_button = button("CSV…", "Write the table to a file.", self._ask_to_export)
+        self.export_button = button("Export…", EXPORT_HELP, self._ask_to_export)
         self.save_button = button("Save…", "Save the result to a file that napari opens.", self._ask_to_save)
         help = "Keep this result's layers, and go back to Fit Template for the next object."
         self.keep_button = button("Keep", help, self.keep)
@@ -153,7 +153,12 @@ class PosteriorWidget(JobWidget):
 
     def export_table(self, path: str) -> None:
         with self.reporting():
-            self.message.say(f"Wrote {write_csv(self._full_table(), path)}")
+            self.message.say(f"Wrote {write_table(self._full_table(), path)}")
+
+    def export(self, path: str, what: str) -> None:
+        if what == "table":
+            return self.export_table(path)
+        self._exporting.start(exporting(self.picker.layer, self.viewer, path, what, self.message))
 
     def save(self, path: str) -> None:
         self._saving.start(saving(self.result, path, self.message))
@@ -187,7 +192,7 @@ class PosteriorWidget(JobWidget):
         return pair
 
     def _ask_to_export(self) -> None:
-        ask_for_file(self, "Export table", "measurements.csv", CSV, self.export_table)
+        ask_to_export(self, self.result, "result", self.export)
 
     def _ask_to_save(self) -> None:
         ask_to_save(self, self.save)

@@ -123,13 +123,10 @@ class RegisterGroupWidget(ResultWidget):
             self.body.addWidget(part)
         self.body.addStretch()
         self.run_button = button("Run", "Bring the images into one frame that favours none.", self.register)
-        export, save = (
-            partial(self.ask_for_csv, "group.csv", self.export_table),
-            partial(ask_to_save, self, self.save),
-        )
+        save = partial(ask_to_save, self, self.save)
         for action in (
             self.run_button,
-            self.result_button("CSV…", "Write the table in full to a file.", export),
+            self.result_export_button(),
             self.result_button("Save…", "Save the result to a file that napari opens.", save),
         ):
             self.buttons.addWidget(action)

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
-from ..io.tables import with_context, write_csv
+from ..io.tables import full_table, write_table
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.groups import update_group
 from ..layers.results import layer_data
 from .base import JobWidget
-from .files import CSV, ask_for_file
+from .files import EXPORT_HELP, ask_for_table, ask_to_export, exporting
 from .layer_picker import LayerPicker
 from .parts import button
 from .restyling import redraw, restyled
@@ -33,7 +33,7 @@ class ResultWidget(JobWidget):
         self.result: Any = None
         self.result_buttons: list[Any] = []
         self._shown = Display()
-        self._drawing = self.new_runner()
+        self._drawing, self._exporting = self.new_runner(), self.new_runner()
         self._sync = one_shot(self, 0, self._follow_result)
         self.picker = LayerPicker(self, self._stands_for_result)
         self.picker.changed.connect(self._sync.start)
@@ -96,13 +96,24 @@ class ResultWidget(JobWidget):
 
     @staticmethod
     def write_table(result: Any, path: str) -> Path:
-        table = with_context(result.table, result)
-        if table.index.name is None:  # rows with no number of their own
-            table = table.set_index(table.columns[0])
-        return write_csv(table, path)
+        return write_table(full_table(result), path)
+
+    def export(self, path: str, what: str) -> None:
+        """A table goes as it is on view; see `export_table`."""
+        if what == "table":
+            return self.export_table(path)
+        with self.reporting():
+            self.needed_result()
+            self._exporting.start(exporting(self.picker.layer, self.viewer, path, what, self.message))
 
     def ask_for_csv(self, name: str, write: Callable[[str], None]) -> None:
-        ask_for_file(self, "Export table", name, CSV, write)
+        ask_for_table(self, "Export table", name, write)
+
+    def result_export_button(self, name: Callable[[], str] = lambda: "result") -> Any:
+        """`name` gives the file's name that is offered."""
+        return self.result_button(
+            "Export…", EXPORT_HELP, lambda: ask_to_export(self, self.result, name(), self.export)
+        )
 
     def needed_result(self) -> Any:
         if self.result is None:

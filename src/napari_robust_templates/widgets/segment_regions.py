@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QCheckBox
 
 from ..core.errors import InputError
 from ..core.grid import Grid
-from ..io.tables import with_context, write_csv
+from ..io.tables import with_context, write_table
 from ..layers import directions, regions
 from ..layers.display import RESULT, TAG, Display, LayerData
 from ..layers.following import centre_on
@@ -99,7 +99,7 @@ class SegmentRegionsWidget(ResultWidget):
             self.run_button,
             self.sample_button,
             self.fit_button,
-            self.result_button("CSV…", "Write the table on view to a file.", self._ask_to_export),
+            self.result_export_button(lambda: self.tables.file_name.removesuffix(".csv")),
             self.result_button(
                 "Save…", "Save the result to a file that napari opens.", partial(ask_to_save, self, self.save)
             ),
@@ -172,7 +172,7 @@ class SegmentRegionsWidget(ResultWidget):
             if self.tables.currentIndex() == COLOCALISATION and self.colocalisation is not None:
                 table = table.assign(verdict=str(self.colocalisation.verdict))
             self.message.say(
-                f"Wrote {write_csv(with_context(table, result, self._shown.channel_axis), path)}"
+                f"Wrote {write_table(with_context(table, result, self._shown.channel_axis), path)}"
             )
 
     def save(self, path: str) -> None:
@@ -325,9 +325,6 @@ class SegmentRegionsWidget(ResultWidget):
         self.preview.renew()
         if self.result is None and not self.busy:
             self.say_state()
-
-    def _ask_to_export(self) -> None:
-        self.ask_for_csv(self.tables.file_name, self.export_table)
 
 
 def _channel_of(layer: Any) -> int | None:

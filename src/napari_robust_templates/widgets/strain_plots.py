@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QComboBox
 
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
-from ..io.tables import with_context, write_csv
+from ..io.tables import with_context, write_table
 from ..layers.display import RESULT
 from ..layers.tags import map_measures
 from ..plots import tag_figures, tags
@@ -59,7 +59,9 @@ class StrainPlotsWidget(ResultWidget):
             numbers = partial(self.ask_for_csv, f"{name}.csv", partial(self.export_numbers, name))
             self._exports[name] = row(
                 self.result_button(f"{spelled(name)} picture…", "Write this plot as PNG, SVG or PDF.", ask),
-                self.result_button(f"{spelled(name)} CSV…", "Write this plot's numbers to a file.", numbers),
+                self.result_button(
+                    f"{spelled(name)} table…", "Write this plot's numbers to a file.", numbers
+                ),
             )
             self.body.addWidget(canvas, 1)
             self.body.addWidget(self._exports[name])
@@ -110,7 +112,7 @@ class StrainPlotsWidget(ResultWidget):
 
         def write() -> Any:
             table = _PLOTS[plot][0](result, **settings).assign(level=settings["level"])
-            return write_csv(with_context(table, result).set_index("measure"), path)
+            return write_table(with_context(table, result).set_index("measure"), path)
 
         self._writing.start(writing(write, self.message))
 

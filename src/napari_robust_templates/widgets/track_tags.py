@@ -84,12 +84,11 @@ class TrackTagsWidget(ResultWidget):
             self.body.addWidget(part)
         self.body.addStretch()
         self.track_button = button("Track", "Track with these settings, keeping any pins.", self.track)
-        export = partial(self.ask_for_csv, "peaks.csv", self.export_table)
         for action in (
             self.track_button,
             self.result_button("Sample", "Draw positions, labels and lives by MCMC.", self.sample),
             self.result_button("Plots", "Show the segments' curves and the bullseye.", self.plot),
-            self.result_button("CSV…", "Write every segment's peaks to a file.", export),
+            self.result_export_button(),
             self.result_button(
                 "Save…", "Save the result to a file that napari opens.", partial(ask_to_save, self, self.save)
             ),

@@ -12,7 +12,7 @@ import pandas as pd
 from qtpy.QtWidgets import QFileDialog, QLineEdit, QTabWidget
 
 from ..core.running import Progress, Steps
-from ..io.tables import write_csv
+from ..io.tables import write_table
 from ..layers.display import CURRENT, RESULT, TAG, LayerData
 from ..layers.examples import EXAMPLE, corner_of, go_to_example
 from ..layers.groups import claim, members, remove_roles, update_group
@@ -97,7 +97,7 @@ class TrainModelWidget(ResultWidget):
         export = partial(self.ask_for_csv, "examples.csv", self.export_table)
         for action in (
             self.train_button,
-            self.result_button("CSV…", "Write the table of examples to a file.", export),
+            self.result_button("Table…", "Write the table of examples to a file.", export),
             self.result_button("Save…", "Save the model to a file that napari opens.", self._ask_to_save),
             button("Open…", "Open a saved model.", self._ask_to_open),
         ):
@@ -124,7 +124,7 @@ class TrainModelWidget(ResultWidget):
 
     def export_table(self, path: str) -> None:
         with self.reporting():
-            self.message.say(f"Wrote {write_csv(example_table(self.needed_result()), path)}")
+            self.message.say(f"Wrote {write_table(example_table(self.needed_result()), path)}")
 
     def show_mean(self) -> None:
         self.sliders.set(0.0)

@@ -35,10 +35,12 @@ def offers(thing: Any, like: Any, moving: Any, item: Any) -> Offers:
         warp = thing if "Warp" in kinds else holder.warp if "Result" in kinds else None
     except AttributeError, InputError:  # a robust fit has one only if it is of an affine map
         return {}
-    if warp is None or warp.ndim == 1:
+    if warp is None or (warp.ndim == 1 and warp is not thing):
         return {}
 
     def pairs() -> list[Registration]:
+        if warp.ndim == 1:
+            raise InputError("ITK and BigWarp have no 1-D warps.")
         if item is not None:
             raise InputError("item: there is only one warp; leave item out.")
         if "Alignment" in kinds:
