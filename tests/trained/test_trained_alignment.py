@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 from scipy.spatial import procrustes as scipy_procrustes
-from trained_cases import apart, comma, comma_model, commas, model_of, posed, random_turn
+from trained_cases import apart, comma, comma_model, commas, model_of, posed, random_turn, training_set
 
 import napari_robust_templates as rt
 from napari_robust_templates.trained.modes import criteria, principal_modes
@@ -140,6 +140,13 @@ def test_where_the_points_lie_along_an_open_curve_is_not_variation():
 def test_refining_the_correspondence_shortens_the_description(kind):
     lengths = model_of(kind).description_lengths
     assert lengths[1:].min() < 0.97 * lengths[0]
+
+
+@pytest.mark.parametrize("unit", [1e-6, 1 + 1e-12, 1e3])
+def test_rounding_does_not_move_the_correspondence(unit):
+    masks = training_set("textured")[0]
+    usual, scaled = (rt.train_model(masks, spacing=step).alignment.aligned for step in (1, unit))
+    assert np.sqrt(((scaled - usual) ** 2).mean()) < 2e-5
 
 
 def test_outlines_at_any_angle_are_matched_place_for_place():

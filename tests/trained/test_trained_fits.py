@@ -8,6 +8,7 @@ from skimage.measure import find_contours, marching_cubes
 from trained_cases import (
     PRIORS,
     TRAINING,
+    UNSEEN,
     apart,
     comma,
     comma_model,
@@ -104,23 +105,27 @@ def test_polarity_and_clutter_are_learned_for_each_place():
 
 
 def test_the_stronger_false_edge_beside_the_wall_is_passed_over():
-    for number in range(3):
+    misses = []
+    for number in range(UNSEEN["heart"]):
         truth = examples("heart", False).masks[TRAINING["heart"] + number]
         found = np.vstack(find_contours(binary_fill_holes(fit_of("heart", number).mask()), 0.5))
-        assert KDTree(np.vstack(find_contours(truth > 0, 0.5))).query(found)[0].max() < 2.5
+        misses.append(KDTree(np.vstack(find_contours(truth > 0, 0.5))).query(found)[0])
+    # The false edge lies 3 pixels or more outside a fifth of the wall. A few vertices may stray, seldom.
+    assert max((miss >= 2.5).mean() for miss in misses) < 0.03
+    assert sum(miss.max() >= 2.5 for miss in misses) <= 2
 
 
 @pytest.mark.parametrize("kind", ["heart", "worm", "bean"])
 def test_regions_hold_nearly_all_of_unseen_tracings_and_intervals_their_size(kind):
     held, covered, spacing = 0, 0, examples(kind).spacing
-    for number in range(3):
+    for number in range(UNSEEN[kind]):
         posterior, truth = fit_of(kind, number).sample(60), unseen(kind, number)[2] > 0
         (inner, outer), mask = posterior.region(0.95), posterior.fit.mask()
         assert (inner <= mask).all() and (mask <= outer).all() and outer.sum() < 2.5 * mask.sum()
         low, high = posterior.interval("volume" if truth.ndim == 3 else "area")
         held += (inner & ~truth).sum() + (truth & ~outer).sum() < 0.002 * truth.sum()
         covered += low < truth.sum() * np.prod(spacing) < high < 1.6 * low
-    assert held >= 2 and covered >= 2
+    assert min(held, covered) >= {3: 2, 12: 9}[UNSEEN[kind]]
 
 
 @pytest.mark.parametrize("kind", ["heart", "leaf"])

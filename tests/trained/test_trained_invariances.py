@@ -58,7 +58,7 @@ def test_the_unit_of_length_changes_nothing(kind, unit):
     else:
         assert dice(fit.mask(), usual.mask()) > 0.995
     assert fit.verdict.ok == usual.verdict.ok and fit.uncertainty.mean() / unit == pytest.approx(
-        usual.uncertainty.mean(), rel=0.05
+        usual.uncertainty.mean(), rel=0.01
     )
 
 

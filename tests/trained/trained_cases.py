@@ -6,13 +6,14 @@ import numpy as np
 
 import napari_robust_templates as rt
 
-TRAINING = {"heart": 8, "leaf": 10, "textured": 6, "worm": 16, "bean": 5}  # the next three are unseen
+TRAINING = {"heart": 8, "leaf": 10, "textured": 6, "worm": 16, "bean": 5}
+UNSEEN = {"heart": 12, "leaf": 3, "textured": 3, "worm": 12, "bean": 3}  # the examples after those
 PRIORS = ("pca", "normal", "clamped", "wavelet", "thin_plate", "fluid")
 
 
 @cache
 def examples(kind, tracer_error=True):
-    return rt.samples.traced_examples(kind, TRAINING[kind] + 3, tracer_error=tracer_error)
+    return rt.samples.traced_examples(kind, TRAINING[kind] + UNSEEN[kind], tracer_error=tracer_error)
 
 
 def training_set(kind):

@@ -29,6 +29,7 @@ _ANNEALING = (8, 6, 4, 3, 2, 1.5, 1, 1)  # times the final spread
 _FREE_WAVES = 40
 _NORMAL_REACH = 1.5  # vertex gaps that a unit difference of normals counts as
 _MOST_MODES = 30
+_ON_BOUNDARY = 0.01  # vertex gaps
 
 
 class Correspondence(NamedTuple):
@@ -67,7 +68,9 @@ class _Target:
         offsets = (self.points[matched] - world[sites]) @ turn.T / size
         # From afar a point pulls straight; from near, only across the boundary.
         directions = self.normals[matched] @ turn.T
-        directions = directions + offsets * np.sign((offsets * directions).sum(1))[:, None] / (3 * figure.gap)
+        # The mesh starts exactly on one example's boundary, where rounding would decide a sharp sign.
+        sides = ((offsets * directions).sum(1) / (_ON_BOUNDARY * figure.gap)).clip(-1, 1)
+        directions = directions + offsets * sides[:, None] / (3 * figure.gap)
         directions /= np.linalg.norm(directions, axis=1)[:, None]
         return Sightings.certain(
             sites, directions, (offsets * directions).sum(1), spread / stride**0.5
