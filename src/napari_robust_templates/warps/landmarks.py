@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.blas import one_blas_thread
 from ..core.errors import InputError
 from .base import Warp
 from .linear import KINDS, checked_pairs, fit_linear
@@ -31,7 +32,8 @@ def fit_warp(source: Any, target: Any, prior: str | WarpPrior = "bspline") -> Wa
     # From a low noise, so that fine bends are seen before they can be taken for it.
     noise, evidence = max(((pose(source) - target) ** 2).mean() / 25, least), -np.inf
     for _ in range(_ROUNDS):
-        fit = model.fit(target, ones / noise)
+        with one_blas_thread():
+            fit = model.fit(target, ones / noise)
         previous, evidence = evidence, fit.log_evidence - target.size * np.log(noise) / 2
         if abs(evidence - previous) < 0.01:
             break
