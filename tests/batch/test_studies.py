@@ -55,10 +55,8 @@ def test_a_study_records_bad_files_and_goes_on(tmp_path, cluster):
 
     page = study.report.read_text("utf-8")
     assert re.findall("<b>(.*?)</b>", page)[:3] == ["more/disc 00.tif", "=&lt;b&gt;µ.tif", "disc 00.tif"]
-    assert (
-        "rho.Tukey(efficiency = 0.9)" in page and "prior = matern" in page
+    assert "rho.Tukey(efficiency = 0.9)" in page and "prior = matern" in page
     assert "5 files were analysed" in page
-    )
     assert str(tmp_path) not in page + (out / "table.csv").read_text("utf-8")
     picture = np.array(Image.open(io.BytesIO(base64.b64decode(re.findall('base64,(.*?)"', page)[-1]))), int)
     outline = np.argwhere(picture[..., 0] - picture[..., 2] > 100)

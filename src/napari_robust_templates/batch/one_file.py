@@ -45,7 +45,9 @@ def _finished(recipe: Recipe, folder: StudyFolder, file: Path) -> Record:
     for name in recipe.exports:
         from ..io.exports import export
 
-        export(result, folder.result(file, f"_{name}"), name.partition(".")[0], like=image)
+        target = recipe.aligned_to(values, file)
+        frames = {"like": image} if target is None else {"like": target, "moving": image}
+        export(result, folder.result(file, f"_{name}"), name.partition(".")[0], **frames)
     write_csv(table.set_index(table.columns[0]), folder.beside_record(file, ".csv"))
     with atomic_file(folder.beside_record(file, ".jpg")) as stream:
         stream.write(thumbnail(_layers(result), image))

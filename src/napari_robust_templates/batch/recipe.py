@@ -103,6 +103,11 @@ class Recipe:
             (self._value(step, {}, file) for step in self.steps.values() if step.get("file") == MAIN), None
         )
 
+    def aligned_to(self, values: dict[str, Any], file: Path) -> Any:
+        """The target image, if the recipe aligns the file to one."""
+        steps = (step for step in self.steps.values() if step.get("call") == "align_images")
+        return next((self._value(step.get("target"), values, file) for step in steps), None)
+
     def run(self, file: str | os.PathLike[str]) -> Any:
         """The result for one file."""
         return list(self.values(file).values())[-1]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from ..core.results import Verdict
 from ..core.storage import atomic_file
-from ..io.tables import _as_text as as_text
+from ..io.tables import as_text
 from .folder import TABLE, Record, StudyFolder
 from .names import short_names
 

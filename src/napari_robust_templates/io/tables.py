@@ -36,7 +36,7 @@ def write_table(table: "pd.DataFrame", path: str | os.PathLike[str]) -> Path:
     """As an Excel workbook if the name ends in .xlsx, and otherwise as CSV."""
     if Path(path).suffix.lower() == ".xlsx":
         return write_excel(table, path)
-    return write_csv(table.rename_axis(index=[*map(_as_text, table.index.names)]), path)
+    return write_csv(table.rename_axis(index=[*map(as_text, table.index.names)]), path)
 
 
 def write_csv(table: "pd.DataFrame", path: str | os.PathLike[str]) -> Path:
@@ -44,8 +44,8 @@ def write_csv(table: "pd.DataFrame", path: str | os.PathLike[str]) -> Path:
     target = Path(path).expanduser()
     if target.suffix.lower() != ".csv":
         target = Path(f"{target}.csv")
-    table = table.apply(lambda column: column.map(_as_text) if column.dtype.kind == "O" else column)
-    text = table.rename(index=_as_text, columns=_as_text).to_csv(lineterminator="\n")
+    table = table.apply(lambda column: column.map(as_text) if column.dtype.kind == "O" else column)
+    text = table.rename(index=as_text, columns=as_text).to_csv(lineterminator="\n")
     with atomic_file(target) as stream:
         # Without the mark, Excel takes UTF-8 for a local code page.
         stream.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
@@ -77,6 +77,6 @@ def write_excel(table: "pd.DataFrame", path: str | os.PathLike[str]) -> Path:
     return target
 
 
-def _as_text(cell: Any) -> Any:
+def as_text(cell: Any) -> Any:
     """An apostrophe stops a spreadsheet from running a name such as =A1 or -/- as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
