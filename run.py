@@ -27,7 +27,10 @@ def install() -> None:
     print(f"Installing into {ENVIRONMENT}. The first time takes a few minutes.", flush=True)
     if not STAMP.exists():
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
-    if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", "--editable", ".[test]"], cwd=ROOT):
+    command = [str(PYTHON), "-m", "pip", "install", "--quiet", "--editable", ".[test]"]
+    if not sys.dont_write_bytecode:  # most modules are never imported, and the rest compile when they are
+        command.append("--no-compile")
+    if subprocess.call(command, cwd=ROOT):
         sys.exit("The installation failed; pip's messages are above.")
     STAMP.write_text(digest)
 

@@ -1,6 +1,8 @@
 """Settings for the whole suite: what to do without a screen, and repeatable property tests."""
 
 import functools
+import gc
+import os
 import signal
 import subprocess
 import sys
@@ -16,6 +18,10 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("repeatable")
+
+# Workers take whole folders, these first and in this order, so that they end together on the short ones.
+# The first two begin with different kernels, so that each finds the other's already in the cache.
+LONGEST_FOLDERS = ["widgets", "matching", "trained", "tagging", "outlines", "objects", "batch", "warps"]
 
 # Qt aborts the process when it finds no display, so a child process tries first.
 OPENGL_PROBE = """
@@ -48,10 +54,44 @@ def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="fail the run if any test is skipped")
 
 
-def pytest_collection_modifyitems(items):
+def pytest_configure(config):
+    if config.getoption("numprocesses", None):
+        # The workers inherit this. They fill the cores already, and idle BLAS threads spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        config.option.loadscopereorder = False
+
+
+def folder_of(nodeid):
+    return nodeid.partition("::")[0].rpartition("/")[0].removeprefix("tests/")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """A folder's tests share trained models, phantoms and kernels, which each worker would make again."""
+    from xdist.scheduler import LoadScopeScheduling
+
+    class ByFolder(LoadScopeScheduling):
+        def _split_scope(self, nodeid):
+            return folder_of(nodeid)
+
+    return ByFolder(config, log) if config.getoption("dist") == "loadscope" else None
+
+
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        ranks = {folder: rank for rank, folder in enumerate(LONGEST_FOLDERS)}
+        items.sort(key=lambda item: ranks.get(folder_of(item.nodeid), len(ranks)))
     for item in items:
         if {"make_napari_viewer", "qtbot", "qapp"} & set(item.fixturenames) and (reason := why_no_opengl()):
             item.add_marker(pytest.mark.skip(reason=f"needs a display with OpenGL, such as Xvfb: {reason}"))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    # napari collects garbage whenever a layer is removed. Spare it what earlier tests left alive.
+    if "make_napari_viewer" in item.fixturenames:
+        gc.collect()
+        gc.freeze()
 
 
 def pytest_sessionfinish(session):

@@ -25,12 +25,19 @@ class User:
 
         from napari_robust_templates.widgets.runner import Runner
 
-        def quiet():
-            widgets = [*self.widgets, *self.viewer.window.dock_widgets.values()]
-            runners = [runner for widget in widgets for runner in widget.findChildren(Runner)]
-            timers = [timer for widget in widgets for timer in widget.findChildren(QTimer)]
-            return all(r.idle for r in runners) and not any(t.isActive() and t.isSingleShot() for t in timers)
+        def busy(part):
+            return not part.idle if isinstance(part, Runner) else part.isActive() and part.isSingleShot()
 
+        def quiet():
+            # Searching the widgets holds the GIL for long enough to halve a job's speed.
+            if not all(runner.idle for runner in running):
+                return False
+            widgets = {*self.widgets, *self.viewer.window.dock_widgets.values()}
+            parts = [part for w in widgets for part in w.findChildren((Runner, QTimer)) if busy(part)]
+            running[:] = [part for part in parts if isinstance(part, Runner)]
+            return not parts
+
+        running = []
         self.until(quiet)
 
     def until(self, condition):
