@@ -3,7 +3,8 @@ import pytest
 from studies import FIT, disc, write_image, write_recipe
 
 import napari_robust_templates as rt
-from napari_robust_templates.batch.names import located, without_companions
+from napari_robust_templates.batch.names import located, pattern_for, without_companions
+from napari_robust_templates.batch.reading import read_input
 
 REFINE = """recipe = 1
 [image]
@@ -95,3 +96,43 @@ def test_companions_are_told_from_the_files_that_they_go_with(tmp_path):
         (tmp_path / name).touch()
     with pytest.raises(rt.InputError, match="both match"):
         located("{stem}_labels.*", files[0], tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("file", "other", "is_labels", "pattern"),
+    [
+        ("04_image.png", "04_labels.nii.gz", True, "{stem:image=labels}.nii.gz"),
+        ("img_04.tif", "rois_04.zip", False, "{stem:img=rois}.zip"),
+        ("images/a_0000.tif", "labels [1]/a.tif", True, "../labels [[]1]/{stem:_0000=}.tif"),
+        ("cell.tif", "cellmask.tif", True, "{stem}mask.tif"),
+        ("cell1.tif", "cell10.tif", False, None),
+        ("a.tif", "atlas.tif", False, None),
+        ("t200.csv", "t210.csv", False, None),
+        ("04_image.png", "05_labels.png", True, None),
+    ],
+)
+def test_a_pattern_is_told_from_two_names(tmp_path, file, other, is_labels, pattern):
+    files = [write_image(tmp_path / name, disc()) for name in (file, other)]
+    assert pattern_for(files[1], files[0], is_labels) == pattern
+    if pattern:
+        assert located(pattern, files[0], tmp_path).resolve() == files[1]
+
+
+def test_a_part_of_the_name_may_be_changed(tmp_path):
+    files, pattern = [tmp_path / f"1_{own}.nii.gz" for own in ("image", "labels")], "{stem:image=labels}.*"
+    assert without_companions(files, [pattern]) == files[:1]
+    with pytest.raises(rt.InputError, match="has no 'image'"):
+        located(pattern, files[1], tmp_path)
+
+
+@pytest.mark.parametrize(("unit", "step"), [("um", 0.5), ("nm", 500), ("pixel", 1)])
+def test_imagej_results_are_in_the_unit_of_the_file_not_of_the_recipe(tmp_path, unit, step):
+    (tmp_path / "a.csv").write_text(" ,Area,XM,YM\n1,9,10.25,5.25\n")
+    image = read_input(write_image(tmp_path / "a.tif", disc(), 0.5), unit=unit)
+    np.testing.assert_allclose(read_input(tmp_path / "a.csv", image), [[10 * step, 20 * step]])
+
+
+def test_a_spacing_for_points_that_have_a_unit_is_not_ignored(tmp_path):
+    (tmp_path / "a.csv").write_text("x (um),y (um)\n1,2\n")
+    with pytest.raises(rt.InputError, match="cannot be given a spacing"):
+        read_input(tmp_path / "a.csv", unit="um", spacing=2, override=True)

@@ -86,3 +86,20 @@ def test_a_drawn_start_and_a_target_with_no_file_go_with_the_recipe(tmp_path):
     image.rotate = 30
     with pytest.raises(rt.InputError, match="turned"):
         save_recipe("fit = rt.segment_regions(viewer.layers['field1'])", viewer, tmp_path / "recipe.toml")
+
+
+def test_points_that_their_file_alone_would_misplace_are_refused(user, tmp_path):
+    user.viewer.open(_write_field(tmp_path, 0)[0], plugin=PLUGIN)
+    for name, head in (("pixels", "n,size,x,y"), ("results", " ,Area,XM,YM")):
+        (tmp_path / f"{name}.csv").write_text(f"{head}\n1,9,10,5\n2,9,12,8\n3,9,14,12\n")
+        user.viewer.open(tmp_path / f"{name}.csv", plugin=PLUGIN)
+    script = "fit = rt.fit_primitive(viewer.layers[{!r}], 'line')"
+    save_recipe(script.format("pixels"), user.viewer, tmp_path / "recipe")
+    with pytest.raises(rt.InputError, match="file alone"):
+        save_recipe(script.format("results"), user.viewer, tmp_path / "recipe")
+
+
+def test_a_sample_sheet_is_an_input_and_the_order_of_gels_is_pointed_out(tmp_path):
+    script = f"gels = rt.match_gels([viewer.layers['b'], viewer.layers['a']], samples={str(tmp_path)!r})"
+    assert "order of their names" in save_recipe(script, ViewerModel(), tmp_path / "recipe")
+    assert str(tmp_path) in rt.read_recipe(tmp_path / "recipe.toml").patterns

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.images import pixels_of
+from ..core.images import layer_frame, pixels_of
 from ..core.options import Choice
 
 PACKAGE = __name__.partition(".")[0]
@@ -55,6 +55,15 @@ def mask_of(labels: Any, label: int) -> Any:
     return np.asarray(pixels_of(labels, "labels")) == label
 
 
+def in_middle(model: Any, image: Any) -> Any:
+    """A trained model's template, at the middle of the image. Anything else stands for itself."""
+    if not isinstance(model, import_module(PACKAGE).TrainedModel):
+        return model
+    basis, origin = layer_frame(image)
+    middle = (np.array(image.data.shape[: image.ndim]) - 1) / 2 @ basis + origin
+    return model.template(middle[-model.ndim :])
+
+
 def function_named(name: str) -> Callable[..., Any]:
     """A job, a step of one, a maker of templates, or a part such as `rho.Huber`."""
     public, (owner, _, member) = import_module(PACKAGE), name.partition(".")
@@ -71,7 +80,7 @@ def function_named(name: str) -> Callable[..., Any]:
         part = getattr(getattr(public, owner), member, None)
         found = part if isinstance(part, type) and issubclass(part, Choice) else None
     else:
-        found = {"columns": columns, "mask_of": mask_of}.get(name)
+        found = {"columns": columns, "mask_of": mask_of, "in_middle": in_middle}.get(name)
     if not callable(found):
         raise InputError(f"A recipe cannot call {name!r}. The jobs are {', '.join(JOBS)}.")
     return found

@@ -11,6 +11,7 @@ from typing import Any
 import dask
 import loky  # noqa: F401  (it registers its way of starting processes)
 from distributed import Client, KilledWorker, LocalCluster
+from distributed.client import ClosedClientError, FutureCancelledError
 
 from ..core.errors import InputError
 from ..core.running import thread_count
@@ -78,10 +79,15 @@ def on_workers(
                 if not isinstance(future.exception(), KilledWorker):
                     yield future.result()
                 elif alone:
+                    folder.forget(file, recipe)
                     folder.write(record := failure(file, InputError(_DIED)))
                     yield record
                 else:
                     suspects.append(file)
+    except (FutureCancelledError, ClosedClientError) as error:
+        raise InputError(
+            "The scheduler was lost, or cancelled the run. What is finished is kept; run it again to resume."
+        ) from error
     except Exception as error:
         raise InputError(
             f"The workers cannot go on ({type(error).__name__}: {error}). They need this package, and the "

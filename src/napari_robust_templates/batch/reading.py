@@ -41,7 +41,12 @@ def read_input(
             raise InputError(f"{path.name} holds {len(found)} sets of marks; choose one with index.")
         if not 0 <= (index or 0) < len(found):
             raise InputError(f"index must be below {len(found)}, the sets in {path.name}; got {index}.")
-        return _marks_in_unit(found[index or 0], unit, spacing, origin) if like is None else found[index or 0]
+        own = found[index or 0]
+        if override and like is None and unit_name(own.units[-1]) in MICRONS:
+            raise InputError(
+                f"{path.name} is in {own.units[-1]}, not pixels, so it cannot be given a spacing."
+            )
+        return _marks_in_unit(own, unit, spacing, origin) if like is None else own
     scan = read_image(path, index)
     scan = _in_unit(scan, unit, spacing, origin, override) if like is None else _on(scan, like)
     return LabelScan(**{own.name: getattr(scan, own.name) for own in fields(Scan)}) if labels else scan
@@ -87,7 +92,7 @@ def _in_unit(scan: Scan, unit: Any, spacing: Any, origin: Any, override: bool) -
         ratios = np.array([length_ratio(own, wanted) for own in scan.units])
         names = tuple(units[-1] if length else own for length, own in zip(lengths, scan.units, strict=True))
         scale, translate = (tuple((ratios * own).tolist()) for own in (scan.scale, scan.translate))
-        return replace(scan, scale=scale, translate=translate, units=names)
+        return replace(scan, scale=scale, translate=translate, units=names, stored_scale=scan.scale)
     if spacing is None and wanted != UNCALIBRATED:
         raise InputError(
             f"{scan.name} has no pixel size, but the recipe's lengths are in {wanted}. Give it a spacing."
@@ -120,6 +125,7 @@ def _in_unit(scan: Scan, unit: Any, spacing: Any, origin: Any, override: bool) -
         rotate=np.eye(ndim),
         shear=np.zeros(len(scan.shear)),
         to_scanner=None,
+        stored_scale=scan.scale if spacing is None else None,
     )
 
 

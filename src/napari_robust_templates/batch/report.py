@@ -52,7 +52,14 @@ def methods(records: list[Record], recipe: Recipe) -> str:
     counted = "One file was" if len(records) == 1 else f"{len(records)} files were"
     opening = f"{counted} analysed with napari-robust-templates {versions}."
     closing = f"Of these, {doubtful} gave a doubtful result, and {len(records) - len(done)} none."
-    return " ".join([opening, *_steps(recipe), closing])
+    return " ".join([opening, *_steps(recipe), closing, mixed_units(records)]).rstrip()
+
+
+def mixed_units(records: list[Record]) -> str:
+    """A warning, if the same settings and the same columns are in several units."""
+    units = sorted({record.unit for record in records if record.unit and not record.error})
+    said = f"The files' units differ ({', '.join(units)}), and so do those of the settings and the results."
+    return f"{said} Give the recipe a unit." if len(units) > 1 else ""
 
 
 def _steps(recipe: Recipe) -> Iterator[str]:
@@ -63,6 +70,8 @@ def _steps(recipe: Recipe) -> Iterator[str]:
             continue
         call = step["call"].rpartition(".")[2]
         given = {key: own for key, own in step.items() if key not in ("call", "with") and not _is_input(own)}
+        if call == "fit_template" and _has_model(step):
+            given["prior"] = "a trained model"
         settings = _listed(_defaults(call) | given if call in JOBS else given) or "its defaults"
         if call == "sample":
             yield f"The posterior was sampled with {settings}."
@@ -71,6 +80,12 @@ def _steps(recipe: Recipe) -> Iterator[str]:
             yield f"{call} (“{purpose}”) was run with {settings}."
         else:
             yield f"{call} was applied with {settings}."
+
+
+def _has_model(step: dict[str, Any]) -> bool:
+    """It takes the place of the default prior."""
+    maker = own.get("call", "") if isinstance(own := step.get("template"), dict) else ""
+    return _is_input(step.get("prior")) or maker == "in_middle" or maker.endswith(".template")
 
 
 def _defaults(job: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import whole_number
+from ..core.errors import InputError, whole_number
 from ..core.running import Progress, Steps, thread_count
 from .folder import REPORT, TABLE, Record, StudyFolder
 from .names import listed, located, varies, without_companions
@@ -28,6 +28,7 @@ class Study:
     failed: dict[Path, str]  # with the cause
     doubtful: dict[Path, str]  # with the verdict's reasons
     resumed: int  # how many were finished before
+    notes: tuple[str, ...] = ()  # what a reader of the table must know
 
     def __repr__(self) -> str:
         return f"<Study: {self}>"
@@ -35,7 +36,8 @@ class Study:
     def __str__(self) -> str:
         ok = len(self.files) - len(self.failed) - len(self.doubtful)
         before = f" {self.resumed} had been done before." * bool(self.resumed)
-        return f"{ok} ok, {len(self.doubtful)} doubtful, {len(self.failed)} failed.{before}"
+        counts = f"{ok} ok, {len(self.doubtful)} doubtful, {len(self.failed)} failed.{before}"
+        return " ".join([counts, *self.notes])
 
     @property
     def report(self) -> Path:
@@ -45,14 +47,12 @@ class Study:
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.read_csv(
-            self.folder / TABLE, dtype={"file": str}, float_precision="round_trip", low_memory=False
-        )
+        return pd.read_csv(self.folder / TABLE, dtype={"file": str}, low_memory=False)
 
     def result(self, file: str | os.PathLike[str]) -> Any:
         from ..io.results import load
 
-        return load(StudyFolder(self.folder).result(listed(file)[0]))
+        return load(StudyFolder(self.folder).result(os.path.abspath(os.path.expanduser(file))))
 
 
 def run_study(
@@ -99,7 +99,7 @@ def study_steps(
     scheduler: Any = None,
 ) -> Steps[Study]:
     """`run_study` as a generator of progress, whose preview is how many files are done, and of how many."""
-    from .report import write_report
+    from .report import mixed_units, write_report
     from .table import write_table
 
     yield Progress("Listing the files", 0.0)
@@ -108,6 +108,7 @@ def study_steps(
     paths = without_companions(listed(files), recipe.patterns)
     for pattern in (pattern for pattern in recipe.patterns if not varies(pattern)):
         located(pattern, paths[0], recipe.home)
+    _check_exports(recipe)
     folder = StudyFolder.claimed(out, recipe, paths)
     left = [file for file in paths if not folder.is_done(file, recipe)]
     done = resumed = len(paths) - len(left)
@@ -115,13 +116,28 @@ def study_steps(
         done += record is not None
         yield Progress(f"{done} of {len(paths)} files", 0.98 * done / len(paths), (done, len(paths)))
     yield Progress("Writing the report", 0.98)
-    records, asked = folder.records(), set(map(str, paths))
+    records, asked = folder.reported(paths, recipe), set(map(str, paths))
     write_table(folder, records)
     write_report(folder, records, recipe)
     own = [record for record in records if record.file in asked]
     failed = {Path(record.file): record.error for record in own if record.error}
     doubtful = {Path(record.file): " ".join(record.reasons) for record in own if record.reasons}
-    return Study(folder.path, tuple(paths), failed, doubtful, resumed)
+    earlier = len(records) - len(own)
+    notes = [f"The table also has {earlier} from earlier runs." * bool(earlier), mixed_units(records)]
+    return Study(folder.path, tuple(paths), failed, doubtful, resumed, tuple(filter(None, notes)))
+
+
+def _check_exports(recipe: Recipe) -> None:
+    """Or a slip in a name would fail every file, each after its fit."""
+    for name in recipe.exports:
+        from ..io.exports import FORMATS
+
+        known = [f"{what}{end}" for own in FORMATS for what in own.holds for end in own.suffixes]
+        if name not in known:
+            alike = [own for own in known if own.partition(".")[0] == name.partition(".")[0]]
+            raise InputError(
+                f"export: there is no {name}. Choose from {', '.join(sorted({*(alike or known)}))}."
+            )
 
 
 def _records(

@@ -42,6 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"{parser.prog}: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
+        if given.run is studies.run:
+            print("Stopped before the table was written. Run the same command to resume.", file=sys.stderr)
         return 130
 
 

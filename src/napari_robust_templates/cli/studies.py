@@ -11,16 +11,26 @@ from pathlib import Path
 from typing import Any
 
 from ..batch.calls import function_named
-from ..batch.names import MAIN, varies
+from ..batch.names import MAIN, listed, varies
 from ..core.errors import InputError
 from ..core.options import Choice, Options
 
 _LABELS = ("labels", "start", "myocardium", "masks")  # files that lie on the main one
 _FILES = (*_LABELS, "template", "target", "second", "psf", "model")
 _OF_FOLDERS = {"match_gels": "read_group", "register_group": "read_group", "train_model": "read_examples"}
+_NOT_FLAGS = {
+    "train_model": ("images", "names", "kind"),
+    "match_gels": ("target",),
+    "match_points": ("start",),
+}
 _MOST_SHOWN = 20  # files with a complaint
 _FILE_HELP = "A file, or a pattern such as '{stem}_labels.tif' for one beside each of FILES."
-_TEMPLATE_HELP = "A centre and a radius, as in 120,205,16; or an ROI, a mask or a mesh."
+_CIRCLE_HELP = "A centre and a radius, as in 120,205,16"
+_HELPS = {
+    "template": f"{_CIRCLE_HELP}; an ROI, a mask or a mesh; or a saved model, put in each image's middle.",
+    "start": f"{_CIRCLE_HELP}; or labels or marks, such as '{{stem}}_labels.tif'.",
+    "masks": "For stacks, a pattern such as '{stem}_mask.tif'. For folders that hold their masks, '{file}'.",
+}
 
 
 def add_study_flags(parser: argparse.ArgumentParser) -> None:
@@ -54,9 +64,11 @@ def add_job_flags(parser: argparse.ArgumentParser, job: str) -> None:
     helps, group = _helps(function), parser.add_argument_group("the job")
     for name, parameter in _flagged(job).items():
         default, needed = parameter.default, parameter.default is parameter.empty
-        said = _TEMPLATE_HELP if name == "template" else _FILE_HELP if name in _FILES else helps.get(name, "")
+        said = _HELPS.get(name) or (_FILE_HELP if name in _FILES else helps.get(name, ""))
         if isinstance(default, Choice):
             said += f" One of {', '.join(default.members)}."
+        if name == "prior" and job == "fit_template":
+            said += " Or a saved model, which is put at the template's centre."
         if not needed and default is not None:
             said += f" By default, {getattr(default, 'name', default)}."
         group.add_argument(
@@ -111,11 +123,10 @@ def _parameters(job: str) -> dict[str, inspect.Parameter]:
 
 
 def _flagged(job: str) -> dict[str, inspect.Parameter]:
-    read = ("images", "names", "kind") if job == "train_model" else ("target",) if job == "match_gels" else ()
     return {
         name: own
         for name, own in _parameters(job).items()
-        if name not in (_main_argument(job), "spacing", "unit", *read)
+        if name not in (_main_argument(job), "spacing", "unit", *_NOT_FLAGS.get(job, ()))
     }
 
 
@@ -158,34 +169,43 @@ def _recipe(given: argparse.Namespace) -> Any:
     placing |= {"spacing": _typed(given.spacing), "override": True} if given.spacing else {}
     steps: dict[str, Any] = {main: {"file": MAIN} | placing}
     arguments: dict[str, Any] = {"call": job, main: f"${main}"}
-    if job in _OF_FOLDERS and (job != "register_group" or all(map(os.path.isdir, given.files))):
+    if job in _OF_FOLDERS and (job != "register_group" or any(map(_is_group, listed(given.files)))):
         if placing:
             raise InputError("--spacing and --unit apply to single files; a folder's images keep their own.")
         steps[main] = {"call": _OF_FOLDERS[job], "folder": {"path": MAIN}}
         arguments = {"call": job, "with": f"${main}"} if job == "train_model" else arguments
     for name in _flagged(job):
         if (text := getattr(given, f"job_{name}")) is not None:
-            arguments[name] = _argument(name, _typed(text), main, placing)
+            arguments[name] = _argument(name, _typed(text), main, placing, "call" in steps[main])
     steps["result"] = arguments
     if given.sample is not None:
         steps["posterior"] = {"call": "$result.sample", "draws": given.sample}
     return Recipe(recipe_text(steps, given.export), Path.cwd())
 
 
-def _argument(name: str, value: Any, main: str, placing: dict[str, Any]) -> Any:
-    if name == "template" and isinstance(value, list):
+def _is_group(path: Path) -> bool:
+    return path.is_dir() and path.suffix.lower() != ".zarr"
+
+
+def _argument(name: str, value: Any, main: str, placing: dict[str, Any], of_folder: bool) -> Any:
+    if name in ("template", "start") and isinstance(value, list):
         if len(value) not in (3, 4):
-            raise InputError(f"--template: {_TEMPLATE_HELP}")
+            raise InputError(f"--{name}: {_HELPS[name]}")
         return {
             "call": "Template.circle" if len(value) == 3 else "Template.sphere",
             "centre": value[:-1],
             "radius": value[-1],
         }
-    if not isinstance(value, str) or name not in (*_FILES, "samples"):
+    saved = isinstance(value, str) and value.lower().endswith(".npz")
+    if not saved and (not isinstance(value, str) or name not in (*_FILES, "samples")):
         return value
     pattern = value if varies(value) else os.path.abspath(os.path.expanduser(value))
     if name == "samples":
         return {"path": pattern}
+    if name == "masks" and of_folder:
+        return {"call": "read_group_masks", "folder": {"path": pattern}}
+    if name == "template" and saved:
+        return {"call": "in_middle", "model": {"file": pattern}, "image": f"${main}"}
     if name not in (*_LABELS, "template"):
         return {"file": pattern} | (placing if name in ("target", "second") else {})
     layer = {"file": pattern, "like": f"${main}", "labels": True}

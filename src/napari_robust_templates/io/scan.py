@@ -50,6 +50,7 @@ class Scan:
     frame_times: Array | None = field(default=None, repr=False)
     coarser: tuple[Array, ...] = field(default=(), repr=False)
     is_labels: bool = field(default=False, repr=False)
+    stored_scale: tuple[float, ...] | None = field(default=None, repr=False)  # if converted since it was read
 
     multiscale = False
 

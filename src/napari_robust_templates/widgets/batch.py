@@ -99,7 +99,11 @@ class BatchWidget(JobWidget):
         if self.study is None:
             self.message.say(_ADVICE)
         else:
-            say = self.message.warn if self.study.failed or self.study.doubtful else self.message.say
+            say = (
+                self.message.warn
+                if self.study.failed or self.study.doubtful or self.study.notes
+                else self.message.say
+            )
             say(f"{self.study}\nThe table and the report are in {self.study.folder}.")
 
     def _show_study(self, made: tuple[Study, Any]) -> None:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..batch.names import MAIN, stem_of
+from ..batch.names import MAIN, pattern_for, varies
+from ..batch.reading import read_input
 from ..core.errors import InputError
 from ..core.images import layer_frame, pixels_of
 from ..core.storage import atomic_file
@@ -54,6 +55,12 @@ class Inputs:
     def saved(self, path: str) -> str:
         return self.add("saved", {"file": MAIN if self._is_first else os.path.abspath(path)})
 
+    @property
+    def remarks(self) -> list[str]:
+        """What the recipe assumes, which the user should check."""
+        sought = [own for step in self.steps.values() if varies(own := step.get("file", "")) and own != MAIN]
+        return [f"Each file needs its own {' and '.join(sought)}."] * bool(sought)
+
     def result(self, result: Any) -> str:
         return self.saved("") if self._is_first else self.kept("saved", result)
 
@@ -73,12 +80,13 @@ class Inputs:
 
     def _main(self, layer: Any, kind: str) -> str:
         own, index = _in_its_file(layer, kind)
-        reference = self.add(kind, {"file": MAIN} | index | _placing(layer, own), "Each of FILES in turn.")
+        _check_marks(layer, kind, placing := _placing(layer, own))
+        reference = self.add(kind, {"file": MAIN} | index | placing, "Each of FILES in turn.")
         self._image, self._file = reference * (kind == "image"), Path(layer.source.path or "")
         return reference
 
     def _other(self, layer: Any, kind: str) -> str:
-        path, stem = Path(layer.source.path or ""), stem_of(self._file)
+        path = Path(layer.source.path or "")
         own, index = _in_its_file(layer, kind)
         lying: dict[str, Any] = index | (
             {"like": self._image} if self._image and kind != "image" else _placing(layer, own)
@@ -86,11 +94,9 @@ class Inputs:
         lying |= {"labels": True} if kind == "labels" else {}
         if index and path == self._file:
             return self.add(kind, {"file": MAIN} | lying)
-        if stem and stem in path.name and path != self._file:
-            pattern = Path(
-                os.path.relpath(path.parent, self._file.parent), path.name.replace(stem, "{stem}", 1)
-            )
-            return self.add(kind, {"file": pattern.as_posix()} | lying, "One for each of FILES.")
+        if pattern := pattern_for(path, self._file, kind == "labels"):
+            _check_marks(layer, kind, lying)
+            return self.add(kind, {"file": pattern} | lying, "One for each of FILES.")
         if kind == "labels":
             return self.add(
                 kind, {"file": _LABELS} | lying, "One for each of FILES; change this to how yours are named."
@@ -128,6 +134,25 @@ def _in_its_file(layer: Any, kind: str) -> tuple[Scan | None, dict[str, int]]:
             "reader, keep the layer's name, and run the widget on that."
         )
     return scans[alike[0]], {"index": alike[0]} if len(scans) > 1 else {}
+
+
+def _check_marks(layer: Any, kind: str, placing: dict[str, Any]) -> None:
+    """Marks that were opened on an image, such as ImageJ's Results, may lie elsewhere without it."""
+    if kind != "points" or "like" in placing or not layer.source.path or not len(layer.data):
+        return
+    try:
+        read = np.asarray(read_input(Path(layer.source.path), **placing))
+    except InputError:  # running the recipe says what it lacks
+        return
+    basis, origin = layer_frame(layer)
+    shown = np.asarray(layer.data) @ basis + origin
+    if read.shape == shown.shape:
+        same = np.isclose(read, shown, atol=1e-6 * np.linalg.norm(basis[-1]), equal_nan=True).all(1)
+        if same.mean() < 0.5:  # a few may have been moved by hand
+            raise InputError(
+                f"The points of {layer.name!r} are not where their file alone puts them, so a recipe would "
+                "give other numbers. Hide every image, open the file again, and run the widget on that."
+            )
 
 
 def _placing(layer: Any, own: Scan | None) -> dict[str, Any]:

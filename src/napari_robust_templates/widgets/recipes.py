@@ -18,6 +18,9 @@ from .recipe_inputs import Inputs
 _OF_FOLDERS = {"match_gels": "read_group", "register_group": "read_group"}
 _NO_RESULTS = ("carried",)
 _CORRECTIONS = ("pins", "pinned", "forbidden")  # they belong to one image, as edits do
+_IN_ORDER = (
+    "It takes all of a folder's images, in the order of their names. Another order gives other numbers."
+)
 
 
 def save_recipe(script: str, viewer: Any, path: str | os.PathLike[str]) -> str:
@@ -33,13 +36,14 @@ def save_recipe(script: str, viewer: Any, path: str | os.PathLike[str]) -> str:
         write()
     with atomic_file(target) as stream:
         stream.write(text.encode())
-    return f"Saved {target}" + "\nPins and edits belong to this image, and were left out." * tables.corrected
+    left_out = ["Pins and edits belong to this image, and were left out."] * tables.corrected
+    return "\n".join([f"Saved {target}", *tables.inputs.remarks, *left_out, *[_IN_ORDER] * tables.listed])
 
 
 class _Tables:
     def __init__(self, viewer: Any, inputs: Inputs) -> None:
         self.viewer, self.inputs, self.steps = viewer, inputs, inputs.steps
-        self.corrected = False
+        self.corrected = self.listed = False
         self._variables: dict[str, str] = {}
 
     def read(self, script: str) -> str:
@@ -122,12 +126,16 @@ class _Tables:
             names, table = list(inspect.signature(function_named(name)).parameters), {"call": name}
             if name in _OF_FOLDERS and isinstance(first, ast.List | ast.ListComp):
                 table[names.pop(0)], given = self.inputs.folder(_OF_FOLDERS[name]), given[1:]
+                self.listed = True
             table |= {own: self._value(value) for own, value in zip(names, given, strict=False)}
         for keyword in node.keywords:
             if keyword.arg in _CORRECTIONS:
                 self.corrected = True
             elif keyword.arg == "masks" and isinstance(keyword.value, ast.List | ast.ListComp):
                 table["masks"] = self.inputs.folder("read_group_masks")
+            elif keyword.arg == "samples" and isinstance(keyword.value, ast.Constant):
+                # As a path, a change to the sheet is noticed on resuming.
+                table["samples"] = {"path": os.path.abspath(os.path.expanduser(str(keyword.value.value)))}
             else:
                 table[keyword.arg or "with"] = self._value(keyword.value)
         return table

@@ -46,6 +46,7 @@ class Frame:
     time_axis: int | None = None
     channel_axis: int | None = None
     to_scanner: Array | None = None  # as in Scan
+    stored_scale: tuple[float, ...] | None = None  # likewise
 
     @classmethod
     def of(cls, image: Any) -> Frame:
@@ -64,8 +65,10 @@ class Frame:
         )
         scanner = axis_role(image, "to_scanner")
         scanner_matrix = None if scanner is None else np.asarray(scanner, float)
-        units = tuple(image.units)
-        return cls(image.name, shape[: image.ndim], basis, origin, units, time, channel, scanner_matrix)
+        units, stored = tuple(image.units), getattr(image, "stored_scale", None)
+        return cls(
+            image.name, shape[: image.ndim], basis, origin, units, time, channel, scanner_matrix, stored
+        )
 
     @classmethod
     def plain(cls, shape: tuple[int, ...], unit: str = UNCALIBRATED) -> Frame:
@@ -80,6 +83,11 @@ class Frame:
     def spatial(self) -> list[int]:
         """The axes (y, x) or (z, y, x)."""
         return [axis for axis in range(self.ndim) if axis not in (self.time_axis, self.channel_axis)][-3:]
+
+    @property
+    def calibration(self) -> Array:
+        """The spacing that another program saw in the image's file, and measured with."""
+        return self.spacing if self.stored_scale is None else np.array(self.stored_scale)
 
     @property
     def spacing(self) -> Array:

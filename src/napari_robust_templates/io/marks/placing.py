@@ -111,8 +111,10 @@ def _spatial_indices(found: Found, frame: Frame) -> Array:
     axes = frame.last_spatial(points.shape[1])
     if found.space == "pixel":
         return points
+    if found.space == "calibrated":
+        return points / frame.calibration[axes]
     if found.unit in MICRONS:
         if any(unit_name(frame.units[axis]) not in MICRONS for axis in axes):
             raise InputError(f"its lengths are in {found.unit}, but {frame.name} has no pixel size.")
         points = points * [length_ratio(found.unit, frame.units[axis]) for axis in axes]
-    return points / frame.spacing[axes] if found.space == "calibrated" else frame.to_index(points)
+    return frame.to_index(points)

@@ -144,7 +144,7 @@ def _results(table: Table, frame: Frame | None) -> Found:
     return Found(
         table.name,
         "ImageJ Results",
-        table.numbers(axes) - offsets * (1 if frame is None else frame.spacing[-2:]),
+        table.numbers(axes) - offsets * (1 if frame is None else frame.calibration[-2:]),
         "calibrated",
         stack={name: table.numbers([column])[:, 0] - 1 for name, column in stack.items()},
         features=table.features(axes),
