@@ -1,6 +1,8 @@
-"""What a folder holds after several runs. Each has one file to do, and so starts no worker."""
+"""What a study's folder holds after its runs. Each has one file to do, and so starts no worker."""
 
+import numpy as np
 import pytest
+from PIL import Image
 from studies import FIT, disc, write_discs, write_image, write_recipe
 
 import napari_robust_templates as rt
@@ -57,3 +59,11 @@ def test_a_folder_that_cannot_be_written_is_refused_before_any_fit(tmp_path, mon
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)
     with pytest.raises(rt.InputError, match="cannot write in the folder"):
         _run(tmp_path, write_discs(tmp_path, 1))
+
+
+def test_a_gels_picture_shows_its_spots(tmp_path):
+    spots = sum(np.exp(-(np.hypot(*np.indices((64, 64)) - at) ** 2) / 12) for at in (15, 32, 48))
+    file = write_image(tmp_path / "a.tif", disc(0) + 200 * spots)
+    _run(tmp_path, file, FIT.partition("[fit]")[0] + '[spots]\ncall = "detect_spots"\nimage = "$image"')
+    picture = np.array(Image.open(next(tmp_path.glob("out/records/*.jpg"))), int)
+    assert (picture[..., 2] - picture[..., 0] > 100).sum() > 10
