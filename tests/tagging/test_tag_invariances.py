@@ -108,6 +108,8 @@ np.savez(sys.argv[2], tracks.positions, tracks.table.low, tracks.sample(20).coef
 def test_any_number_of_threads_gives_the_same_result(tmp_path):
     np.save(tmp_path / "cine.npy", heart().cine.data)
     threads = dict.fromkeys(["NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1" if os.cpu_count() > 1 else "3")
+    if os.environ.get("OPENBLAS_NUM_THREADS") == "1":  # as under xdist
+        threads["OPENBLAS_NUM_THREADS"] = "2"
     tracks = rt.track_tags(heart().cine.data)
     command = [sys.executable, "-c", THREADED, tmp_path / "cine.npy", tmp_path / "other.npz"]
     subprocess.run(command, env=os.environ | threads, check=True)

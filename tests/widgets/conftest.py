@@ -21,6 +21,7 @@ class User:
 
     def wait(self):
         """Until no widget has anything left to do."""
+        from qtpy.compat import isalive
         from qtpy.QtCore import QTimer
 
         from napari_robust_templates.widgets.runner import Runner
@@ -30,7 +31,7 @@ class User:
 
         def quiet():
             # Searching the widgets holds the GIL for long enough to halve a job's speed.
-            if not all(runner.idle for runner in running):
+            if any(isalive(runner) and not runner.idle for runner in running):
                 return False
             widgets = {*self.widgets, *self.viewer.window.dock_widgets.values()}
             parts = [part for w in widgets for part in w.findChildren((Runner, QTimer)) if busy(part)]
