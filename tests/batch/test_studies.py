@@ -1,5 +1,6 @@
 import base64
 import io
+import multiprocessing
 import os
 import re
 import signal
@@ -133,6 +134,14 @@ def test_nothing_that_is_not_the_studys_is_overwritten(tmp_path):
         with pytest.raises(rt.InputError, match=cause):
             rt.run_study(*arguments)
     assert (tmp_path / "table.csv").read_text() == "mine" and study.result(file).verdict.ok
+
+
+def test_a_busy_workers_process_can_be_killed():
+    process = multiprocessing.get_context("loky").Process(target=time.sleep, args=(60,), daemon=True)
+    process.start()
+    process.kill()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
 
 
 def test_a_scheduler_that_is_not_one_is_named():

@@ -1,6 +1,9 @@
 """Run files on dask's workers, a few at a time."""
 
 import logging
+import os
+import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator
@@ -21,6 +24,18 @@ from .recipe import Recipe
 
 _POLL, _CONNECT = 0.25, 10  # seconds
 _DIED = "Its worker died while reading or fitting it; it may need more memory than there is."
+# Ctrl-C reaches every process, and dask would start new workers while the run is stopping.
+_IGNORE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
+
+if sys.platform != "win32":
+    from loky.backend.popen_loky_posix import Popen
+
+    def _kill(process: Any) -> None:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGKILL)
+
+    Popen.kill = _kill  # loky lacks it, and dask needs it to stop a worker in mid-fit
 
 
 @contextmanager
@@ -46,6 +61,7 @@ def connected(scheduler: Any, workers: int) -> Iterator[Client]:
                     scheduler_kwargs={"dashboard": False},
                     security=True,  # or any user of this machine could run code on the workers
                     memory_limit=0,
+                    preload=[_IGNORE_INTERRUPTS],
                     silence_logs=logging.CRITICAL,
                 )
             )
