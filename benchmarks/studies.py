@@ -60,7 +60,7 @@ def _batch(folder: str, workers: int) -> int:
 
 def speed() -> Iterator[Row]:
     """The command's whole time, beside a warm loop that reads, fits and tables, and writes nothing."""
-    for files, nuclei in ((60, 300), (100, 20)):
+    for files, nuclei in ((60, 120), (100, 10)):
         with tempfile.TemporaryDirectory() as folder:
             _fields(folder, files, nuclei)
             loop = float(subprocess.check_output([sys.executable, "-c", LOOP], cwd=folder, env=ONE_THREAD))

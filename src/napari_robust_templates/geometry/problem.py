@@ -17,14 +17,17 @@ _MOST_VALUES = 2**22  # residuals at a time
 
 @kernel
 def _sizes(residuals: Array, errors: Array) -> Array:
-    out = np.zeros((residuals.shape[0], residuals.shape[2]))
-    for number in range(len(out)):
-        row = out[number]
-        for part in residuals[number]:
-            for k in range(len(row)):
-                row[k] += part[k] * part[k]
-        for k in range(len(row)):
-            size = np.sqrt(row[k]) / errors[k]
+    models, components, count = residuals.shape
+    out, factors = np.empty((models, count)), 1 / errors
+    for number in range(models):
+        row, first = out[number], residuals[number, 0]
+        for k in range(count):
+            row[k] = abs(first[k])
+        for part in range(1, components):
+            for k in range(count):
+                row[k] = np.sqrt(row[k] ** 2 + residuals[number, part, k] ** 2)
+        for k in range(count):
+            size = row[k] * factors[k]
             row[k] = size if size < 1e30 else 1e30
     return out
 

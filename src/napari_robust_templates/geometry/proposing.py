@@ -10,6 +10,7 @@ from ..core.running import kernel
 from .problem import Problem
 
 _NEIGHBOURS = (3, 6, 14)  # sample sizes: the reach of local samples
+_RINGS = 128  # four to an octave of the squared distance, below 16
 _OCTAVES = 60  # of the squared residual, below 1
 _WIDE, _WIDEST = 0.02, 0.4  # the share of rows that chance may put within a threshold
 _REACH = 2.5  # thresholds: a row within it draws a rough model on
@@ -22,16 +23,25 @@ _ALIKE = 0.6  # of their inliers that two models share
 def _samples(data: Array, centres: Array, reaches: Array, draws: Array) -> Array:
     """Each centre, and others of its nearest rows; or of all rows, where the reach is that many."""
     count, size = len(data), draws.shape[1] + 1
-    rows, order, gaps = np.empty((len(centres), size), np.int64), np.arange(count), np.empty(count)
-    everyone, last = np.arange(count), -1
+    rows, order, rings = np.empty((len(centres), size), np.int64), np.arange(count), np.empty(count, np.int64)
+    everyone, last, starts = np.arange(count), -1, np.empty(_RINGS + 1, np.int64)
     for number in range(len(centres)):
         centre, reach = centres[number], min(reaches[number], count)
         if reach < count and centre != last:
-            for k in range(count):
-                gaps[k] = 0.0
+            starts[:], last = 0, centre
+            for k in range(count):  # a counting sort, by the leading bits of the squared distance
+                gap = 0.0
                 for axis in range(data.shape[1]):
-                    gaps[k] += (data[k, axis] - data[centre, axis]) ** 2
-            order, last = np.argsort(gaps), centre
+                    gap += (data[k, axis] - data[centre, axis]) ** 2
+                rings[k] = min(
+                    max(int(np.float64(gap).view(np.int64) >> 50) - 4 * 1027 + _RINGS, 0), _RINGS - 1
+                )
+                starts[rings[k] + 1] += 1
+            for ring in range(_RINGS):
+                starts[ring + 1] += starts[ring]
+            for k in range(count):
+                order[starts[rings[k]]] = k
+                starts[rings[k]] += 1
         pool = order if reach < count else everyone
         rows[number, 0] = centre
         for column in range(1, size):
@@ -89,15 +99,17 @@ def _scores(
     for number in range(len(sizes)):
         histogram[:], extent = 0, extents[number]
         limit = widest if extent >= 1 else min(widest, extent / 5)  # a small ring must not become a disc
-        for size in sizes[number]:
-            octave = (np.float64((size * extent) ** 2).view(np.int64) >> 52) - 1023 + _OCTAVES
+        for k in range(sizes.shape[1]):
+            octave = (np.float64((sizes[number, k] * extent) ** 2).view(np.int64) >> 52) - 1023 + _OCTAVES
             histogram[np.uint64(min(max(int(octave), 0), _OCTAVES))] += 1
         within = -spent
         for k in range(_OCTAVES):
+            if not histogram[k]:
+                continue
             within += histogram[k]
             if chances[k] > _WIDEST or radii[k] > limit * extent:
                 break
-            if not (histogram[k] and within > chances[k] * total):
+            if within <= chances[k] * total:
                 continue
             chance, inner, outer = chances[k], log_in[k], log_out[k]
             if chance > _WIDE:  # here chance's own density matters, and the rows just beyond show it

@@ -17,7 +17,7 @@ from .proposing import THIN, Candidate, distinct, optimised, samples, samples_ne
 from .ties import distinct_rows, unrounded
 
 SEARCH_ROWS, _THOROUGH = 1500, 1200
-_FIRST, _PATIENCE, _MOST_SAMPLES, _MOST_WORK = 48, 140, 40_000, 3e7  # samples; and residuals
+_FIRST, _PATIENCE, _MOST_SAMPLES, _MOST_WORK = 48, 90, 40_000, 3e7  # samples; and residuals
 _CELL = 0.1  # of the data's spread: about the reach of a vote
 _SURE = 1.5  # times a structure's cost, in savings
 
@@ -81,7 +81,7 @@ class AutoSearch(Method):
                 if best is None or own.savings > best.savings:
                     best, since = own, since * (best is not None and own.savings < 1.15 * best.savings)
             if drawn >= samples_needed(best.share, problem.sample_size) or (
-                best.savings > sure and since >= _PATIENCE * (1 + 4 * (best.share < 0.2))
+                best.savings > sure and since >= _PATIENCE * (1 + 7 * (best.share < 0.2))
             ):
                 break
         return best
