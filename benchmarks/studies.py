@@ -52,7 +52,7 @@ def _batch(folder: str, workers: int) -> int:
         while run.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, sum(own.memory_info().rss for own in (run, *run.children(True))))
-            time.sleep(0.2)
+            time.sleep(0.5)
     if run.returncode:
         raise RuntimeError("the batch failed")
     return peak

@@ -1,11 +1,11 @@
-"""A small picture of any result on its image. Pillow draws it, as a figure takes longer than most fits."""
+"""A small picture of any result on its image, drawn in an array: a figure takes longer than most fits."""
 
 import io
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from ..core.errors import Array
 from ..core.images import layer_frame, pixels_of
@@ -23,6 +23,7 @@ _LEFT_OUT = (
     "ellipses",
 )
 _PICTURES = ("aligned", "mean", "overlay", "image")  # results in themselves, unlike a map of probability
+_DOT = np.argwhere(np.ones((3, 3))) - 1
 _MAIN, _OTHER = (255, 214, 0), (0, 200, 255)
 
 
@@ -69,20 +70,25 @@ def thumbnail(layers: list[Any], image: Any = None) -> bytes:
         pixels[
             (np.diff(ids, axis=0, append=ids[-1:]) != 0) | (np.diff(ids, axis=1, append=ids[:, -1:]) != 0)
         ] = part.colour
-    draw = ImageDraw.Draw(picture := Image.fromarray(pixels))
     for part in (part for part in marks if part.kind != "labels"):
         places = part.places
         if ground is not None:  # with no image, all of them are projected
             reach = abs(part.basis.diagonal()[:-2]) * 0.501
             places = places[(abs(places[:, 0, :-2] - plane) <= reach).all(1)]
-        ends = ((places[:: len(places) // _MOST_MARKS + 1, :, -2:] - low) / step).clip(-1e4, 1e4)[..., ::-1]
-        for x, y, to_x, to_y in np.nan_to_num(ends).reshape(-1, 4).tolist():
-            if part.kind == "vectors":
-                draw.line((x, y, to_x, to_y), part.colour, 1)
-            else:
-                draw.ellipse((x - 1.5, y - 1.5, x + 1.5, y + 1.5), part.colour)
-    picture.save(stream := io.BytesIO(), "JPEG", quality=80, subsampling=0)
+        ends = np.nan_to_num((places[:: len(places) // _MOST_MARKS + 1, :, -2:] - low) / step)
+        dots = _along(ends) if part.kind == "vectors" else (ends[:, :1] + _DOT).reshape(-1, 2)
+        pixels[*dots[((dots >= 0) & (dots < pixels.shape[:2])).all(1)].astype(int).T] = part.colour
+    Image.fromarray(pixels).save(stream := io.BytesIO(), "JPEG", quality=80, subsampling=0)
     return stream.getvalue()
+
+
+def _along(ends: Array) -> Array:
+    """Points a pixel apart along (lines, 2, 2) ends."""
+    ways = ends[:, 1] - ends[:, 0]
+    counts = np.minimum(abs(ways).max(1, initial=0), 2 * SIDE).astype(int) + 2
+    lines = np.repeat(np.arange(len(ends)), counts)
+    shares = (np.arange(len(lines)) - (counts.cumsum() - counts)[lines]) / (counts[lines] - 1)
+    return np.asarray(ends[lines, 0] + shares[:, None] * ways[lines])
 
 
 def _part(data: Any, settings: dict[str, Any], kind: str) -> _Part | None:
