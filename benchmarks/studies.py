@@ -1,6 +1,7 @@
 """Batches: their overhead, the gain from a second worker, and memory against the number of files."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -44,7 +45,8 @@ def _fields(folder: str, files: int, nuclei: int) -> None:
 
 def _batch(folder: str, workers: int) -> int:
     """The peak memory of the command with its workers."""
-    flags = ["--labels", "{stem}_labels.tif", "--out", f"out{workers}", "--workers", str(workers), "--quiet"]
+    shutil.rmtree(f"{folder}/out", ignore_errors=True)
+    flags = ["--labels", "{stem}_labels.tif", "--out", "out", "--workers", str(workers), "--quiet"]
     command, peak = [COMMAND, "refine-labels", "*.tif", *flags], 0
     with psutil.Popen(
         command, cwd=folder, env=ONE_THREAD, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -58,13 +60,20 @@ def _batch(folder: str, workers: int) -> int:
     return peak
 
 
+def _turn(folder: str) -> list[float]:
+    loop = float(subprocess.check_output([sys.executable, "-c", LOOP], cwd=folder, env=ONE_THREAD))
+    return [loop, *(timed(_batch, folder, workers)[1] for workers in (1, 2))]
+
+
 def speed() -> Iterator[Row]:
-    """The command's whole time, beside a warm loop that reads, fits and tables, and writes nothing."""
+    """The command's whole time, beside a warm loop that reads, fits and tables, and writes nothing.
+
+    Each is the better of two turns, since a shared machine's speed drifts by more than the overhead.
+    """
     for files, nuclei in ((60, 120), (100, 10)):
         with tempfile.TemporaryDirectory() as folder:
             _fields(folder, files, nuclei)
-            loop = float(subprocess.check_output([sys.executable, "-c", LOOP], cwd=folder, env=ONE_THREAD))
-            one, two = (timed(_batch, folder, workers)[1] for workers in (1, 2))
+            loop, one, two = np.min([_turn(folder) for _ in range(2)], 0)
         yield {
             "Files × nuclei": f"{files} × {nuclei}",
             "The loop": duration(loop),

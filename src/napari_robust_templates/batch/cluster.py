@@ -49,8 +49,13 @@ def connected(scheduler: Any, workers: int) -> Iterator[Client]:
             threads = str(max(thread_count() // workers, 1))
             limits = {f"{library}_NUM_THREADS": threads for library in ("NUMBA", "OMP", "OPENBLAS", "MKL")}
             # Unlike Python's own way, loky's does not run the user's script again in each worker.
-            settings = {"worker.multiprocessing-method": "loky", "worker.profile.enabled": False}
+            settings: dict[str, Any] = {
+                "worker.multiprocessing-method": "loky",
+                "worker.profile.enabled": False,
+            }
             settings |= {f"nanny.pre-spawn-environ.{name}": value for name, value in limits.items()}
+            # dask's own setting hands each freed array back to the system; a fit makes thousands.
+            settings["nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_"] = None
             stack.enter_context(dask.config.set({f"distributed.{key}": own for key, own in settings.items()}))
             scheduler = stack.enter_context(
                 LocalCluster(
