@@ -18,6 +18,7 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("repeatable")
+gc.set_threshold(50_000)  # numba and napari make objects by the million
 
 # Workers take whole folders, these first and in this order, so that they end together on the short ones.
 # The first two begin with different kernels, so that each finds the other's already in the cache.
