@@ -1,6 +1,8 @@
 """What a recipe may call. It is data: nothing in it is run as code, and no call writes a file."""
 
-from collections.abc import Callable
+import inspect
+from annotationlib import Format
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from typing import Any
 
@@ -84,6 +86,10 @@ def function_named(name: str) -> Callable[..., Any]:
     if not callable(found):
         raise InputError(f"A recipe cannot call {name!r}. The jobs are {', '.join(JOBS)}.")
     return found
+
+
+def parameters_of(name: str) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function_named(name), annotation_format=Format.STRING).parameters
 
 
 def member_of(owner: Any, name: str) -> Any:

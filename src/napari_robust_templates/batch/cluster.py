@@ -18,6 +18,7 @@ from distributed.client import ClosedClientError, FutureCancelledError
 
 from ..core.errors import InputError
 from ..core.running import thread_count
+from ..core.workers import thread_limits
 from .folder import Record, StudyFolder
 from .one_file import failure, run_file
 from .recipe import Recipe
@@ -46,8 +47,7 @@ def connected(scheduler: Any, workers: int) -> Iterator[Client]:
         return
     with ExitStack() as stack:
         if scheduler is None:
-            threads = str(max(thread_count() // workers, 1))
-            limits = {f"{library}_NUM_THREADS": threads for library in ("NUMBA", "OMP", "OPENBLAS", "MKL")}
+            limits = thread_limits(max(thread_count() // workers, 1))
             # Unlike Python's own way, loky's does not run the user's script again in each worker.
             settings: dict[str, Any] = {
                 "worker.multiprocessing-method": "loky",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.storage import atomic_file
-from .names import stem_of, varies
+from .names import absolute, stem_of, varies
 from .recipe import Recipe, read_recipe
 
 RECIPE, TABLE, REPORT = "study.toml", "table.csv", "report.html"
@@ -29,7 +29,6 @@ class Record:
     columns: list[str] = field(default_factory=list)
     doubt: float = 1.0  # the share of its rows that are in doubt
     version: str = ""
-    seconds: float = 0.0
     unit: str = ""  # of its lengths
 
     @property
@@ -55,7 +54,7 @@ class StudyFolder:
     @classmethod
     def claimed(cls, out: str | os.PathLike[str], recipe: Recipe, files: list[Path]) -> StudyFolder:
         """A new folder, or one with nothing in the way, or that of the same recipe."""
-        folder = cls(Path(os.path.abspath(Path(out).expanduser())))
+        folder = cls(absolute(out))
         path, real = folder.path, folder.path.resolve()
         ours = [real / name for name in (RECIPE, TABLE, REPORT, _RESULTS, _RECORDS)]
         fixed = [recipe.home / pattern for pattern in recipe.patterns if not varies(pattern)]

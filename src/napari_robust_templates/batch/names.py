@@ -16,6 +16,11 @@ _PLACEHOLDER = re.compile(r"\{(file|stem|name)(?::([^{}=/]+)=([^{}/]*))?\}")
 _ENDING = re.compile(r"(?<=.)(\.(nii|ome|mrk))?\.[a-z]\w*$", re.IGNORECASE)
 
 
+def absolute(path: str | os.PathLike[str]) -> Path:
+    """Links are not followed, so a file keeps the name and the neighbours that the user sees."""
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
 def stem_of(path: Path) -> str:
     """The name without its ending, even a double one such as .nii.gz."""
     return _ENDING.sub("", path.name)

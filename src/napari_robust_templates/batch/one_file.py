@@ -1,7 +1,6 @@
 """What a worker does: run the recipe on one file, and write all that comes of it."""
 
 import threading
-import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -44,7 +43,6 @@ def failure(file: Path, error: Exception) -> Record:
 
 
 def _finished(recipe: Recipe, folder: StudyFolder, file: Path) -> Record:
-    began = time.perf_counter()
     if not file.exists():
         raise InputError("There is no such file or folder.")
     with _warnings_heard() as warned:
@@ -54,12 +52,13 @@ def _finished(recipe: Recipe, folder: StudyFolder, file: Path) -> Record:
     table = with_context(result.table, result).rename(columns={"file": "file_", "error": "error_"})
     table = table.reset_index(drop=not any(table.index.names))
     result.save(folder.result(file))
-    for name in recipe.exports:
+    if recipe.exports:
         from ..io.exports import export
 
         target = recipe.aligned_to(values, file)
         frames = {"like": image} if target is None else {"like": target, "moving": image}
-        export(result, folder.result(file, f"_{name}"), name.partition(".")[0], **frames)
+        for name in recipe.exports:
+            export(result, folder.result(file, f"_{name}"), name.partition(".")[0], **frames)
     write_csv(table.set_index(table.columns[0]), folder.beside_record(file, ".csv"))
     with atomic_file(folder.beside_record(file, ".jpg")) as stream:
         stream.write(thumbnail(_layers(result), image))
@@ -74,7 +73,6 @@ def _finished(recipe: Recipe, folder: StudyFolder, file: Path) -> Record:
         columns=list(map(str, table.columns)),
         doubt=float(1 - table["ok"].mean()) if "ok" in table and len(table) else 1.0,
         version=__version__,
-        seconds=time.perf_counter() - began,
         unit=next((unit_name(own.units[-1]) for own in values.values() if isinstance(own, Scan | Marks)), ""),
     )
 

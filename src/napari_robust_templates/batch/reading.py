@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError, finite_array
+from ..core.images import shear_matrix
 from ..core.units import MICRONS, length_ratio, unit_name
 from ..io.images import read_image
 from ..io.results import load
@@ -64,8 +65,7 @@ def _on(scan: Scan, image: Scan) -> Scan:
     axes = next((own for own in choices if tuple(shape[axis] for axis in own) == ours), None)
     if axes is None:
         raise InputError(f"{scan.name} has the shape {ours}, but its image has {shape}.")
-    shear = np.zeros((image.ndim, image.ndim))
-    shear[np.triu_indices(image.ndim, 1)] = image.shear
+    shear = shear_matrix(image.shear, image.ndim)
     own = {
         name: tuple(getattr(image, name)[axis] for axis in axes)
         for name in ("scale", "units", "translate", "axis_labels")

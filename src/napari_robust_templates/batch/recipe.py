@@ -12,7 +12,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.results import Result
 from .calls import function_named, member_of
-from .names import MAIN, located, varies
+from .names import MAIN, absolute, located, varies
 
 FORMAT_VERSION = 1
 MOST_BYTES = 2**24
@@ -21,7 +21,7 @@ _OWN_KEYS = ("call", "args", "with")
 
 def read_recipe(path: str | os.PathLike[str]) -> Recipe:
     """The recipe in a TOML file."""
-    file = Path(os.path.abspath(Path(path).expanduser()))
+    file = absolute(path)
     try:
         if file.stat().st_size > MOST_BYTES:
             raise InputError(f"it is larger than the limit of {MOST_BYTES >> 20} MiB.")
@@ -88,7 +88,7 @@ class Recipe:
 
     def values(self, file: str | os.PathLike[str]) -> dict[str, Any]:
         """What each table gives, for one file."""
-        path, made = Path(os.path.abspath(Path(file).expanduser())), dict[str, Any]()
+        path, made = absolute(file), dict[str, Any]()
         for name, step in self.steps.items():
             made[name] = self._value(step, made, path)
         if not isinstance(last := made[name], Result):

@@ -1,8 +1,6 @@
 """A study's report: one HTML file that needs no other."""
 
 import base64
-import inspect
-from annotationlib import Format
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
@@ -13,7 +11,7 @@ import jinja2
 
 from ..core.options import Choice
 from ..core.storage import atomic_file
-from .calls import JOBS, function_named
+from .calls import JOBS, function_named, parameters_of
 from .folder import REPORT, Record, StudyFolder
 from .names import short_names
 from .recipe import Recipe
@@ -89,7 +87,7 @@ def _has_model(step: dict[str, Any]) -> bool:
 
 
 def _defaults(job: str) -> dict[str, Any]:
-    parameters = inspect.signature(function_named(job), annotation_format=Format.STRING).parameters.values()
+    parameters = parameters_of(job).values()
     return {own.name: own.default for own in parameters if own.default not in (None, own.empty)}
 
 

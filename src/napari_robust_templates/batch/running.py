@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.errors import InputError, whole_number
 from ..core.running import Progress, Steps, thread_count
 from .folder import REPORT, TABLE, Record, StudyFolder
-from .names import listed, located, varies, without_companions
+from .names import absolute, listed, located, varies, without_companions
 from .recipe import Recipe, read_recipe
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ class Study:
     def result(self, file: str | os.PathLike[str]) -> Any:
         from ..io.results import load
 
-        return load(StudyFolder(self.folder).result(os.path.abspath(os.path.expanduser(file))))
+        return load(StudyFolder(self.folder).result(absolute(file)))
 
 
 def run_study(

@@ -2,16 +2,14 @@
 
 import argparse
 import inspect
-import os
 import sys
 import tomllib
-from annotationlib import Format
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
-from ..batch.calls import function_named
-from ..batch.names import MAIN, listed, varies
+from ..batch.calls import function_named, parameters_of
+from ..batch.names import MAIN, absolute, listed, varies
 from ..core.errors import InputError
 from ..core.options import Choice, Options
 
@@ -115,17 +113,13 @@ def run(given: argparse.Namespace) -> int:
 
 
 def _main_argument(job: str) -> str:
-    return "points" if job == "fit_points" else next(iter(_parameters(job)))
-
-
-def _parameters(job: str) -> dict[str, inspect.Parameter]:
-    return dict(inspect.signature(function_named(job), annotation_format=Format.STRING).parameters)
+    return "points" if job == "fit_points" else next(iter(parameters_of(job)))
 
 
 def _flagged(job: str) -> dict[str, inspect.Parameter]:
     return {
         name: own
-        for name, own in _parameters(job).items()
+        for name, own in parameters_of(job).items()
         if name not in (_main_argument(job), "spacing", "unit", *_NOT_FLAGS.get(job, ()))
     }
 
@@ -199,7 +193,7 @@ def _argument(name: str, value: Any, main: str, placing: dict[str, Any], of_fold
     saved = isinstance(value, str) and value.lower().endswith(".npz")
     if not saved and (not isinstance(value, str) or name not in (*_FILES, "samples")):
         return value
-    pattern = value if varies(value) else os.path.abspath(os.path.expanduser(value))
+    pattern = value if varies(value) else str(absolute(value))
     if name == "samples":
         return {"path": pattern}
     if name == "masks" and of_folder:

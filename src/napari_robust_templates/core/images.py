@@ -54,6 +54,24 @@ def layer_frame(layer: Any) -> tuple[Array, Array]:
     return np.array([layer.data_to_world(step) for step in np.eye(layer.ndim)]) - origin, origin
 
 
+def shear_matrix(shear: Any, ndim: int) -> Array:
+    """napari gives a shear as a matrix, or as the entries above its diagonal."""
+    if np.ndim(shear) == 2:
+        return np.asarray(shear)
+    matrix = np.eye(ndim)
+    matrix[np.triu_indices(ndim, 1)] = shear
+    return matrix
+
+
+def settings_frame(settings: Mapping[str, Any], ndim: int) -> tuple[Array, Array]:
+    """As `layer_frame`, from the keyword arguments of a layer."""
+    shear = shear_matrix(settings.get("shear", np.eye(ndim)), ndim)
+    linear = settings.get("rotate", np.eye(ndim)) @ shear * settings.get("scale", np.ones(ndim))
+    affine = np.asarray(settings.get("affine", np.eye(ndim + 1)))
+    origin = affine[:-1] @ np.append(settings.get("translate", np.zeros(ndim)), 1)
+    return (affine[:-1, :-1] @ linear).T, origin
+
+
 def open_image(
     image: Any,
     ndim: int | None,

@@ -18,7 +18,11 @@ from .running import thread_count
 
 _WORTHWHILE, _BATCH, _IDLE = 1.5, 0.06, 120  # seconds: of work left; of one batch; before a worker exits
 _MOST_WORKERS = 15
-_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("NUMBA", "OMP", "OPENBLAS", "MKL")}
+
+
+def thread_limits(threads: int) -> dict[str, str]:
+    """The environment that holds a new process to this many threads."""
+    return {f"{library}_NUM_THREADS": str(threads) for library in ("NUMBA", "OMP", "OPENBLAS", "MKL")}
 
 
 def _each[S, T](work: Callable[[S], T], items: list[S]) -> list[T]:
@@ -34,7 +38,7 @@ class _Workers:
     def pool(self) -> Any:
         from loky import ProcessPoolExecutor
 
-        return ProcessPoolExecutor(self.count, timeout=_IDLE, env=_ONE_THREAD)
+        return ProcessPoolExecutor(self.count, timeout=_IDLE, env=thread_limits(1))
 
     def submit[S, T](self, work: Callable[[S], T], items: list[S]) -> Future[list[T]]:
         try:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from napari_robust_templates.core.errors import Array, InputError, finite_array
+from napari_robust_templates.core.images import shear_matrix
 
 UNCALIBRATED = "pixel"  # napari's unit for an axis with no physical size
 
@@ -131,9 +132,7 @@ class Scan:
         return indices @ self.to_scanner[:3, 3 - n : 3].T + self.to_scanner[:3, 3]
 
     def _linear(self) -> Array:
-        shear = np.eye(self.ndim)
-        shear[np.triu_indices(self.ndim, 1)] = self.shear
-        return self.rotate @ shear * self.scale
+        return self.rotate @ shear_matrix(self.shear, self.ndim) * self.scale
 
 
 def time_axis(times: Array | None) -> Axis:

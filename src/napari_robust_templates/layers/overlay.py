@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.grid import Grid
+from ..core.images import shear_matrix
 
 CHANNEL_LABELS = ("c", "ch", "channel", "channels")
 TIME_LABELS = ("t", "time", "frame")
@@ -86,11 +87,7 @@ class Overlay:
     def raster(self, crop: Array, corner: Array) -> tuple[Array, dict[str, Any]]:
         """The data and the placement of an image whose first pixel has the index `corner`."""
         placement = self.placement()
-        shear = np.eye(len(self._position))
-        if placement["shear"].ndim == 2:
-            shear = placement["shear"]
-        else:
-            shear[np.triu_indices(len(shear), 1)] = placement["shear"]
+        shear = shear_matrix(placement["shear"], len(self._position))
         shift = placement["rotate"] @ shear @ (placement["scale"] * self.points(corner))
         others = tuple(axis for axis in range(len(shear)) if axis not in (*self.grid.axes, self.time_axis))
         return np.expand_dims(crop, others), placement | {"translate": placement["translate"] + shift}

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from ..core.errors import Array
-from ..core.images import layer_frame, pixels_of
+from ..core.images import layer_frame, pixels_of, settings_frame
 
 SIDE = 420
 _MOST_MARKS = 20_000
@@ -99,21 +99,8 @@ def _part(data: Any, settings: dict[str, Any], kind: str) -> _Part | None:
     if kind == "image" and tag.role not in _PICTURES:
         return None
     ndim = data.shape[-1] if kind in ("vectors", "points") else data.ndim - bool(settings.get("rgb"))
-    shear = np.asarray(settings.get("shear", np.eye(ndim)))
-    if shear.ndim == 1:
-        shear, above = np.eye(ndim), shear
-        shear[np.triu_indices(ndim, 1)] = above
-    linear = settings.get("rotate", np.eye(ndim)) @ shear * settings.get("scale", np.ones(ndim))
-    affine = np.asarray(settings.get("affine", np.eye(ndim + 1)))
-    origin = affine[:-1] @ np.append(settings.get("translate", np.zeros(ndim)), 1)
-    drawn = tag.main or tag.role in ("outlines", "model")
-    return _Part(
-        kind,
-        data,
-        (affine[:-1, :-1] @ linear).T,
-        origin,
-        _MAIN if drawn and tag.role not in ("weights", "structures") else _OTHER,
-    )
+    drawn = (tag.main or tag.role in ("outlines", "model")) and tag.role not in ("weights", "structures")
+    return _Part(kind, data, *settings_frame(settings, ndim), _MAIN if drawn else _OTHER)
 
 
 def _or_ground(marks: list[_Part], ground: _Part | None) -> list[_Part]:

@@ -1,12 +1,12 @@
 """Turn a widget's console script into a recipe, so that the two cannot disagree."""
 
 import ast
-import inspect
 import os
 from pathlib import Path
 from typing import Any
 
-from ..batch.calls import function_named
+from ..batch.calls import parameters_of
+from ..batch.names import absolute
 from ..batch.recipe import Recipe
 from ..batch.writing import recipe_text
 from ..core.errors import InputError
@@ -27,7 +27,7 @@ def save_recipe(script: str, viewer: Any, path: str | os.PathLike[str]) -> str:
     """Returns what to tell the user. Inputs that no file holds, such as a model, are written beside it."""
     if not script:
         raise InputError("There is no recipe yet. Run the widget once, with the settings that you want.")
-    target = Path(os.path.abspath(Path(path).expanduser()))
+    target = absolute(path)
     target = target if target.suffix.lower() == ".toml" else Path(f"{target}.toml")
     tables = _Tables(viewer, Inputs(target))
     tables.read(script)
@@ -123,7 +123,7 @@ class _Tables:
                 {"args": [self._value(own) for own in given]} if given else {}
             )
         else:
-            names, table = list(inspect.signature(function_named(name)).parameters), {"call": name}
+            names, table = list(parameters_of(name)), {"call": name}
             if name in _OF_FOLDERS and isinstance(first, ast.List | ast.ListComp):
                 table[names.pop(0)], given = self.inputs.folder(_OF_FOLDERS[name]), given[1:]
                 self.listed = True
@@ -135,7 +135,7 @@ class _Tables:
                 table["masks"] = self.inputs.folder("read_group_masks")
             elif keyword.arg == "samples" and isinstance(keyword.value, ast.Constant):
                 # As a path, a change to the sheet is noticed on resuming.
-                table["samples"] = {"path": os.path.abspath(os.path.expanduser(str(keyword.value.value)))}
+                table["samples"] = {"path": str(absolute(str(keyword.value.value)))}
             else:
                 table[keyword.arg or "with"] = self._value(keyword.value)
         return table

@@ -3,9 +3,8 @@
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
-
 from ...core.errors import InputError
+from ...core.images import settings_frame
 from ...layers.display import RESULT, LayerData
 from ...layers.following import open_viewer
 from .exporting import export
@@ -42,16 +41,9 @@ def _write(path: str, layers: list[LayerData], what: str | None) -> list[str]:
 def _stand_in(data: Any, settings: dict[str, Any], kind: str) -> Any:
     """napari hands a writer a layer's settings, and not the layer."""
     ndim = len(settings["scale"])
-    shear = np.asarray(settings["shear"])
-    if shear.ndim == 1:
-        upper, shear = shear, np.eye(ndim)
-        shear[np.triu_indices(ndim, 1)] = upper
-    linear, affine = (
-        np.asarray(settings["rotate"]) @ shear * settings["scale"],
-        np.asarray(settings["affine"]),
-    )
+    basis, origin = settings_frame(settings, ndim)
     layer = SimpleNamespace(**settings | {"data": data, "ndim": ndim})
-    layer.data_to_world = lambda point: affine[:-1] @ [*(linear @ point + settings["translate"]), 1]
+    layer.data_to_world = lambda point: point @ basis + origin
     if kind == "labels":
         layer.selected_label = 1
     elif kind == "surface":

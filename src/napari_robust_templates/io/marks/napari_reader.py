@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import Array, InputError
+from ...layers.display import LayerData
 from ...layers.following import open_viewer
 from ..scan import UNCALIBRATED
 from .frames import Frame
@@ -17,8 +18,6 @@ from .kinds import Marks, Points, Shapes, Surface
 from .placing import POINT_PIXELS
 from .reading import TABLE_SUFFIXES, read_marks
 from .tables import holds_marks
-
-LayerData = tuple[Any, dict[str, Any], str]
 
 MOST_LAYERS = 8  # more sets of points than this share one layer, with a slider
 _HEAD = 4096
