@@ -12,11 +12,12 @@ from scipy.stats import chi2
 from trained_cases import PRIORS, apart, comma_model, commas, fit_with, model_of, random_turn
 
 import napari_robust_templates as rt
+from napari_robust_templates.core.rotations import rotation, turn_angle
 from napari_robust_templates.robust.rho import Tukey
 from napari_robust_templates.shapes.template import Pose
 from napari_robust_templates.trained.deformation import Deformation
 from napari_robust_templates.trained.lens import SUMMARIES, Lens
-from napari_robust_templates.trained.solver import PosePrior, Sightings, Solver, rotation, turn_angle
+from napari_robust_templates.trained.solver import PosePrior, Sightings, Solver
 
 SEEDS, DIMENSIONS = st.integers(0, 10**6), st.sampled_from([2, 3])
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..core.errors import Array
+from ..core.pixels import block_means
 
 _STRONGEST = 60  # blobs that decide an image's polarity and its spots' typical width
 
@@ -41,13 +42,6 @@ def local_maxima(values: Array, allowed: Array) -> Array:
     return np.column_stack([rows, cols]) + 1
 
 
-def binned(image: Array, factor: int) -> Array:
-    """Block means; rows and columns that fill no block are dropped."""
-    rows, cols = (length // factor * factor for length in image.shape)
-    strips = sum(image[start:rows:factor, :cols] for start in range(factor))
-    return np.asarray(sum(np.asarray(strips)[:, start::factor] for start in range(factor)) / factor**2)
-
-
 def survey(image: Array) -> dict[int, tuple[float, float]]:
     """For light (1) and dark (-1) blobs: the strength of the strongest, and their width in pixels."""
     found: dict[int, list[Array]] = {1: [], -1: []}
@@ -63,7 +57,7 @@ def survey(image: Array) -> dict[int, tuple[float, float]]:
                     tops &= here > stack[level - 1]
                 at = tuple(local_maxima(here, tops & (sign * means[level] > gaps[level])).T)
                 blobs.append(np.column_stack([here[at], np.full(len(at[0]), factor * scales[level])]))
-        image, factor = binned(image, 2), 2 * factor
+        image, factor = block_means(image, (2, 2)), 2 * factor
     return {sign: _summary(np.vstack(blobs)) for sign, blobs in found.items()}
 
 

@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from ..core.errors import Array
 from ..core.grid import Grid
+from ..core.pixels import all_indices
 from ..warps.base import Warp
 from ..warps.linear import fit_linear
 from .gel import GOOD, MISSING, Gel
@@ -22,7 +23,7 @@ def mean_frame(grid: Grid, warps: Sequence[Warp]) -> Warp:
 
     Each gel's shift, turn and size are taken out first, so the frame lies as the reference does.
     """
-    lattice = np.indices((_NODES, _NODES)).reshape(2, -1).T / (_NODES - 1)
+    lattice = all_indices((_NODES, _NODES)) / (_NODES - 1)
     nodes = grid.to_world(lattice * np.subtract(grid.shape, 1))
     places = [warp(nodes) * [1, warp.orientation] for warp in warps]
     return smooth_through(np.mean([fit_linear(x, nodes, kind="similarity")(x) for x in places], 0), nodes)

@@ -9,8 +9,9 @@ from scipy import ndimage
 from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.images import is_layer, open_image
+from ..core.pixels import block_means
 from ..core.storage import Stored
-from .blobs import binned, survey
+from .blobs import survey
 
 LEAST_SIDE, MOST_PIXELS = 32, 2**26
 GOOD, SATURATED, MISSING = 0, 1, 2
@@ -57,8 +58,9 @@ def open_gel(image: Any, polarity: str, spacing: Any, name: str) -> Gel:
     saturated = top & (np.count_nonzero(top) > 3)
     factor = max(1, min(int(width / _WIDEST), min(stain.shape) // LEAST_SIDE))
     if factor > 1:
-        stain = binned(stain, factor)
-        saturated, missing = (binned(x.astype(np.float32), factor) > 0 for x in (saturated, missing))
+        blocks = factor, factor
+        stain = block_means(stain, blocks)
+        saturated, missing = (block_means(x.astype(np.float32), blocks) > 0 for x in (saturated, missing))
         origin = grid.to_world(np.full(2, (factor - 1) / 2))
         grid = replace(grid, shape=stain.shape, basis=grid.basis * factor, origin=origin, placement=None)
     state = np.where(missing, MISSING, np.where(saturated, SATURATED, GOOD)).astype(np.uint8)

@@ -11,10 +11,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
 
 from ..core.errors import Array
+from ..core.pixels import block_means, offsets_within
 from ..warps.base import Warp
 from ..warps.linear import fit_linear
 from ..warps.spline_model import SplineModel
-from .blobs import binned, blurred
+from .blobs import blurred
 from .spots import GelSpots
 
 _NODES = 16  # along each side
@@ -37,7 +38,7 @@ def patterns(spots: GelSpots) -> Patterns:
     image = ndimage.affine_transform(
         image, np.diag(steps), (steps - 1) / 2, (side, side), order=1, mode="nearest"
     )
-    canvases = {size: binned(image, side // size) for size in _SIDES}
+    canvases = {size: block_means(image, [side // size] * 2) for size in _SIDES}
     bands = {size: blurred(canvas, 0.8) - blurred(canvas, 4.0) for size, canvas in canvases.items()}
     return {size: band / (band.std() + np.float32(1e-12)) for size, band in bands.items()}
 
@@ -155,7 +156,7 @@ def _local_scores(here: Array, there: Array, reach: int) -> Array:
 
 def _smooth_shifts(scores: Array, reach: int, stiffness: float) -> Array:
     """Each node picks a shift, ever more bound to its neighbours' average (coupled convex search)."""
-    choices = np.indices((2 * reach + 1,) * 2).reshape(2, -1).T - reach
+    choices = offsets_within((reach, reach))
     shifts = np.zeros((_NODES, _NODES, 2))
     for bond in (0.1, 0.2, 0.5, 1.0, 2.0):
         distances = ((choices**2).sum(1) - 2 * shifts @ choices.T) / reach**2

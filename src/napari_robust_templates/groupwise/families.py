@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.options import Choice, option
+from ..core.pixels import offsets_within
 from ..warps.plates import green_matrix
 from .lattice import Lattice
 
@@ -71,7 +72,7 @@ class SinglePoint(Family):
         ndim, shape, steps = lattice.ndim, np.array(lattice.shape), np.array(lattice.steps)
         radius = steps[-ndim:].min() * np.exp(rng.uniform(*np.log(_RADII)))
         reach = (radius / steps).astype(int) * (shape > 1)
-        offsets = np.argwhere(np.ones(2 * reach + 1)) - reach
+        offsets = offsets_within(reach)
         heights = green_matrix((offsets * steps)[:, -ndim:] / radius, self.knots(ndim, rng), clamped=True)
         inside = heights[:, 0] != 0
         offsets, heights = offsets[inside], heights[inside] / abs(heights).max(0)

@@ -6,6 +6,7 @@ Parts are (ndim, ndim + 1), less identity.
 import numpy as np
 
 from ..core.errors import Array
+from ..core.rotations import unmirrored_svd
 from .lattice import Lattice
 from .reading import Reduced
 
@@ -39,8 +40,7 @@ def affine_step(forces: Array, lattice: Lattice, affine: Array, samples: int) ->
 def within_limits(affines: Array) -> Array:
     """With no mirror image, and no stretch that would hide an image or lose it."""
     identity = np.eye(affines.shape[-2])
-    left, stretches, right = np.linalg.svd(affines[..., :-1] + identity)
-    left[..., -1] *= np.sign(np.linalg.det(left @ right))[..., None]
+    left, stretches, right = unmirrored_svd(affines[..., :-1] + identity)
     return np.concatenate(
         [(left * stretches.clip(*_STRETCH)[..., None, :]) @ right - identity, affines[..., -1:]], -1
     )

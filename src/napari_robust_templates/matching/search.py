@@ -14,6 +14,7 @@ from itertools import chain, combinations, cycle, product
 import numpy as np
 
 from ..core.errors import Array
+from ..core.rotations import plane_turn
 from ..warps.base import Warp
 from ..warps.linear import AffineWarp, fit_linear
 from ..warps.spline_model import SplineModel
@@ -159,9 +160,8 @@ class Search:
         ours, theirs = (np.linalg.eigh(np.cov(cloud.points.T))[1] for cloud in clouds)
         theirs[:, 0] *= np.linalg.det(ours) * np.linalg.det(theirs)
         for eighths, flip in product(range(8), (1, -1)[: self.ndim - 1]):
-            cos, sin = math.cos(eighths * math.pi / 4), math.sin(eighths * math.pi / 4)
             turn = np.diag([1.0, flip, flip][: self.ndim])
-            turn[:2] = np.array([[cos, -sin], [sin, cos]]) @ turn[:2]
+            turn[:2] = plane_turn(eighths * math.pi / 4).T @ turn[:2]
             matrix = self.target.radius / self.source.radius * theirs @ turn @ ours.T
             yield AffineWarp(matrix, self.target.points.mean(0) - matrix @ self.source.points.mean(0))
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.pixels import offsets_within
 from ..robust.labelling import Graph, label_graph
 from ..robust.scale import median, robust_scale
 from ..shapes.mesh import lift
@@ -97,7 +98,7 @@ def _traces(
     """The best tube with each kind of wall in one channel."""
     count, sideways = across.shape[:2]
     half = math.ceil(span / _OFFSET_STEP)
-    offsets = _OFFSET_STEP * np.array(list(product(range(-half, half + 1), repeat=sideways)))
+    offsets = _OFFSET_STEP * offsets_within([half] * sideways)
     starts = lift(stations.centres[:, None] + offsets @ across).reshape(-1, 3)
     rays = np.arange(len(starts))
     filters = [

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.grid import Grid
+from ..core.pixels import all_indices
 from ..shapes.parametric import Tube
 from ..shapes.template import Template
 from ..shapes.tube import TubeForm
@@ -55,6 +56,6 @@ def cut_at_ends(crop: Array, grid: Grid, window: tuple[slice, ...], template: Te
         )
         low = np.floor(middle - reach).clip(0, crop.shape[1:]).astype(int)
         high = np.ceil(middle + reach + 1).clip(0, crop.shape[1:]).astype(int)
-        index = np.indices(high - low).reshape(grid.ndim, -1).T + low
+        index = all_indices(high - low) + low
         crop[:, *index[beyond_cuts(grid.to_world(index + corner), template)].T] = np.nan
     return crop

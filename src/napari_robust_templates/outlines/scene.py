@@ -10,8 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from ..core.errors import Array, InputError
-from ..core.grid import Grid, block_sums
+from ..core.grid import Grid
+from ..core.pixels import known_block_means
 from ..core.rays import sample_rays
+from ..core.rotations import cayley_rotation, growth_of
 from ..shapes.lattice import Lattice
 from ..shapes.mesh import lift
 from ..shapes.template import Template
@@ -59,9 +61,8 @@ class Placement:
         growth = min(max(1 + float(motion[ndim]), 0.3), 3.0)
         matrix = growth * self.matrix
         if motion[ndim + 1 :].any():
-            a, b, c = (*motion[ndim + 1 :] / (2 * growth), 0, 0)[:3]
-            half = np.array([[0, c, -b], [-c, 0, a], [b, -a, 0]])
-            matrix = np.linalg.solve(np.eye(3) - half, np.eye(3) + half) @ matrix  # Cayley's rotation
+            z, y, x = (*motion[ndim + 1 :] / growth, 0, 0)[:3]  # about each axis
+            matrix = cayley_rotation(np.array([x, -y, z])) @ matrix
         centre = self.centre + motion[:ndim] @ self.matrix[-ndim:]
         return Placement(self.lattice, centre, matrix, self.radius * growth, self.swell)
 
@@ -98,7 +99,7 @@ class Scene:
         )
 
     def radius(self, template: Template) -> float:
-        return float(abs(np.linalg.det(template.pose.matrix @ self.to_working)) ** (1 / template.ndim))
+        return float(growth_of(template.pose.matrix @ self.to_working))
 
     def profiles(self, starts: Array, strides: Array, length: int, groups: Array, count: int) -> Array:
         """(channels, count, length) samples along rays; see `sample_rays`."""
@@ -113,15 +114,9 @@ class Scene:
             return self
         shape = np.array(self.pixels.shape[1:])
         factors = np.maximum(np.minimum(size // self.step, shape // 4), 1).astype(int)
-        counts = shape // factors
-        whole = self.pixels[(slice(None), *map(slice, counts * factors))]
-        means = block_sums(whole, factors) / factors.prod()
-        if np.isnan(means).any():
-            known = ~np.isnan(whole)
-            with np.errstate(invalid="ignore"):
-                means = block_sums(np.where(known, whole, 0), factors) / block_sums(known, factors)
+        means = known_block_means(self.pixels, factors)
         first = self.first + self.step * (factors - 1) / 2
-        return replace(self, pixels=means.astype(np.float32), step=self.step * factors, first=first)
+        return replace(self, pixels=means, step=self.step * factors, first=first)
 
 
 def window_for(grid: Grid, template: Template, pins: Array, reach: float) -> tuple[slice, ...]:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core.errors import Array, InputError, whole_index, whole_number
-from .drawing import Canvas, turn
+from ..core.rotations import plane_turn
+from .drawing import Canvas
 from .fields import (
     BACKGROUND,
     BRIGHTNESS,
@@ -203,7 +204,7 @@ class _Living:
         cells.semiaxes[:] *= np.exp(stretch)
         cells.phases[:] += rng.normal(0, 0.2, cells.phases.shape)
         for axes, spin in zip(cells.frames, self._spins, strict=True):
-            axes[:, -2:] = axes[:, -2:] @ turn(spin)
+            axes[:, -2:] = axes[:, -2:] @ plane_turn(spin)
 
     def _meet_fates(self, frame: int) -> None:
         ending = {label: event for label, (end, event) in self._fates.items() if end == frame}

@@ -16,11 +16,6 @@ def heading(angle: float | Array) -> Array:
     return np.stack([np.cos(angle), np.sin(angle)], -1)
 
 
-def turn(angle: float) -> Array:
-    """The rotation of (n, 2) points, as `points @ turn(angle)`."""
-    return np.array([heading(angle), heading(angle + np.pi / 2)])
-
-
 def cover(distance: Array) -> Array:
     """About how much of each pixel is inside."""
     return np.asarray((0.5 - distance).clip(0, 1))

@@ -12,6 +12,7 @@ from numbers import Real
 import numpy as np
 
 from ..core.errors import Array, InputError, positive_per_axis, whole_number
+from ..core.pixels import block_means
 from .drawing import Canvas, cover
 
 BACKGROUND, BRIGHTNESS = 0.2, 1.0  # light, before the camera
@@ -240,12 +241,12 @@ class Cells:
         centroid = np.array([inside.sum(rest) @ axis for rest, axis in zip(others, axes, strict=True)])
         start, stop = np.maximum(low, 0), np.minimum(low + shape, canvas.shape)
         seen = tuple(map(slice, start - low, stop - low, strict=True))
-        covered = _binned(inside, split)
+        covered = block_means(inside, split)
         return Patch(
             box=tuple(map(slice, start, stop, strict=True)),
             cover=covered[seen],
-            stain=(_binned(inside * np.exp(-(distance**2) / 2), split) if tissue else covered)[seen],
-            distance=_binned(distance, split)[seen],
+            stain=(block_means(inside * np.exp(-(distance**2) / 2), split) if tissue else covered)[seen],
+            distance=block_means(distance, split)[seen],
             size=float(total * np.prod(step / split)),
             centre=centroid / total,
             whole=np.count_nonzero(covered[seen]) == np.count_nonzero(covered),
@@ -373,9 +374,3 @@ def _reflected(centres: Array, canvas: Canvas) -> Array:
 
 def _dot(vector: Array, places: Sequence[Array]) -> Array:
     return np.asarray(reduce(np.add, (part * place for part, place in zip(vector, places, strict=True))))
-
-
-def _binned(fine: Array, split: Array) -> Array:
-    for axis, parts in enumerate(split):
-        fine = reduce(np.add, (fine[(*[slice(None)] * axis, slice(k, None, parts))] for k in range(parts)))
-    return np.asarray(fine / float(split.prod()))

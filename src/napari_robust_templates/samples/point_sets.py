@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.errors import Array
+from ..core.rotations import plane_turn
 
 _SIDE, _NOISE, _LOST = 400.0, 1.0, 0.1
 
@@ -23,7 +24,7 @@ def point_sets(ndim: int = 2, count: int = 220, seed: int = 0) -> PointSets:
     unit = rng.uniform(-0.5, 0.5, (count, ndim))
     waves = np.sin(unit @ rng.normal(0, 4, (ndim, 6)) + rng.uniform(0, 2 * np.pi, 6))
     moved = unit + waves @ rng.normal(0, 0.012, (6, ndim))
-    moved[:, -2:] = moved[:, -2:] @ [[np.cos(0.1), np.sin(0.1)], [-np.sin(0.1), np.cos(0.1)]]
+    moved[:, -2:] = moved[:, -2:] @ plane_turn(0.1)
     sizes = rng.lognormal(2, 0.4, count)
     ours, theirs = (rng.permutation(count)[round(_LOST * count) :] for _ in range(2))
     return PointSets(

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
-from .drawing import Canvas, blended, heading, painted, turn
+from ..core.rotations import plane_turn
+from .drawing import Canvas, blended, heading, painted
 
 
 class Specimen(NamedTuple):
@@ -51,7 +52,7 @@ def _hand(canvas: Canvas) -> Specimen:
     tilt, scale = np.radians(rng.uniform(-20, 20)), 1 + 0.04 * size
 
     def placed(points: Array) -> Array:
-        return np.asarray(canvas.middle + scale * (points + np.array([16, 4])) @ turn(tilt))
+        return np.asarray(canvas.middle + scale * (points + np.array([16, 4])) @ plane_turn(tilt))
 
     # From the thumb to the little finger; the fingers point up the image.
     knuckles = np.array([[13.0, -20], [-15, -20], [-19, -6], [-17, 8], [-11, 21]])
@@ -73,7 +74,7 @@ def _hand(canvas: Canvas) -> Specimen:
     starts[1:10:2], directions[1:10:2] = tips, pointing
     starts[2:10:2], directions[2:10:2] = (knuckles[1:] + knuckles[:-1]) / 2, pointing[1:] + pointing[:-1]
     starts[2] = (6, -18)
-    landmarks = canvas.exits(hand, placed(starts), directions @ turn(tilt))
+    landmarks = canvas.exits(hand, placed(starts), directions @ plane_turn(tilt))
     light = painted(0.1 * canvas.field(6), hand, 0.75 - 0.03 * hand.clip(-8) + 0.05 * canvas.field(3))
     return Specimen(light, (hand,), landmarks)
 
@@ -132,7 +133,7 @@ def _leaf(canvas: Canvas) -> Specimen:
         chord = (along * np.sinc(curl * along / (2 * np.pi)))[:, None] * heading(curl * along / 2)
         across = across * (1 + 0.07 * broad)
         bent = chord + across[:, None] * heading(curl * along + np.pi / 2)
-        return np.asarray(canvas.middle + bent @ turn(np.pi / 2 + tilt))
+        return np.asarray(canvas.middle + bent @ plane_turn(np.pi / 2 + tilt))
 
     along = np.linspace(0, 1, 15)
     midrib = np.stack([along, 0 * along], 1)

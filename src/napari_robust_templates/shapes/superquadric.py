@@ -17,6 +17,7 @@ from typing import Self
 import numpy as np
 
 from ..core.errors import Array, InputError
+from ..core.rotations import cayley_rotation
 from .crossing import crosses_itself
 from .forms import Form
 from .mesh import ball_radius, lift
@@ -94,15 +95,10 @@ class SuperquadricForm(Form):
 
     def stepped(self, change: Array) -> Self:
         ndim = len(self.centre)
-        half = np.zeros((ndim, ndim))
-        half[np.triu_indices(ndim, 1)] = change[ndim : 3 * ndim - 3] / 2
-        half -= half.T
         least, most = SQUARENESS_RANGE
-        return type(
-            self
-        )(
+        return type(self)(
             self.centre + self.unit * change[:ndim],
-            self.rotation @ np.linalg.solve(np.eye(ndim) - half, np.eye(ndim) + half),  # Cayley's rotation
+            self.rotation @ cayley_rotation(change[ndim : 3 * ndim - 3]),
             self.radii * np.exp(change[-2 * ndim : -ndim]),
             1 / (1 / self.squareness + change[-ndim:-1]).clip(1 / most, 1 / least),
             min(max(self.taper + float(change[-1]), -MOST_TAPER), MOST_TAPER),

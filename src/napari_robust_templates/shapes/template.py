@@ -10,6 +10,7 @@ import numpy as np
 from ..core.errors import Array, InputError, finite_array, positive_per_axis
 from ..core.grid import Grid
 from ..core.images import is_layer, open_image
+from ..core.rotations import growth_of, plane_turn
 from ..core.storage import Stored
 from . import meshing
 from .crossing import crosses_itself
@@ -45,7 +46,7 @@ class Pose(Stored):
 
 def size_of(pose: Pose) -> float:
     """The factor by which it enlarges lengths: the geometric mean over directions."""
-    return float(abs(np.linalg.det(pose.matrix)) ** (1 / len(pose.centre)))
+    return float(growth_of(pose.matrix))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -269,8 +270,7 @@ def _centre(centre: Any, ndim: int) -> Array:
 def rotation_matrix(rotation: Any, ndim: int) -> Array:
     given, matrix = finite_array(0 if rotation is None else rotation, "rotation"), np.eye(ndim)
     if given.ndim == 0:
-        cos, sin = np.cos(np.radians(given)), np.sin(np.radians(given))
-        matrix[-2:, -2:] = [[cos, -sin], [sin, cos]]
+        matrix[-2:, -2:] = plane_turn(np.radians(given)).T
         return matrix
     if (
         given.shape != (ndim, ndim)

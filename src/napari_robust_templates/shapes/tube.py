@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..core.errors import Array
+from ..core.rotations import growth_of
 from .crossing import crosses_itself
 from .forms import Form
 from .mesh import lift
@@ -114,8 +115,7 @@ class TubeForm(Form):
         return within._replace(centres=within.centres + beyond[:, None] * within.tangents)
 
     def mapped(self, matrix: Array, shift: Array) -> Self:
-        growth = abs(np.linalg.det(matrix)) ** (1 / len(shift))
-        return type(self)(self.path @ matrix + shift, self.radii * growth)
+        return type(self)(self.path @ matrix + shift, self.radii * growth_of(matrix))
 
     def evened(self) -> Self:
         count = max(round(self.span / (KNOT_STEP * self.unit)), 1) + 1

@@ -12,6 +12,7 @@ from scipy import ndimage
 from scipy.spatial import cKDTree
 
 from ..core.errors import Array, InputError
+from ..core.pixels import all_indices
 from ..core.running import kernel
 from .cycle import Cycle
 from .harmonics import harmonics_of
@@ -33,7 +34,7 @@ def find_wall(series: Sequence[Array], lattice: TagLattice, ring: bool) -> Gener
     harmonics = harmonics_of([images[:early] for images in series], lattice)
     everywhere = lattice.to_cells(np.moveaxis(np.indices(shape), 0, -1))
     low = np.floor(everywhere.min((0, 1)))
-    cells = np.argwhere(np.ones((np.ceil(everywhere.max((0, 1))) - low + 1).astype(int))) + low
+    cells = all_indices((np.ceil(everywhere.max((0, 1))) - low + 1).astype(int)) + low
     index = lattice.to_index(cells)
     centres = cells[((index > 0) & (index < np.subtract(shape, 1))).all(1)]
     if len(centres) > _MOST_SEARCHED:
@@ -131,7 +132,7 @@ def _bright_and_tagged(series: Sequence[Array], lattice: TagLattice) -> tuple[Ar
     """Two masks, of a frame in which blood has lost its tags and the wall has hardly moved."""
     frame = max(round(0.1 * len(series[0])), 1)
     image, harmonics = series[0][frame], harmonics_of([images[frame, None] for images in series], lattice)
-    strengths = harmonics.strengths(lattice.to_cells(np.argwhere(np.ones(image.shape)))).reshape(image.shape)
+    strengths = harmonics.strengths(lattice.to_cells(all_indices(image.shape))).reshape(image.shape)
     brightness = ndimage.uniform_filter(image, round(lattice.period))
     contrast, strong = strengths / (abs(brightness) + 1e-6), strengths >= np.quantile(strengths, 0.85)
     return brightness > 0.4 * np.median(brightness[strong]), contrast > 0.4 * np.median(contrast[strong])

@@ -5,6 +5,7 @@ from collections.abc import Generator
 import numpy as np
 
 from ..core.errors import Array
+from ..core.rotations import growth_of
 from ..robust.rho import Rho
 from ..robust.scale import robust_scale
 from ..shapes.mesh import lift, vertex_geometry
@@ -196,7 +197,7 @@ def _shifted_poses(
         weights = 1 / (1 + (distances[..., None] / 0.3) ** 2)
         pulls = weights * (points[nearest] - local - moved)
         moved = moved + pulls.sum(2, keepdims=True) / weights.sum(2, keepdims=True)
-    growths = (abs(np.linalg.det(matrices)) ** (1 / len(shifts[0])) / size_of(prior.centre))[:, None]
+    growths = (growth_of(matrices) / size_of(prior.centre))[:, None]
     totals = 20 * np.log(growths * (1 + (growths * distances / 0.08) ** 2)).mean(2) + costs
     cheapest = zip(*np.unravel_index(np.argsort(totals, None)[:20], totals.shape), strict=True)
     return [

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.rotations import plane_turn
 from ..shapes.priors import Prior
 from .growing import frames_along
 
@@ -34,9 +35,7 @@ def untwisted_frames(points: Array) -> Array:
     # Each frame's turn about the tangent from the last, which is then undone.
     overlaps = frames[1:, :2] @ frames[:-1, :2].transpose(0, 2, 1)
     turns = np.arctan2(overlaps[:, 1, 0] - overlaps[:, 0, 1], overlaps[:, 0, 0] + overlaps[:, 1, 1])
-    angles = np.append(0, np.cumsum(turns))
-    cos, sin = np.cos(angles), np.sin(angles)
-    frames[:, :2] = np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1) @ frames[:, :2]
+    frames[:, :2] = plane_turn(np.append(0, np.cumsum(turns))) @ frames[:, :2]
     return frames
 
 

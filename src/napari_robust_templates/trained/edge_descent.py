@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 
 from ..core.errors import Array
+from ..core.pixels import offsets_within
 from ..robust.rho import Rho
 from ..robust.scale import robust_scale
 from ..shapes.mesh import diffuse
 from ..shapes.template import size_of
-from .features import STEP, Feature, Measured, Sites, contrast_filter, lattice, measure
+from .features import STEP, Feature, Measured, Sites, contrast_filter, measure
 from .figure import Figure
 from .lens import carried_frames
 from .picture import Picture
@@ -75,7 +76,7 @@ class EdgeDescent:
         from scipy.ndimage import correlate
 
         frames, pose, step, across = self._frames(), self.solver.pose, STEP * width, self.across
-        offsets, rest, parts = lattice(_REACH, across), self.figure.ndim - across, []
+        offsets, rest, parts = offsets_within([_REACH] * across), self.figure.ndim - across, []
         shape = (2 * (_REACH + _TAPS) + 1,) * across + (3,) * rest
         for own, feature in zip(self.walls, self.features, strict=True):
             centres, strides = self.solver.world[own], step * frames[own] @ pose.matrix / size_of(pose)

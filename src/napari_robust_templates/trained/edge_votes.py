@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.pixels import offsets_within
+from ..core.rotations import rotation
 from ..core.running import kernel
 from ..shapes.template import Pose, size_of
 from .deformation import Deformation
-from .features import lattice
 from .figure import Figure
 from .picture import Picture
-from .solver import PosePrior, rotation
+from .solver import PosePrior
 
 COARSEST = {2: 0.06, 3: 0.11}  # sizes between samples
 _SITES, _SHAPES, _STARTS = 90, 30, 5
@@ -88,7 +89,7 @@ def voted_starts(
     span = max(round(0.7 * reach * size / step), 1)
     half = span + round(1.5 * np.linalg.norm(shape.mean, axis=1).max() * size / step)
     field = _field(picture, channel, kind, prior.centre.centre, step, half)
-    strides, shifts = (2 * half + 1) ** np.arange(ndim)[::-1], lattice(span, ndim)
+    strides, shifts = (2 * half + 1) ** np.arange(ndim)[::-1], offsets_within([span] * ndim)
     shifts = shifts[(shifts**2).sum(1) <= span * (span + 1)]
     away, moves = (shifts**2).sum(1) * (step / size / prior.shift) ** 2 / 2, shifts @ strides
     sites = np.intersect1d(figure.spread_out(_SITES), figure.cells)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.pixels import offsets_within
 from ..robust.scale import robust_scale
 from .picture import Picture
 
@@ -67,15 +68,10 @@ def shape_of(kind: str, places: Array) -> Array:
     return np.asarray(np.exp(-0.5 * (places**2).sum(-1)))
 
 
-def lattice(half: int, ndim: int) -> Array:
-    """The whole-numbered points of a cube about the origin, in array order."""
-    return np.asarray(np.indices((2 * half + 1,) * ndim).reshape(ndim, -1).T - half)
-
-
 @cache
 def contrast_filter(kind: str, across: int, half: int, step: float) -> Array:
     """Gives the amplitude of a centred feature from samples `step` widths apart."""
-    shape = shape_of(kind, step * lattice(half, across))
+    shape = shape_of(kind, step * offsets_within([half] * across))
     shape = shape - shape.mean()
     return np.asarray(shape / (shape @ shape), np.float32)
 
@@ -83,7 +79,7 @@ def contrast_filter(kind: str, across: int, half: int, step: float) -> Array:
 @cache
 def _regression(kind: str, across: int) -> tuple[Array, Array]:
     """The design, whose first columns are the amplitude and its products with the gaps; and its inverse."""
-    places = STEP * lattice(_HALF, across)
+    places = STEP * offsets_within([_HALF] * across)
     moves = [
         (shape_of(kind, places - 1e-4 * axis) - shape_of(kind, places + 1e-4 * axis)) / 2e-4
         for axis in np.eye(across)
@@ -198,7 +194,7 @@ def _gains(kind: str, across: int, mean: Array) -> Array:
 
 def _best_width(kind: str, across: int, mean: Array) -> tuple[float, float]:
     """As a ratio to the present width; and the share of the profile's variance that it explains."""
-    shapes = shape_of(kind, STEP * lattice(_HALF, across) / _WIDTH_RATIOS[:, None, None])
+    shapes = shape_of(kind, STEP * offsets_within([_HALF] * across) / _WIDTH_RATIOS[:, None, None])
     shapes, centred = shapes - shapes.mean(1, keepdims=True), mean - mean.mean()
     shares = (shapes @ centred).clip(0) ** 2 / ((shapes**2).sum(1) * (centred @ centred) + 1e-300)
     return float(_WIDTH_RATIOS[shares.argmax()]), float(shares.max())

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from ..core.errors import Array, InputError
+from ..core.rotations import turn_angle
 from ..shapes import meshing
 from ..shapes.measures import moments
 from ..shapes.meshing import evenly
@@ -15,7 +16,6 @@ from .boundaries import Boundary
 from .examples import naming
 from .figure import Figure
 from .procrustes import clearly_mirrored, reflection, rms_radius, similarity, unposed
-from .solver import turn_angle
 
 _VERTICES = {2: (64, 360), 3: (400, 1400)}
 _VERTEX_STEP = 1.5  # pixels

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.pixels import offsets_within
 from ..robust.scale import robust_scale
 from ..shapes.meshing import distances_along
-from .features import Feature, contrast_filter, lattice
+from .features import Feature, contrast_filter
 from .lens import carried_frames
 from .picture import Picture
 
@@ -148,7 +149,9 @@ class Grower:
 
     def _roots(self, end: Array, slack: float) -> _Tips:
         directions = _directions(self.ndim)
-        offsets = lattice(2 if self.ndim == 2 else 1, self.ndim - 1) / (2 if self.ndim == 2 else 1.5)
+        offsets = offsets_within([2 if self.ndim == 2 else 1] * (self.ndim - 1)) / (
+            2 if self.ndim == 2 else 1.5
+        )
         places = end + slack * (offsets @ frames_along(directions)[:, :-1]).reshape(-1, self.ndim)
         costs = np.tile(0.5 * (offsets**2).sum(1), len(directions))
         headings = np.repeat(directions, len(offsets), axis=0)

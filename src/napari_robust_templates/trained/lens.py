@@ -7,6 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ..core.errors import Array
+from ..core.pixels import offsets_within
+from ..core.rotations import unmirrored_svd
 from ..core.running import kernel
 from ..core.storage import Stored
 from ..shapes.template import Pose, size_of
@@ -96,8 +98,7 @@ class Lens(Stored):
     @cached_property
     def offsets(self) -> Array:
         """(offsets, searched axes) in steps; the middle row is zero."""
-        sides = 2 * np.array(self.reach)[self.searched] + 1
-        return np.asarray(np.indices(sides).reshape(len(sides), -1).T - sides // 2)
+        return offsets_within(np.array(self.reach)[self.searched])
 
     @cached_property
     def block(self) -> tuple[int, ...]:
@@ -121,10 +122,9 @@ class Lens(Stored):
         )
         cross = before.transpose(0, 2, 1) @ after
         # Where the anchors leave a turn open, there is none.
-        left, _, right = np.linalg.svd(
+        left, _, right = unmirrored_svd(
             cross + (0.05 * (before**2).sum((1, 2)) + 1e-12)[:, None, None] * np.eye(figure.ndim)
         )
-        left[..., -1] *= np.sign(np.linalg.det(left @ right))[:, None]
         return np.asarray(left @ right)
 
     def read(self, picture: Picture, channels: list[int], pose: Pose, points: Array, frames: Array) -> Array:

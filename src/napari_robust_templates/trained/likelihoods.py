@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.errors import Array, InputError
 from ..core.options import Choice
+from ..core.pixels import all_indices
 from .figure import Figure
 from .lens import SUMMARIES, Lens, patch_lens, profile_lens
 
@@ -112,6 +113,6 @@ class Edges(Profiles):
 
 def slope_filters(window: tuple[int, ...]) -> Array:
     """(samples, ndim) Gaussian derivatives of unit norm."""
-    places = np.indices(window).reshape(len(window), -1).T - (np.array(window) - 1) / 2
+    places = all_indices(window) - (np.array(window) - 1) / 2
     slopes = places * np.exp(-(places**2).sum(1, keepdims=True) / 4)
     return np.asarray(slopes / np.linalg.norm(slopes, axis=0))

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array, InputError
-from ..core.grid import Grid, block_sums
+from ..core.grid import Grid
 from ..core.images import ImageSource
+from ..core.pixels import block_means
 from ..core.running import kernel
 from ..shapes.mesh import lift
 from ..shapes.template import Pose
@@ -97,8 +98,7 @@ class Picture:
             pixels, widths = self.channels[channel], 2 ** (rung / 2) * self.spacing.min() / self.spacing
             factors = np.maximum(np.minimum(widths // 1.9, np.array(pixels.shape) // 2), 1).astype(int)
             if (factors > 1).any():
-                whole = pixels[tuple(map(slice, pixels.shape // factors * factors))]
-                pixels = block_sums(whole, factors) / np.float32(factors.prod())
+                pixels = block_means(pixels, factors)
             blur = 0.45 * np.sqrt(np.maximum((widths / factors) ** 2 - 1, 0))
             pixels = gaussian_filter(pixels, blur, mode="nearest", truncate=3) if blur.any() else pixels
             self._levels[channel, rung] = (

@@ -7,10 +7,12 @@ from functools import cache
 import numpy as np
 
 from ..core.errors import Array
+from ..core.pixels import offsets_within
+from ..core.rotations import rotation, turn_angle
 from ..core.storage import Stored
 from ..shapes.template import Pose
 from .procrustes import Procrustes, reflection
-from .solver import PosePrior, rotation, turn_angle
+from .solver import PosePrior
 
 CLICK_SPREAD = 0.5  # sizes
 ANY_TURN = 10.0  # radians: a spread so wide that every orientation is as likely
@@ -84,5 +86,5 @@ def _turns(ndim: int, everywhere: bool) -> Array:
             ).as_matrix()
         )
     count = round(np.pi / step) if ndim == 2 else 3
-    steps = np.indices((2 * count + 1,) * (2 * ndim - 3)).reshape(2 * ndim - 3, -1).T - count
+    steps = offsets_within([count] * (2 * ndim - 3))
     return np.array([rotation(step * row) for row in steps[ndim == 2 :]])

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.rotations import growth_of, rotation, turn_angle, turn_generators
 from ..core.running import kernel
 from ..robust.rho import Rho
 from ..shapes.priors import FLAT_TOP_TILT, flat_top_cost
@@ -68,33 +69,13 @@ def _rows(motions: Array, slopes: Array, sites: Array, directions: Array) -> Arr
     return rows
 
 
-def _generators(ndim: int) -> Array:
-    """The skew matrices of the turns in each plane."""
-    rows, columns = np.triu_indices(ndim, 1)
-    turns = np.zeros((len(rows), ndim, ndim))
-    turns[np.arange(len(rows)), rows, columns] = 1
-    return np.asarray(turns - turns.transpose(0, 2, 1))
-
-
-def rotation(angles: Array) -> Array:
-    """From one angle in 2-D or three in 3-D, by Rodrigues's formula."""
-    angle = float(np.linalg.norm(angles)) + 1e-300
-    skew = np.tensordot(angles / angle, _generators(2 if len(angles) == 1 else 3), 1)
-    return np.asarray(np.eye(len(skew)) + np.sin(angle) * skew + (1 - np.cos(angle)) * skew @ skew)
-
-
-def turn_angle(turns: Array) -> Array:
-    """Of (..., ndim, ndim) rotations."""
-    return np.asarray(np.arccos(((np.einsum("...ii", turns) - turns.shape[-1]) / 2 + 1).clip(-1, 1)))
-
-
 class Solver:
     """Parameters are a small shift, growth and turns of the current pose, then the coefficients."""
 
     def __init__(self, deformation: Deformation, prior: PosePrior, pose: Pose | None = None) -> None:
         self.deformation, self.prior, self.pose = deformation, prior, pose or prior.centre
         self.ndim = ndim = len(self.pose.centre)
-        self._turns = _generators(ndim)
+        self._turns = turn_generators(ndim)
         self.pose_precision = np.repeat(prior[1:], [ndim, 1, len(self._turns)]) ** -2.0
         self.move_to(np.zeros(deformation.size))
 
@@ -119,7 +100,7 @@ class Solver:
         """How far each parameter now is from its prior's centre."""
         centre = self.prior.centre
         relative = self.pose.matrix @ np.linalg.inv(centre.matrix)
-        growth = abs(np.linalg.det(relative)) ** (1 / self.ndim)
+        growth = growth_of(relative)
         sines = np.tensordot(self._turns, relative / growth) / 2
         angles = sines * turn_angle(relative / growth) / (np.linalg.norm(sines) + 1e-12)
         shift = (self.pose.centre - centre.centre) @ np.linalg.inv(self.pose.matrix)

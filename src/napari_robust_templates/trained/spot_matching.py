@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.rotations import growth_of, plane_turn, turn_angle
 from ..shapes.template import Pose, size_of
 from .deformation import Deformation, along_axes, stacked
 from .figure import Figure
 from .growing import frames_along
 from .procrustes import unposed
-from .solver import PosePrior, Sightings, Solver, turn_angle
+from .solver import PosePrior, Sightings, Solver
 
 _PRESENT = 0.9  # the chance that a landmark has a spot
 _PAIRS, _NEAREST, _PROBES, _STARTS = 10, 40, 30, 6
@@ -58,7 +59,7 @@ def proposed_poses(figure: Figure, points: Array, prior: PosePrior, spots: Array
         near = tree.query(pair, np.arange(1, min(_NEAREST, len(local)) + 1))[1]
         a, b = (part.ravel() for part in np.meshgrid(*near))
         matrix, shift = _through(pair, local[a[a != b]], local[b[a != b]])
-        growth = abs(np.linalg.det(matrix)) ** (1 / ndim)
+        growth = growth_of(matrix)
         cost = (np.log(growth) / prior.size) ** 2 + (
             turn_angle(matrix / growth[:, None, None]) / prior.turn
         ) ** 2
@@ -89,8 +90,7 @@ def _through(pair: Array, starts: Array, stops: Array) -> tuple[Array, Array]:
     frames = frames_along(chords / lengths[:, None])
     rolls = np.tile(np.eye(len(pair[0])), (1 if len(pair[0]) == 2 else len(_ROLLS), 1, 1))
     if len(rolls) > 1:
-        cos, sin = np.cos(_ROLLS), np.sin(_ROLLS)
-        rolls[:, :2, :2] = np.array([[cos, sin], [-sin, cos]]).transpose(2, 0, 1)
+        rolls[:, :2, :2] = plane_turn(_ROLLS)
     matrices = frames[0].T @ rolls[:, None] @ (frames[1:] * (lengths[1:] / lengths[0])[:, None, None])
     return np.concatenate(matrices), np.concatenate(starts - pair[0] @ matrices)
 

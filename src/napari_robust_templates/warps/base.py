@@ -15,6 +15,7 @@ import numpy as np
 
 from ..core import storage
 from ..core.errors import Array, InputError, finite_array, whole_number
+from ..core.pixels import all_indices
 from ..core.running import in_parts
 from .resampling import resample
 
@@ -74,7 +75,7 @@ class Warp(storage.Stored, ABC):
         if not low.shape == high.shape == (self.ndim,):
             raise InputError(f"low and high must each be one corner of {self.ndim} coordinates.")
         side = round(whole_number(samples, "samples", 1) ** (1 / self.ndim))
-        places = (np.indices((side,) * self.ndim).reshape(self.ndim, -1).T + 0.5) / side
+        places = (all_indices([side] * self.ndim) + 0.5) / side
         return float(self.folds(low + places * (high - low)).mean())
 
     def resample(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array, InputError, finite_array
+from ..core.rotations import growth_of, unmirrored_svd
 from .base import Warp, invert_matrices
 
 KINDS = ("rigid", "similarity", "affine")
@@ -42,7 +43,7 @@ class AffineWarp(Warp):
     @property
     def scale(self) -> float:
         """Target length per source length: the geometric mean over directions."""
-        return float(abs(np.linalg.det(self.matrix)) ** (1 / self.ndim))
+        return float(growth_of(self.matrix))
 
     @cached_property
     def _back(self) -> Array:
@@ -116,10 +117,9 @@ def _centred(points: Array, weights: Array) -> tuple[Array, Array]:
 
 def nearest_rotation(matrix: Array) -> Array:
     """The rotation R with the greatest Σ R · matrix; of several, the smallest."""
-    left, values, right = np.linalg.svd(matrix)
+    left, values, right = unmirrored_svd(matrix)
     if len(matrix) > 1 and values[0] == 0:
         return np.eye(len(matrix))
     if len(matrix) == 3 and values[1] <= 1e-12 * values[0]:
-        left, _, right = np.linalg.svd(matrix + 1e-9 * values[0] * np.eye(3))
-    left[:, -1] *= np.sign(np.linalg.det(left @ right))
+        left, _, right = unmirrored_svd(matrix + 1e-9 * values[0] * np.eye(3))
     return np.asarray(left @ right)

@@ -3,12 +3,12 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 from scipy.linalg import expm
 
 from ..core.errors import Array
+from ..core.rotations import turn_generators
 from .linear import AffineWarp, nearest_rotation
 from .regression import Basis, LinearFit, regress
 
@@ -90,8 +90,7 @@ class RotationModel:
             1 / basis.pose_prior[0],
             basis.radius**2 / basis.pose_prior[1],
         )
-        turns = [np.outer(a, b) - np.outer(b, a) for a, b in combinations(axes, 2)]
-        self._generators = np.reshape(turns + [axes] * scaled, (-1, *axes.shape))
+        self._generators = np.reshape([*turn_generators(pose.ndim), *[axes] * scaled], (-1, *axes.shape))
 
     def _nearest(self, cross: Array, spread: Array) -> Array:
         matrix = nearest_rotation(cross @ self._mirror) @ self._mirror

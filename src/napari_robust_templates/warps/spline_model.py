@@ -10,6 +10,7 @@ from functools import cache
 import numpy as np
 
 from ..core.errors import Array
+from ..core.pixels import all_indices
 from .bspline import BSplineWarp
 from .linear import AffineWarp
 from .linear_models import AffineBasis
@@ -60,7 +61,7 @@ class SplineBasis(Basis):
 def _lowest_orders(lengths: Array) -> Array:
     """(MOST_WAVES, ndim) half-periods along each axis."""
     reach = (4 * MOST_WAVES / lengths.prod()) ** (1 / len(lengths)) * lengths
-    orders = np.indices(np.ceil(reach).astype(int) + 1).reshape(len(lengths), -1).T
+    orders = all_indices(np.ceil(reach).astype(int) + 1)
     return np.asarray(orders[np.argsort(((orders / lengths) ** 2).sum(1), kind="stable")[:MOST_WAVES]])
 
 
