@@ -17,9 +17,10 @@ from napari_robust_templates.tagging.field import FieldBasis
 from napari_robust_templates.tagging.gauge import Gauge
 from napari_robust_templates.tagging.harmonics import harmonics_of
 from napari_robust_templates.tagging.lattice import TagLattice, find_lattice
+from napari_robust_templates.tagging.modes import Sites
 from napari_robust_templates.tagging.reading import Reader
 from napari_robust_templates.tagging.slips import _best_paths
-from napari_robust_templates.tagging.smoothing import Sites, Smoother
+from napari_robust_templates.tagging.smoothing import Smoother
 
 PIXELS = np.moveaxis(np.indices((80, 96)), 0, -1)
 RING = abs(np.linalg.norm(PIXELS - [40, 48], axis=2) - 22) < 8

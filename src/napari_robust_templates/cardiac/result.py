@@ -13,6 +13,7 @@ from ..core.results import Result, Verdict
 from ..core.running import Steps, finish
 from ..core.units import MICRONS, length_ratio, unit_name
 from ..posterior.summaries import interval, measurement_table
+from ..shapes.meshing import ring
 from ..shapes.raster import rasterise
 from .inputs import checked_pin
 from .measuring import enclosed_sizes
@@ -145,7 +146,7 @@ class Ventricle(Result):
         """Cavity 1 and wall 2, in the stack's shape, in the planes that are at least half ventricle."""
         stack, index = self.stack, self.grid.to_index(self.outlines)
         labels = np.zeros((*stack.shape, *self.grid.shape), np.uint8)
-        cells = (np.arange(index.shape[-2])[:, None] + [0, 1]) % index.shape[-2]
+        cells = ring(index[0, 0, 0])[1]
         for frame, number in np.argwhere(self.sections.shares >= 0.5):
             inner, outer = index[frame, number]
             window = self.grid.window(outer.min(0), outer.max(0))

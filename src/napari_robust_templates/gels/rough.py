@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, ndimage
+from scipy.special import softmax
 
 from ..core.errors import Array
 from ..core.pixels import block_means, offsets_within
@@ -160,9 +161,7 @@ def _smooth_shifts(scores: Array, reach: int, stiffness: float) -> Array:
     shifts = np.zeros((_NODES, _NODES, 2))
     for bond in (0.1, 0.2, 0.5, 1.0, 2.0):
         distances = ((choices**2).sum(1) - 2 * shifts @ choices.T) / reach**2
-        total = scores - bond * distances
-        odds = np.exp(20 * (total - total.max(2, keepdims=True)))
-        odds /= odds.sum(2, keepdims=True)
+        odds = softmax(20 * (scores - bond * distances), 2)
         trust = (odds * scores).sum(2, keepdims=True).clip(0) ** 2 + 1e-3
         pulls, weights = (
             ndimage.gaussian_filter(x, (stiffness, stiffness, 0)) for x in (trust * (odds @ choices), trust)

@@ -8,9 +8,11 @@ import numpy as np
 
 from ..core.errors import Array, InputError, finite_array
 from ..core.grid import Grid
+from ..core.images import name_of
 from ..core.results import Result, Verdict
 from ..warps import AffineWarp, Warp
 from . import bending
+from .gaps import known_mean
 from .lattice import Lattice
 from .members import Frame, Member, read_newcomer
 from .placement import Placement, warp_of
@@ -124,7 +126,7 @@ class AppearanceModel(Result):
         """The pose and the parameters that explain a new image, even where part of it is hidden."""
         from .searching import search
 
-        name = str(getattr(image, "name", "the image"))
+        name = name_of(image, "the image")
         axes = {"channel_axis": channel_axis, "channels": channel}
         return search(self, read_newcomer(self.grid, "the model", image, name, spacing, mask, **axes))
 
@@ -143,8 +145,7 @@ def appearance_of(
     """Shape is weighted to vary as much as texture, in all."""
     count, lattice = len(placements), placements[0].lattice
     textures = textures.reshape(count, *frame.shape)
-    counts = np.isfinite(textures).sum(0, dtype=np.float32)
-    mean = np.nansum(textures, 0) / np.where(counts > 0, counts, np.float32(np.nan))
+    mean = known_mean(textures)
     textures, shapes = (
         np.nan_to_num(textures - mean),
         np.array([_unturned(own, lattice) for own in placements]),
@@ -160,7 +161,7 @@ def appearance_of(
     ) ** 0.5
     # An image's residual from the others is its entry of the inverse Gram matrix, inverted.
     ridge = np.trace(texture_gram) * (0.01 / count * np.eye(count) + 1e3) + 1e-12 * np.eye(count)
-    noise = np.sqrt(np.median(1 / np.diag(np.linalg.inv(texture_gram + ridge))) / np.count_nonzero(counts))
+    noise = np.sqrt(np.median(1 / np.diag(np.linalg.inv(texture_gram + ridge))) / np.isfinite(mean).sum())
     return AppearanceModel(
         frame=frame,
         lattice=lattice,

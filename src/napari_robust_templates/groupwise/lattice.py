@@ -1,6 +1,7 @@
 """The lattice of cubic B-splines that carries every displacement, and the grids on which it is sampled."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -30,6 +31,10 @@ def along_axes(values: Array, matrices: tuple[Array, ...]) -> Array:
     return values
 
 
+def _centred_axes(shape: tuple[int, ...], steps: Iterable[float]) -> tuple[Array, ...]:
+    return tuple((np.arange(n) - (n - 1) / 2) * step for n, step in zip(shape, steps, strict=True))
+
+
 @dataclass(frozen=True)
 class Sampling:
     """The frame's pixels in blocks of `stride`, as the middles of the blocks."""
@@ -52,9 +57,7 @@ class Sampling:
 
     @cached_property
     def axes(self) -> tuple[Array, ...]:
-        return tuple(
-            (np.arange(n) - (n - 1) / 2) * step for n, step in zip(self.shape, self.steps, strict=True)
-        )
+        return _centred_axes(self.shape, self.steps)
 
 
 @lru_cache(maxsize=64)
@@ -87,9 +90,7 @@ class Lattice(Stored):
 
     @cached_property
     def axes(self) -> tuple[Array, ...]:
-        return tuple(
-            (np.arange(n) - (n - 1) / 2) * step for n, step in zip(self.shape, self.steps, strict=True)
-        )
+        return _centred_axes(self.shape, self.steps)
 
     @cached_property
     def nodes(self) -> Array:

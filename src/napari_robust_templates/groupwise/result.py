@@ -9,12 +9,13 @@ import numpy as np
 from ..core.blas import on_one_blas_thread
 from ..core.errors import Array, InputError, finite_array, whole_index
 from ..core.grid import Grid
-from ..core.images import pixels_of
+from ..core.images import name_of, pixels_of
 from ..core.results import Result, Verdict
 from ..core.running import Steps, each_in_parts, finish
 from ..robust.scale import redundancy
 from ..warps import AffineWarp, Warp
 from .appearance import AppearanceModel, appearance_of
+from .gaps import known_mean
 from .lattice import Sampling
 from .likeness import Expectations, complaints
 from .members import MOST_IMAGES, Frame, Member, read_newcomer
@@ -94,7 +95,7 @@ class Group(Result):
         """The aligned images on one scale, from about 0 to 1; NaN where one has no pixel that counts."""
         stack = self._stack(lambda own, member: own.aligned(member.counted, member, self.frame))
         if self.options.objective.one_modality:
-            target = np.nan_to_num(_mean(stack)).ravel()
+            target = np.nan_to_num(known_mean(stack)).ravel()
             for texture in stack.reshape(len(stack), -1):
                 gaps = np.isnan(texture)
                 level(texture, target, np.ones_like(target))
@@ -110,12 +111,14 @@ class Group(Result):
     @cached_property
     def mean(self) -> Array:
         """In the typical image's intensities."""
-        return np.asarray(self.scale[0] + self.scale[1] * _mean(self.textures))
+        return np.asarray(self.scale[0] + self.scale[1] * known_mean(self.textures))
 
     @cached_property
     def variance(self) -> Array:
         """Between the aligned images, on the scale of the mean."""
-        return np.asarray(self.scale[1] ** 2 * _mean((self.textures - _mean(self.textures)) ** 2, 1))
+        return np.asarray(
+            self.scale[1] ** 2 * known_mean((self.textures - known_mean(self.textures)) ** 2, 1)
+        )
 
     @cached_property
     def jacobians(self) -> Array:
@@ -209,10 +212,10 @@ class Group(Result):
 
     def carry_labels(self, labels: Any) -> list[Array]:
         """Labels drawn on the mean, on each image's own grid. `train_model` takes them as masks."""
-        drawn = np.asarray(pixels_of(labels, "labels"))
+        drawn = pixels_of(labels, "labels")
         if drawn.shape != self.grid.shape:
             raise InputError(f"labels must have the mean's shape, {self.grid.shape}; got {drawn.shape}.")
-        from_index = AffineWarp(self.grid.basis.T, self.grid.origin)
+        drawn, from_index = np.asarray(drawn), AffineWarp(self.grid.basis.T, self.grid.origin)
         return [
             from_index.then(warp).resample(drawn, member.grid, labels=True)
             for warp, member in zip(self.warps, self.members, strict=True)
@@ -241,7 +244,7 @@ class Group(Result):
         """`add` as a generator of progress."""
         if len(self.members) >= MOST_IMAGES:
             raise InputError(f"A group holds at most {MOST_IMAGES:,} images.")
-        name = name or getattr(image, "name", f"image {len(self.members)}")
+        name = name or name_of(image, f"image {len(self.members)}")
         axes = {"channel_axis": channel_axis, "channels": channel}
         member = read_newcomer(self.grid, "the group", image, str(name), spacing, mask, **axes)
         textures = self.textures[:: -(-len(self.members) // _MOST_GUIDES)]
@@ -253,14 +256,8 @@ class Group(Result):
         )
 
 
-def _mean(stack: Array, lost: int = 0) -> Array:
-    """Of the values that are there, with `lost` degrees of freedom; NaN where there are too few."""
-    counts = np.isfinite(stack).sum(0, dtype=np.float32) - lost
-    return np.asarray(np.nansum(stack, 0) / np.where(counts > 0, counts, np.float32(np.nan)))
-
-
 def _opposed(textures: Array) -> bool:
     rows = textures.reshape(len(textures), -1)[:, :: textures[0].size // 4096 | 1]
-    rows = np.nan_to_num(rows - _mean(rows.T)[:, None])
+    rows = np.nan_to_num(rows - known_mean(rows.T)[:, None])
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-20
     return bool((rows @ rows[:: len(rows) // 32 + 1].T).min() < -0.4)

@@ -9,6 +9,7 @@ from ..core.errors import Array
 from ..core.running import each_in_parts
 from . import bending
 from .families import Shapes
+from .gaps import known_mean
 from .lattice import Lattice, Sampling, along_axes
 from .members import Frame, Member
 from .objectives import Coder, Objective
@@ -78,10 +79,9 @@ class Solver:
         return values.ravel(), slopes.reshape(len(slopes), values.size)
 
     def _plain_mean(self) -> Generator[None, None, Array]:
-        values = np.array((yield from self._each(lambda k: self._read(k, False)[0])))
-        counts = np.isfinite(values).sum(0)
-        mean = np.nansum(values, 0) / np.maximum(counts, 1).astype(np.float32)
-        return np.where(counts, mean, np.median(mean[counts > 0]) if counts.any() else 0).astype(np.float32)
+        mean = known_mean(np.array((yield from self._each(lambda k: self._read(k, False)[0]))))
+        known = np.isfinite(mean)
+        return np.where(known, mean, np.median(mean[known]) if known.any() else 0).astype(np.float32)
 
     def start(self) -> Generator[None]:
         """With the images' middles together, or the centres of their edges: whichever makes them

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.errors import Array, credible_level, whole_number
 from ..core.grid import Grid
+from ..core.vectors import unit_vectors
 from ..posterior.summaries import interval
 from ..shapes.curvature import CurvatureGauge, checked_mesh, curvature
 from ..shapes.ridges import Ridges, ridge_spread, ridges
@@ -18,8 +19,8 @@ def curvature_table(vertices: Array, cells: Array, grid: Grid, scale: float | No
     found = curvature(*_in_lengths(vertices, cells, grid), scale)
     table = _by_measure({"estimate": _measures(found.principal)}, grid, found.scale)
     directions = np.full((len(table), grid.ndim), np.nan)
-    known = found.directions.transpose(1, 0, 2).reshape(-1, grid.ndim) @ np.linalg.inv(grid.metric)
-    directions[: len(known)] = known / (np.linalg.norm(known, axis=1, keepdims=True) + 1e-300)
+    known = found.directions.transpose(1, 0, 2).reshape(-1, grid.ndim) @ grid.inverse_metric
+    directions[: len(known)] = unit_vectors(known)
     return table.assign(**_by_axis(directions, "direction_"))
 
 
@@ -89,7 +90,7 @@ def _by_point(found: Ridges, grid: Grid, **extra: Array) -> "pd.DataFrame":
         {
             "curve": found.curve,
             "kind": np.where(found.sign > 0, "ridge", "valley"),
-            **_by_axis(found.points @ np.linalg.inv(grid.metric)),
+            **_by_axis(found.points @ grid.inverse_metric),
             "curvature": found.curvature,
             "strength": found.strength,
             **extra,

@@ -17,8 +17,9 @@ from ..core.pixels import offsets_within
 from ..robust.labelling import Graph, label_graph
 from ..robust.scale import median, robust_scale
 from ..shapes.mesh import lift
-from ..shapes.meshing import distances_along
+from ..shapes.meshing import distances_along, path_length
 from ..shapes.tube import KNOT_STEP, Sections, TubeForm, spline_weights
+from ..shapes.unclosed import chain
 from .appearance import Sought, edge_filter
 from .scene import Scene
 
@@ -74,7 +75,7 @@ def find_tube(scene: Scene, tube: TubeForm, ends: tuple[str, str], sought: Sough
             stops.append(order[max(last or 0, 0) if found and end == "free" else given])
         middle = int(sum(stops)) // 2
         own = slice(max(min(stops[0], middle - 1), 0), max(stops[1], middle + 1) + 1)
-        if distances_along(centres[own])[-1] < step / 2:
+        if path_length(centres[own]) < step / 2:
             break
         tube = _smooth_tube(centres[own], radii[own], trace.scores[own])
     return tube.mapped(scene.to_world_matrix, scene.anchor)
@@ -139,10 +140,10 @@ def _traces(
 def _best_labels(costs: Array) -> tuple[Array, Array]:
     """For (stations, offsets on each axis..., sizes): label each axis in turn, at its best over the rest."""
     rows, shape, labels = np.arange(len(costs)), costs.shape[1:], []
-    chain = Graph.from_links(np.column_stack([rows[:-1], rows[1:]]), len(rows))
+    stations = Graph.from_links(chain(len(rows)), len(rows))
     for count in shape:
         penalty = _STIFFNESS * (np.arange(count) * _OFFSET_STEP / _STATION_STEP) ** 2
-        labels.append(label_graph(costs.reshape(len(rows), count, -1).min(2), chain, penalty, 1)[0])
+        labels.append(label_graph(costs.reshape(len(rows), count, -1).min(2), stations, penalty, 1)[0])
         costs = costs[rows, labels[-1]]
     return np.ravel_multi_index(tuple(labels[:-1]), shape[:-1]), labels[-1]
 

@@ -29,10 +29,7 @@ def _cuts(template: Template) -> list[tuple[Array, float, Array]]:
     """Each fixed end's centre, radius and outward direction."""
     if not isinstance(template, Tube):
         return []
-    tips = zip(
-        template.ends, (-1, 1), *template.form.sections(np.array([0, template.form.span])), strict=True
-    )
-    return [(centre, radius, way * tangent) for end, way, centre, radius, tangent in tips if end == "fixed"]
+    return [tip for end, tip in zip(template.ends, template.form.tips, strict=True) if end == "fixed"]
 
 
 def beyond_cuts(points: Array, template: Template) -> Array:

@@ -165,12 +165,11 @@ def doubted(
             doubts += ("The tube is hardly wider than the blur, so its radius is likely to be too large.",)
         on_edge = (state.visible & (seen.contrast > 0.4 * seen.typical))[problem.lattice.patch]
         known = ~np.isnan(seen.contrast)[problem.lattice.patch]
-        ends = template.form.sections(np.array([0, template.form.span]))
-        named = zip(("first", "last"), template.ends, (-1, 1), *ends, strict=True)
-        for name, end, way, centre, radius, tangent in named:
-            gaps = np.linalg.norm(points - centre - way * radius * tangent, axis=1)
+        named = zip(("first", "last"), template.ends, template.form.tips, strict=True)
+        for name, end, (centre, radius, outwards) in named:
+            gaps = np.linalg.norm(points - centre - radius * outwards, axis=1)
             tip = on_edge[known & (gaps < gaps.min() + 0.7 * radius)]
-            beyond = problem.scene.from_world(centre[None] + 1.2 * way * radius * tangent)
+            beyond = problem.scene.from_world(centre[None] + 1.2 * radius * outwards)
             unseen = np.isnan(problem.scene.profiles(beyond, 0 * beyond, 1, np.zeros(1, int), 1)).all()
             if end == "free" and (unseen or 2 * tip.sum() <= len(tip)):
                 doubts += (f"The tube's {name} end lies on no edge, so its length is a guess; fix that end.",)

@@ -20,6 +20,10 @@ Measure = str | Callable[[Array], Any]
 Column = tuple[str, Array, str]  # a name, each outline's value, and a unit
 
 
+def measure_name(measure: Measure) -> str:
+    return str(measure).strip().lower().replace(" ", "_")
+
+
 def size_names(ndim: int) -> tuple[str, str]:
     """What an object's size and its boundary's size are called."""
     return ("area", "perimeter") if ndim == 2 else ("volume", "surface_area")
@@ -60,11 +64,11 @@ class Measurer:
         known: dict[str, Callable[[], Array]] = {
             size: lambda: self.moments.size,
             boundary: lambda: self.moments.boundary,
-            "centroid": lambda: self.moments.centroid @ np.linalg.inv(self.grid.metric),
+            "centroid": lambda: self.moments.centroid @ self.grid.inverse_metric,
             "axes": lambda: self.moments.axes,
             "mean_intensity": lambda: self.intensities[:, 0] if len(self.crop) == 1 else self.intensities,
         }
-        name = str(measure).strip().lower().replace(" ", "_")
+        name = measure_name(measure)
         if name not in known:
             raise InputError(
                 f"measure must be a function or, in {self.grid.ndim}-D, one of "
@@ -97,7 +101,7 @@ def named_columns(found: Moments, intensities: Array, grid: Grid) -> list[Column
         (size, found.size, f"{unit}^{ndim}"),
         (boundary, found.boundary, unit if ndim == 2 else f"{unit}^2"),
     ]
-    centroid = np.moveaxis(found.centroid @ np.linalg.inv(grid.metric), -1, 0)
+    centroid = np.moveaxis(found.centroid @ grid.inverse_metric, -1, 0)
     columns += zip([f"centroid_{a}" for a in "zyx"[-ndim:]], centroid, _axis_units(grid), strict=True)
     axes = ("major", "minor") if ndim == 2 else ("major", "middle", "minor")
     lengths = np.moveaxis(found.axes, -1, 0)

@@ -44,7 +44,7 @@ class ModelFit(OutlineFit):
         corner: Array,
         labels: tuple[int, ...] = (1,),
     ) -> ModelFit:
-        figure, seen, to_world = located.figure, located.sightings, np.linalg.inv(grid.metric)
+        figure, seen, to_world = located.figure, located.sightings, grid.inverse_metric
         start, mirrored = located.prior[0], np.linalg.det(located.pose.matrix) < 0
         cells = np.ascontiguousarray(figure.cells[:, ::-1]) if mirrored and figure.closed else figure.cells
         return cls(
@@ -88,7 +88,7 @@ class ModelFit(OutlineFit):
     @property
     def to_world_matrix(self) -> Array:
         """Takes offsets in the model's frame to the world's."""
-        return np.asarray(self.located.pose.matrix @ np.linalg.inv(self.grid.metric))
+        return np.asarray(self.located.pose.matrix @ self.grid.inverse_metric)
 
     def part_cells(self, part: int | None) -> Array:
         if part is None:

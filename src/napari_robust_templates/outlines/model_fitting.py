@@ -13,7 +13,7 @@ from ..core.grid import Grid
 from ..core.images import ImageSource
 from ..core.running import Progress, Steps, reported
 from ..core.units import length_ratio
-from ..shapes.meshing import distances_along
+from ..shapes.meshing import path_length
 from ..shapes.template import Pose, Template
 from ..shapes.unclosed import LandmarkSet, OpenCurve
 from ..trained.curve_finding import find_curve
@@ -106,7 +106,7 @@ def _placed(template: Template, grid: Grid) -> tuple[Pose, Array]:
         true = template.vertices @ grid.metric
         curved = isinstance(template, OpenCurve)
         centre = true.mean(0)
-        size = distances_along(true)[-1] / 2 if curved else rms_radius(true - centre)
+        size = path_length(true) / 2 if curved else rms_radius(true - centre)
         if 2 * size < _LEAST_LENGTH * grid.spacing.min():
             raise InputError(
                 f"template is {2 * size / grid.spacing.min():.3g} pixels across, and at least "
@@ -142,7 +142,7 @@ def _curve(
 
     if not picture.shows(points).any():
         raise InputError("template: none of the curve's points lies on a pixel that has a value.")
-    if len(pins) and cdist(pins, points).min(1).max() > 1.5 * distances_along(points)[-1]:
+    if len(pins) and cdist(pins, points).min(1).max() > 1.5 * path_length(points):
         raise InputError("pins: one lies farther from the curve than the curve is long.")
     sought, free = _sought(options.likelihood, template, picture), [end == "free" for end in template.ends]
     return find_curve(picture, sought, points, free, pins, options.prior, options.rho, reach)

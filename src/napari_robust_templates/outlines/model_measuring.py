@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.errors import Array, InputError
-from .measuring import Column, Measure, Measurer, size_names
+from .measuring import Column, Measure, Measurer, measure_name, size_names
 
 _MOST_LISTED = 100  # landmarks in a table
 
@@ -33,7 +33,7 @@ class ModelMeasurer(Measurer):
         return known
 
     def __call__(self, measure: Measure) -> Array:
-        known, name = self._own(), str(measure).strip().lower().replace(" ", "_")
+        known, name = self._own(), measure_name(measure)
         if name in known:
             return known[name]()
         if not (self.closed or callable(measure)):

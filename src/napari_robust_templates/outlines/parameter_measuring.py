@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..shapes.parametric import Parameter, ParametricTemplate
-from .measuring import Column, Measure, Measurer
+from .measuring import Column, Measure, Measurer, measure_name
 
 # Other measures need not wait for the parameters.
 _WORDS = {"length", "radius", "squareness", "taper"}
@@ -25,7 +25,7 @@ class ParameterMeasurer(Measurer):
         return self.template.parameters(self.outlines)
 
     def __call__(self, measure: Measure) -> Array:
-        name = str(measure).strip().lower().replace(" ", "_")
+        name = measure_name(measure)
         known = {own.name: own.values for own in self._parameters} if _WORDS & {*name.split("_")} else {}
         return known[name] if name in known else super().__call__(measure)
 

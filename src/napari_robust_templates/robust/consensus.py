@@ -52,9 +52,15 @@ def find_consensus(
                 if (trial := best_of(refit(found.model, found.inliers)[None])).cost > found.cost - 1e-3:
                     break
                 found = trial
-            clean = min(max(float(found.inliers.mean()) ** sample_size, 1e-12), 1 - 1e-12)
-            needed = min(needed, math.ceil(math.log1p(-confidence) / math.log1p(-clean)))
+            needed = min(
+                needed, math.ceil(samples_needed(float(found.inliers.mean()), sample_size, confidence))
+            )
     return found
+
+
+def samples_needed(share: float, size: int, confidence: float = 0.999) -> float:
+    """Uniform ones, for one to hold only inliers when this `share` of the rows are."""
+    return math.log1p(-confidence) / math.log1p(-min(max(share**size, 1e-12), 1 - 1e-12))
 
 
 def _samples(count: int, size: int, rng: np.random.Generator) -> Array:

@@ -13,6 +13,7 @@ from itertools import pairwise, permutations
 import numpy as np
 
 from ..core.errors import Array, InputError
+from ..core.vectors import unit_vectors
 from ..robust.labelling import Graph
 from . import meshing
 from .crossing import crosses_itself
@@ -233,8 +234,7 @@ def _directions(normals: Array, areas: Array, graph: Graph, ndim: int) -> Array:
     smooth = diffuse(
         normals, graph, min(max(round(2 * (ndim - 1) * (0.25 * thickness / step) ** 2), 2), 2000)
     )
-    smooth += normals * np.maximum(0.5 - (smooth * normals).sum(1), 0)[:, None]
-    return np.asarray(smooth / np.linalg.norm(smooth, axis=1)[:, None])
+    return unit_vectors(smooth + normals * np.maximum(0.5 - (smooth * normals).sum(1), 0)[:, None])
 
 
 def _room(points: Array, directions: Array, walls: Array) -> Array:

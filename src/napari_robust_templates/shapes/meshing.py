@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from ..core.errors import Array, InputError
+from ..core.vectors import unit_vectors
 from ..robust.labelling import Graph
 from .measures import moments
 from .mesh import cell_links, diffuse, lift, vertex_geometry, wall_labels
@@ -42,15 +43,23 @@ def encloses(outer: Mesh, inner: Mesh) -> bool:
     return bool(count_inside(around[None], cells, (1,) * cells.shape[1]).item())
 
 
+def face_outwards(walls: list[Mesh]) -> list[bool]:
+    """Whether each of some walls that do not cross faces out of the object: nested ones alternate."""
+    depths = (
+        sum(encloses(other, wall) for other in walls[:k] + walls[k + 1 :]) for k, wall in enumerate(walls)
+    )
+    return [
+        bool(moments(*wall).size > 0) == (depth % 2 == 0) for wall, depth in zip(walls, depths, strict=True)
+    ]
+
+
 def oriented(walls: list[Mesh]) -> Mesh:
-    """Join walls that do not cross, turning each to face out of the object: nested ones alternate.
+    """Join walls that do not cross, turning each to face out of the object.
 
     A curve's vertices must come in order, as `ring` joins them.
     """
     turned = []
-    for k, (vertices, cells) in enumerate(walls):
-        depth = sum(encloses(other, walls[k]) for other in walls[:k] + walls[k + 1 :])
-        outward = (moments(vertices, cells).size > 0) == (depth % 2 == 0)
+    for (vertices, cells), outward in zip(walls, face_outwards(walls), strict=True):
         if outward:
             turned.append((vertices, cells))
         else:
@@ -79,7 +88,7 @@ def unit_sphere(divisions: int) -> Mesh:
         (a, b, c), (ab, bc, ca) = coarse.T, index.reshape(-1, 3).T + len(vertices)
         cells = np.hstack([[a, ab, ca], [b, bc, ab], [c, ca, bc], [ab, bc, ca]]).T
         vertices = np.vstack([vertices, vertices[edges // len(vertices)] + vertices[edges % len(vertices)]])
-    return vertices / np.linalg.norm(vertices, axis=1)[:, None], np.ascontiguousarray(cells, np.int64)
+    return unit_vectors(vertices), np.ascontiguousarray(cells, np.int64)
 
 
 def level_set(field: Array, level: float) -> Mesh:
@@ -104,16 +113,24 @@ def distances_along(points: Array) -> Array:
     return np.concatenate([[0], np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))])
 
 
+def path_length(points: Array) -> float:
+    return float(distances_along(points)[-1])
+
+
+def points_at(distances: Array | float, along: Array, points: Array) -> Array:
+    """(distances, ndim) on a polyline whose `points` lie so far `along` it. Beyond an end, that end."""
+    return np.column_stack([np.interp(distances, along, coordinate) for coordinate in points.T])
+
+
 def evenly(points: Array, count: int, closed: bool) -> Array:
     """`count` points at equal distances along a polyline."""
     path = np.vstack([points, points[:1]]) if closed else points
     along = distances_along(path)
-    even = np.linspace(0, along[-1], count, endpoint=not closed)
-    return np.stack([np.interp(even, along, coordinate) for coordinate in path.T], 1)
+    return points_at(np.linspace(0, along[-1], count, endpoint=not closed), along, path)
 
 
 def _resample_ring(vertices: Array, step: float) -> Array:
-    length = distances_along(np.vstack([vertices, vertices[:1]]))[-1]
+    length = path_length(np.vstack([vertices, vertices[:1]]))
     return evenly(vertices, 2 * max(8, round(length / step / 2)), closed=True)
 
 

@@ -149,9 +149,9 @@ class Tube(ParametricTemplate[TubeForm]):
         """Of a form near this one, which is cut where this one's fixed ends are."""
         if "fixed" not in self.ends:
             return form.length
-        length, tips = form.span, form.sections(np.array([0, form.span]))
-        for end, row, way, centre, radius, tangent in zip(self.ends, (0, -1), (-1, 1), *tips, strict=True):
-            length += way * (self.path[row] - centre) @ tangent if end == "fixed" else radius
+        length = form.span
+        for end, row, (centre, radius, outwards) in zip(self.ends, (0, -1), form.tips, strict=True):
+            length += (self.path[row] - centre) @ outwards if end == "fixed" else radius
         return float(length)
 
     def length_of(self, vertices: Any) -> float:

@@ -16,9 +16,11 @@ import numpy as np
 
 from ..core.errors import Array, InputError, finite_array
 from ..core.running import kernel
+from ..core.vectors import unit_vectors
 from ..robust.labelling import Graph
 from .curvature import Bending, CurvatureGauge, checked_mesh
 from .mesh import between, cell_links, cross, dot, lift
+from .meshing import path_length
 
 LEAST_STRENGTH = 0.2
 _SHORTEST = 4  # a curve's length, in scales
@@ -100,7 +102,7 @@ def _tangents(found: Ridges) -> Array:
     index = np.arange(len(found.curve))
     first, stop = (np.searchsorted(found.curve, found.curve, side) for side in ("left", "right"))
     chords = lift(found.points[np.minimum(index + 2, stop - 1)] - found.points[np.maximum(index - 2, first)])
-    return np.asarray(chords / (np.linalg.norm(chords, axis=1, keepdims=True) + 1e-300))
+    return unit_vectors(chords)
 
 
 class _Crossings(NamedTuple):
@@ -177,8 +179,7 @@ class _Finder:
         """The curves, and which crossing each of their points is."""
         chains = _chains(found.links, len(found.points))
         if self.surface:
-            lengths = (np.linalg.norm(np.diff(found.points[chain], axis=0), axis=1).sum() for chain in chains)
-            chains = [c for c, length in zip(chains, lengths, strict=True) if length >= _SHORTEST * self.step]
+            chains = [chain for chain in chains if path_length(found.points[chain]) >= _SHORTEST * self.step]
         chains.sort(key=lambda chain: -found.strength[chain].sum())
         rows = np.array([row for chain in chains for row in chain], np.int64)
         curve = np.repeat(np.arange(len(chains)), [len(chain) for chain in chains])

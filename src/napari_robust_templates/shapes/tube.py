@@ -14,10 +14,11 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.rotations import growth_of
+from ..core.vectors import unit_vectors
 from .crossing import crosses_itself
 from .forms import Form
 from .mesh import lift
-from .meshing import Mesh, distances_along, oriented, remesh, ring
+from .meshing import Mesh, distances_along, oriented, path_length, remesh, ring
 
 MOST_LENGTH = 200  # radii
 KNOT_STEP = 2.0  # radii between the points of a fitted path
@@ -72,11 +73,11 @@ class TubeForm(Form):
         values, slopes = self._spline(places), self._spline(places, 1)[:, :-1]
         # Unevenly spaced points can make a spline overshoot without limit.
         radii = np.exp(values[:, -1].clip(math.log(self.radii.min() / 1.2), math.log(self.radii.max() * 1.2)))
-        return Sections(values[:, :-1], radii, slopes / (np.linalg.norm(slopes, axis=1)[:, None] + 1e-300))
+        return Sections(values[:, :-1], radii, unit_vectors(slopes))
 
     @cached_property
     def _places(self) -> Array:
-        radii = distances_along(self.path)[-1] / self.radii.min()
+        radii = path_length(self.path) / self.radii.min()
         return np.linspace(0, 1, int(min(max(8 * radii, 8 * len(self.path)), 20_000)))
 
     @cached_property
@@ -113,6 +114,12 @@ class TubeForm(Form):
         within = self._at(np.interp(along, self._arc, self._places))
         beyond = along - along.clip(0, self.span)
         return within._replace(centres=within.centres + beyond[:, None] * within.tangents)
+
+    @property
+    def tips(self) -> list[tuple[Array, float, Array]]:
+        """The first cap's centre, radius and outward direction; and the last's."""
+        centres, radii, tangents = self.sections(np.array([0, self.span]))
+        return list(zip(centres, radii, tangents * [[-1], [1]], strict=True))
 
     def mapped(self, matrix: Array, shift: Array) -> Self:
         return type(self)(self.path @ matrix + shift, self.radii * growth_of(matrix))

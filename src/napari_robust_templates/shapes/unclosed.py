@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..core.errors import Array, InputError, finite_array
-from .meshing import distances_along
+from .meshing import distances_along, path_length
 from .template import Pose, Shape, Template
 
 MOST_CURVE_POINTS = 10_000
@@ -22,7 +22,7 @@ class OpenCurve(Template):
     free: ClassVar[bool] = True
 
     def __repr__(self) -> str:
-        length = distances_along(self.vertices)[-1]
+        length = path_length(self.vertices)
         return f"<OpenCurve: {self.ndim}-D, length {length:.4g}, ends {' and '.join(self.ends)}>"
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.errors import Array, InputError
 from ..core.storage import Stored
+from ..core.vectors import unit_vectors
 
 LEVELS = ("basal", "mid", "apical")
 _ROUND = ("anterior", "anteroseptal", "inferoseptal", "inferior", "inferolateral", "anterolateral")
@@ -73,8 +74,7 @@ class Anatomy(Stored):
     def across(self, points: Array) -> Array:
         """(n, 2) unit vectors through the wall."""
         if self.short_axis:
-            arms = points - self.centre + [1e-12 * self.radius, 0]
-            return np.asarray(arms / np.linalg.norm(arms, axis=1, keepdims=True))
+            return unit_vectors(points - self.centre + [1e-12 * self.radius, 0])
         # The direction in which the wall nearby is thinnest.
         directions = np.zeros(points.shape)
         for first in range(0, len(points), 2048):

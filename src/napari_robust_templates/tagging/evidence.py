@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.storage import Stored
-from .smoothing import Sites
+from .modes import Sites
 
 TURN = 2 * np.pi
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..core.errors import Array
 from ..core.storage import Stored
 from .evidence import Evidence
-from .smoothing import Modes, Sites, conjugate_gradients
+from .modes import Modes, Sites
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,5 @@ class TagModel(Stored):
         for draw in white:
             a, b = rng.standard_normal((2, *root.shape))
             pulls = self.modes.space.T @ np.array([root * a, lower * a + last * b]) @ self.modes.time
-            draw += self.white + conjugate_gradients(
-                self.modes, self.sites, pulls + rng.standard_normal(draw.shape), 0.01
-            )
+            draw += self.white + self.modes.solve(self.sites, pulls + rng.standard_normal(draw.shape), 0.01)
         return self.modes.completed(white, rng)

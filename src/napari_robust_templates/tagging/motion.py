@@ -71,7 +71,7 @@ class Motion(Stored):
         return cells
 
     def _in_world(self, field: Array) -> Array:
-        return np.tensordot(field, self.anatomy.radius * np.linalg.inv(self.grid.metric), (0, 0))
+        return np.tensordot(field, self.anatomy.radius * self.grid.inverse_metric, (0, 0))
 
     def places(self, cells: Array) -> Array:
         """(frames, n, 2) in the world."""
@@ -116,7 +116,7 @@ class Motion(Stored):
     @property
     def wall_points(self) -> Array:
         """The anatomy's points, in the world."""
-        return np.asarray(self.anatomy.points @ np.linalg.inv(self.grid.metric))
+        return np.asarray(self.anatomy.points @ self.grid.inverse_metric)
 
     def rotation(self, points: Array) -> Array:
         """(frames, n) degrees about the ventricle's moving centre; anticlockwise, seen from the apex."""

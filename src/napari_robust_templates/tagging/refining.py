@@ -8,9 +8,10 @@ from ..core.errors import Array
 from .evidence import TURN, Evidence
 from .gauge import Gauge
 from .life import alive_probability
+from .modes import Sites
 from .options import TagOptions
 from .reading import Reader, Reading
-from .smoothing import Sites, Smoother
+from .smoothing import Smoother
 
 _MOST_ROUNDS, _LEARNING_ROUNDS = 10, 2
 _LINKED = 0.15  # cells: the error of a candidate's place

@@ -154,7 +154,7 @@ class TagTracks(SliceResult):
 
     @property
     def centre(self) -> Array:
-        return np.asarray(self.motion.anatomy.centre @ np.linalg.inv(self.grid.metric))
+        return np.asarray(self.motion.anatomy.centre @ self.grid.inverse_metric)
 
     @property
     def tag_spacing(self) -> Array:

@@ -7,18 +7,16 @@ changes. Both are chosen by marginal likelihood. Their eigenvectors nearly diago
 makes the choice cheap and preconditions the solve. Arrays are (2, quads, frames).
 """
 
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 
 import numpy as np
 
 from ..core.errors import Array
-from ..core.storage import Stored
 from ..robust.smoothness import score_spectra
 from ..shapes.priors import Prior
 from .field import FLAT
 from .gauge import Gauge
+from .modes import Modes, Sites
 
 # In radii: a shift, a linear map, a ring's thickening, its curvature, and its variation round the ring.
 _FLAT_SPREADS = np.array([0.3, 0.15, 0.15, 0.6, 0.6, 0.03, 0.03, *[0.06] * 5])
@@ -28,55 +26,7 @@ _WIDENING = 2.0  # of the amplitude: a heart is rougher in places than the stati
 _BIASES, _EDGE_BIAS = np.geomspace(0.005, 0.16, 6), 0.11  # in cells
 # Over the main courses' variance.
 _WANDERING, _STILL = np.geomspace(0.008, 0.2, 3), np.geomspace(1e-4, 0.1, 4)
-_FADING_BIAS = 0.5  # the edges' bias in the last frame, over that at the peak of the motion
 _PACES = (0.05, 0.25)  # the wandering's range, over the length of the cine
-
-
-@dataclass(frozen=True, eq=False)
-class Sites(Stored):
-    """The data's cost is uᵀ curvature u / 2 - pulls · u."""
-
-    pulls: Array
-    curvature: Array  # (3, quads, frames): the two diagonal terms, and the one between
-
-    def times(self, values: Array) -> Array:
-        return np.asarray(self.curvature[:2] * values + self.curvature[2] * values[::-1])
-
-
-@dataclass(frozen=True, eq=False)
-class Modes(Stored):
-    """What the quads show is space @ white @ time.T, where `white` is standard normal a priori."""
-
-    space: Array  # (quads, modes)
-    time: Array  # (frames, frames)
-    features: Array  # (features, modes) as `space`, for the motion's coefficients
-    spreads: Array  # (features,) their prior standard deviations
-    information: Array  # (modes, frames) that the data hold on `white`, roughly
-    edges: Array  # (features, k) the errors that the wall's edges could cause unnoticed
-
-    @cached_property
-    def _drawing_parts(self) -> list[Array]:
-        """In single precision: the motion's and the biases' part of each mode, the edges, and time."""
-        seen = self.features / self.spreads[:, None]
-        shares, axes = np.linalg.eigh(np.eye(seen.shape[1]) - seen.T @ seen)
-        return [
-            part.astype(np.float32) for part in (seen, axes * np.sqrt(shares.clip(0)), self.edges, self.time)
-        ]
-
-    def completed(self, white: Array, rng: np.random.Generator) -> Array:
-        """Coefficients for (draws, 2, modes, frames). What the quads cannot see is drawn from the prior."""
-
-        def normal(rows: int) -> Array:
-            return rng.standard_normal((*white.shape[:2], rows, white.shape[-1]), np.float32)
-
-        seen, biases, edges, time = self._drawing_parts
-        whole = normal(len(seen))
-        whole += seen @ (white.astype(np.float32) - seen.T @ whole - biases @ normal(len(biases)))
-        whole *= self.spreads[:, None].astype(np.float32)
-        # An edge misleads as the wall moves, and also as the tags fade beside it.
-        fading = _FADING_BIAS * np.sqrt(np.linspace(0, 1, len(time), dtype=np.float32))
-        slips = normal(edges.shape[1]) @ time.T + normal(edges.shape[1])[..., :1] * fading
-        return np.asarray(whole @ time.T + edges @ slips)
 
 
 class Smoother:
@@ -130,7 +80,7 @@ class Smoother:
     def solve(self, sites: Sites) -> Array:
         """The posterior mean's coefficients, (2, features, frames). `shown` adds the quads' biases."""
         modes = self.modes
-        self.white = conjugate_gradients(modes, sites, modes.space.T @ sites.pulls @ modes.time)
+        self.white = modes.solve(sites, modes.space.T @ sites.pulls @ modes.time)
         courses = self.white @ modes.time.T
         self.shown = modes.space @ courses
         return np.asarray(modes.features @ courses)
@@ -184,22 +134,3 @@ def _edge_biases(gauge: Gauge) -> Array:
 def _mean_precision(sites: Sites) -> Array:
     weights = (sites.curvature[0] + sites.curvature[1]) / 2
     return np.asarray(weights + 1e-3 * weights.mean() + 1e-9)
-
-
-def conjugate_gradients(modes: Modes, sites: Sites, pulls: Array, enough: float = 0.5) -> Array:
-    """Solve the posterior's normal equations for `white`."""
-    space, time = modes.space, modes.time
-    scale, left = 1 / (1 + modes.information), pulls.copy()
-    white, direction = np.zeros(left.shape), scale * left
-    size = np.vdot(left, direction)
-    for _ in range(200):
-        if size < enough:  # what is left is small beside the posterior's spread
-            break
-        curved = direction + space.T @ sites.times(space @ direction @ time.T) @ time
-        step = size / np.vdot(direction, curved)
-        white += step * direction
-        left -= step * curved
-        steered = scale * left
-        size, before = np.vdot(left, steered), size
-        direction = steered + size / before * direction
-    return white

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..core.errors import Array
+from ..core.vectors import unit_vectors
 from ..shapes import meshing
 from ..shapes.measures import Moments, moments
 from ..shapes.mesh import lift, vertex_geometry
@@ -75,6 +76,5 @@ class Boundary:
             vertex_geometry(lift(points - points[0]), cells).normals[cells[cell], -ndim:],
         )
         large = areas[cell, None] > 4 * step ** (ndim - 1)
-        directions = np.where(large, normals[cell], smooth)
-        directions /= np.linalg.norm(directions, axis=1)[:, None] + 1e-300
+        directions = unit_vectors(np.where(large, normals[cell], smooth))
         return np.einsum("rc,rck->rk", shares, points[cells[cell]]), directions, parts[cells[cell, 0]]

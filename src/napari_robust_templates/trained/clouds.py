@@ -12,12 +12,13 @@ from ..shapes.mesh import lift, vertex_geometry
 from ..shapes.template import Pose, size_of
 from .deformation import Deformation
 from .figure import Figure
-from .lens import carried_frames
+from .frames import carried_frames
 from .located import Located
 from .poses import trial_matrices
 from .procrustes import unposed
-from .search import Start, distinct_starts, typical_shapes
+from .search import typical_shapes
 from .solver import PosePrior, Sightings, Solver
+from .starts import Start, distinct_starts
 
 _PROBES, _USED = 300, 20_000
 _STARTS = 8
@@ -60,11 +61,8 @@ class _Cloud:
             bends = vertex_geometry(lift(vertices), figure.cells).curvatures[sites] / (figure.ndim - 1)
             gaps[:, 0] += (bends * figure.gap / 2).clip(-0.5, 0.5) * np.minimum(beside, figure.gap)
         # A point far past the end of a curve or a rim may still lie on its tangent.
-        shares = np.repeat(1 / (1 + (self.beyond / (2 * spread)) ** 4), count)
-        spreads = np.full(gaps.size, spread)
-        return Sightings(
-            np.repeat(sites, count), axes.reshape(gaps.size, -1), gaps.ravel(), spreads, shares, spreads
-        )
+        shares, spreads = 1 / (1 + (self.beyond[:, None] / (2 * spread)) ** 4), np.array(spread)
+        return Sightings.along(sites, axes, gaps, spreads, shares, spreads)
 
     def settle(self, spread: float, rounds: int, both_ways: bool) -> tuple[Sightings, float]:
         """The spread falls until it meets the misses' own."""
@@ -175,9 +173,8 @@ def _starts(
         points = shape.points(coefficients)
         for prior in priors:
             poses = _shifted_poses(points, points[figure.spread_out(6)], prior, probes[:50])
-            found += [(cost, Start(prior, pose, coefficients), pose(points)) for cost, pose in poses]
-    found.sort(key=lambda entry: entry[0])
-    return distinct_starts([entry[1:] for entry in found], _SHAPE_STEP, _STARTS)
+            found += [(-cost, Start(prior, pose, coefficients), pose(points)) for cost, pose in poses]
+    return distinct_starts(found, _SHAPE_STEP, _STARTS)
 
 
 def _shifted_poses(

@@ -14,6 +14,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.running import in_parts
+from ..core.vectors import unit_vectors
 from ..shapes.measures import moments
 from ..shapes.mesh import diffuse
 from ..shapes.template import size_of
@@ -70,8 +71,7 @@ class _Target:
         directions = self.normals[matched] @ turn.T
         # The mesh starts exactly on one example's boundary, where rounding would decide a sharp sign.
         sides = ((offsets * directions).sum(1) / (_ON_BOUNDARY * figure.gap)).clip(-1, 1)
-        directions = directions + offsets * sides[:, None] / (3 * figure.gap)
-        directions /= np.linalg.norm(directions, axis=1)[:, None]
+        directions = unit_vectors(directions + offsets * sides[:, None] / (3 * figure.gap))
         return Sightings.certain(
             sites, directions, (offsets * directions).sum(1), spread / stride**0.5
         )._replace(tolerances=np.full(len(sites), 1e3))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..robust.rho import Rho
-from ..shapes.meshing import distances_along, evenly
+from ..shapes.meshing import distances_along, evenly, path_length
 from ..shapes.priors import Prior
 from .curve_refining import Curve
 from .features import Feature, wider_likeness
@@ -78,7 +78,7 @@ def find_curve(
 
 def _promising(picture: Picture, sought: list[Feature], guide: Guide, slacks: list[float]) -> list[Grower]:
     """The features that show best at the ends, each at its best width."""
-    pixel, length = float(picture.spacing.min()), distances_along(guide.points)[-1]
+    pixel, length = float(picture.spacing.min()), path_length(guide.points)
     widths = pixel * _WIDTHS[: max(np.count_nonzero(pixel * _WIDTHS < length / 12), 1)]
     ranked = []
     for feature in sought:
@@ -152,9 +152,7 @@ def _on_feature(curve: Curve) -> Array:
 
 def _is_clear(curve: Curve) -> bool:
     """Whether it stands out by more than the best path through noise does."""
-    measured = curve.measured
-    mean = np.minimum(measured.amplitudes, 2 * measured.typical).mean()
-    return bool(mean / measured.noise > 1.6 + 5 / np.sqrt(len(measured.amplitudes)))
+    return curve.measured.stands_out(1.6)
 
 
 def _end_misses(curve: Curve) -> Array:

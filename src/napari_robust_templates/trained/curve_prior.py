@@ -9,11 +9,10 @@ prior's spectra, which are weighed, with the noise's scale, by their exact margi
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from ..core.errors import Array
-from ..core.rotations import plane_turn
 from ..shapes.priors import Prior
-from .growing import frames_along
 
 _PERIOD = 3.0  # lengths, so that the two ends know nothing of each other
 _AMPLITUDES = np.geomspace(1e-4, 3, 36)  # root-mean-square bows, in half lengths
@@ -23,20 +22,6 @@ _NOISE_SCALES, _NOISE_DOUBT = np.geomspace(0.6, 8, 18), 0.5
 class Bending(NamedTuple):
     variances: Array  # of each wave, in half lengths squared
     noise: float  # the factor on the sightings' spreads
-
-
-def untwisted_frames(points: Array) -> Array:
-    """(n, ndim, ndim) rows of unit axes along an even curve: those across it, and then its tangent."""
-    tangents = np.gradient(points, axis=0, edge_order=2)
-    tangents /= np.linalg.norm(tangents, axis=1, keepdims=True) + 1e-300
-    frames = frames_along(tangents)
-    if points.shape[1] == 2:
-        return frames
-    # Each frame's turn about the tangent from the last, which is then undone.
-    overlaps = frames[1:, :2] @ frames[:-1, :2].transpose(0, 2, 1)
-    turns = np.arctan2(overlaps[:, 1, 0] - overlaps[:, 0, 1], overlaps[:, 0, 0] + overlaps[:, 1, 1])
-    frames[:, :2] = plane_turn(np.append(0, np.cumsum(turns))) @ frames[:, :2]
-    return frames
 
 
 def bow_of(points: Array, frames: Array) -> Array:
@@ -81,8 +66,7 @@ def choose_bending(prior: Prior, count: int, places: Array, bows: Array, spreads
             totals = amplitudes[:, None, None] ** 2 * values.clip(0) + _NOISE_SCALES[:, None] ** 2
             score -= 0.5 * ((contrasts @ bow @ vectors) ** 2 / totals + np.log(totals)).sum(2)
     # The mean over the candidates, since the best alone would be too sure that finer detail is absent.
-    chances = np.exp(scores - scores.max())
-    chances /= chances.sum()
+    chances = softmax(scores)
     variances = (chances.sum(2) @ amplitudes**2) @ spectra
     return Bending(variances, float(np.sqrt(chances.sum((0, 1)) @ _NOISE_SCALES**2)))
 

@@ -5,15 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.vectors import unit_vectors
 from ..robust.rho import Rho
-from ..shapes.meshing import distances_along, evenly
+from ..shapes.meshing import distances_along, evenly, path_length, points_at
 from ..shapes.priors import Prior
 from ..shapes.template import Pose
 from ..shapes.unclosed import chain
-from .curve_prior import Bending, bow_basis, bow_of, choose_bending, untwisted_frames
+from .curve_prior import Bending, bow_basis, bow_of, choose_bending
 from .deformation import Deformation, stacked
 from .features import STEP, Feature, Measured, Sites, amplitudes_at, measure, shape_of
 from .figure import Figure
+from .frames import untwisted_frames
 from .located import Discrepancy, Located
 from .picture import Picture
 from .pinning import PIN_SPREAD
@@ -58,7 +60,7 @@ class Curve:
 
     @property
     def size(self) -> float:
-        return float(distances_along(self.points)[-1] / 2)
+        return path_length(self.points) / 2
 
     def follow(self, path: Array) -> None:
         """Start again from a path, whose corners are rounded off."""
@@ -72,7 +74,7 @@ class Curve:
         """Put even vertices along the path, and read the image there."""
         from scipy.ndimage import uniform_filter1d
 
-        wanted = distances_along(path)[-1] / max(STEP * self.feature.width, 0.9 * self.pixel)
+        wanted = path_length(path) / max(STEP * self.feature.width, 0.9 * self.pixel)
         sites = int(np.clip(round(wanted / _POOLED), _LEAST_SITES, _MOST_SITES))
         pooled = max(int(min(wanted, _MOST_VERTICES) / sites) // 2 * 2 + 1, _POOLED)  # odd, to have a middle
         self.points = evenly(path, sites * pooled, closed=False)
@@ -110,7 +112,7 @@ class Curve:
         longer = _ended(points, window)
         along = distances_along(longer) - 2 * self.size
         beyond = np.arange(-window, window, min(max(STEP * width, self.pixel), window / 4))
-        centres = np.column_stack([np.interp(beyond, along, axis) for axis in longer.T])
+        centres = points_at(beyond, along, longer)
         sites = Sites(centres, untwisted_frames(centres), points.shape[1] - 1)
         found = amplitudes_at(self.picture, self.feature, sites)
         found *= np.sign(found.sum())  # an edge's polarity depends on the way it is walked
@@ -205,16 +207,12 @@ class Curve:
         )
 
     def _image_sightings(self, kept: Array) -> Sightings:
-        rows, spreads = self.rows[kept], self._spreads(self.bending.noise)[kept].ravel()
-        ndim = self.points.shape[1]
-        return Sightings(
-            np.repeat(rows, ndim - 1),
-            self.frames[rows, :-1].reshape(-1, ndim),
-            self.measured.gaps[kept].ravel(),
-            spreads,
-            np.full(len(spreads), _SHARE),
-            1.2 * spreads,
+        rows, gaps, spreads = (
+            self.rows[kept],
+            self.measured.gaps[kept],
+            self._spreads(self.bending.noise)[kept],
         )
+        return Sightings.along(rows, self.frames[rows, :-1], gaps, spreads, _SHARE, 1.2 * spreads)
 
     def _held(self, rows: Array, offsets: Array) -> Sightings:
         """Each anchor across the curve, and each end along it."""
@@ -240,8 +238,7 @@ class Curve:
 
 
 def _heading(points: Array) -> Array:
-    chord = points[-1] - points[-2]
-    return np.asarray(chord / (np.linalg.norm(chord) + 1e-300))
+    return unit_vectors(points[-1] - points[-2])
 
 
 def _ended(points: Array, move: float) -> Array:
@@ -250,4 +247,4 @@ def _ended(points: Array, move: float) -> Array:
         return np.vstack([points, points[-1] + move * _heading(points)])
     along = distances_along(points)
     stop = max(along[-1] + move, along[-1] / 2)
-    return np.vstack([points[along < stop], [np.interp(stop, along, axis) for axis in points.T]])
+    return np.vstack([points[along < stop], points_at(stop, along, points)])

@@ -16,8 +16,9 @@ from .located import SUPPORTED
 from .looks import Look
 from .picture import Picture
 from .pinning import pinned
-from .search import Start, promising_starts
+from .search import promising_starts
 from .solver import PosePrior, Sightings, Solver
+from .starts import Start
 
 _LEEWAYS = (0.8, 0.55, 0.4, 0.4, 0.4, 0.4, 0.4)  # of a lens's reach, round by round
 _SETTLED = 0.15  # steps

@@ -12,7 +12,7 @@ from ..shapes.mesh import diffuse
 from ..shapes.template import size_of
 from .features import STEP, Feature, Measured, Sites, contrast_filter, measure
 from .figure import Figure
-from .lens import carried_frames
+from .frames import carried_frames
 from .picture import Picture
 from .pinning import pinned
 from .solver import Sightings, Solver
@@ -58,13 +58,10 @@ class EdgeDescent:
         """From (vertices, across) true lengths; a vertex with an infinite spread is left out."""
         size = size_of(self.solver.pose)
         news = min(self.figure.gap * size / (_SHARED * STEP * width), 1) ** (self.figure.ndim - self.across)
-        spreads = spreads.ravel() / size
-        directions = frames[own, : self.across].reshape(len(spreads), -1)
-        shares = np.full(len(spreads), news)
-        seen = Sightings(
-            np.repeat(own, self.across), directions, gaps.ravel() / size, spreads, shares, spreads
+        seen = Sightings.along(
+            own, frames[own, : self.across], gaps / size, spreads / size, news, spreads / size
         )
-        return seen.take(np.isfinite(spreads))
+        return seen.take(np.isfinite(seen.spreads))
 
     def _with_pins(self, parts: list[Sightings]) -> Sightings:
         if len(self.pins):
@@ -93,7 +90,7 @@ class EdgeDescent:
             heights = scores.max(1) * self.picture.shows(centres)
             spreads = np.where(heights > 0.15, 0.6 * width / heights.clip(0.15, 1), np.inf)
             gaps = step * weights @ offsets / weights.sum(1, keepdims=True)
-            parts.append(self._sightings(own, frames, gaps, np.tile(spreads[:, None], across), width))
+            parts.append(self._sightings(own, frames, gaps, spreads[:, None], width))
         self.features = [feature._replace(width=width) for feature in self.features]
         self.solver.step(self._with_pins(parts), self.rho, 3, width / size_of(pose))
 

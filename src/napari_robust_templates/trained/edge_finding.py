@@ -12,7 +12,7 @@ from ..shapes.mesh import diffuse
 from ..shapes.template import size_of
 from .deformation import Deformation, along_axes
 from .edge_descent import EdgeDescent
-from .edge_votes import COARSEST, Start, voted_starts
+from .edge_votes import COARSEST, EdgeStart, voted_starts
 from .features import Feature
 from .figure import Figure
 from .finding import general_doubts
@@ -56,7 +56,7 @@ def find_on_edges(
             for start in voted_starts(picture, kind, channel, signs, figure, shape, prior, reach)
         ]
         if given is not None:
-            starts.append(Start(priors[0], priors[0].centre, given, starts[0].signs))
+            starts.append(EdgeStart(priors[0], priors[0].centre, given, starts[0].signs))
         for start in starts:
             yield
             solver = Solver(shape, start.prior, start.pose)
@@ -164,10 +164,8 @@ def _discrepancy(descent: EdgeDescent, visible: Array) -> Discrepancy:
 
 def _doubts(descent: EdgeDescent, located: Located) -> list[str]:
     what, reasons = descent.features[0].kind, []
-    for own, measured in zip(descent.walls, descent.measured, strict=True):
-        mean = np.minimum(measured.amplitudes, 2 * measured.typical).mean()
-        if mean / measured.noise < 1.2 + 5 / np.sqrt(len(own)):
-            return [f"No {what} of this shape was found that stands out; start closer, or train with images."]
+    if not all(measured.stands_out(1.2) for measured in descent.measured):
+        return [f"No {what} of this shape was found that stands out; start closer, or train with images."]
     share = min(float((located.visible[own] > SUPPORTED).mean()) for own in descent.walls)
     width = descent.features[0].width / located.size
     if share < _LEAST_SUPPORT:

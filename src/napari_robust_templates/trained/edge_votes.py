@@ -17,6 +17,7 @@ from .deformation import Deformation
 from .figure import Figure
 from .picture import Picture
 from .solver import PosePrior
+from .starts import best_distinct
 
 COARSEST = {2: 0.06, 3: 0.11}  # sizes between samples
 _SITES, _SHAPES, _STARTS = 90, 30, 5
@@ -24,7 +25,7 @@ _TRIALS = {2: 500, 3: 200}
 _SITE_WORTH = 0.7
 
 
-class Start(NamedTuple):
+class EdgeStart(NamedTuple):
     prior: PosePrior
     pose: Pose
     coefficients: Array
@@ -82,7 +83,7 @@ def voted_starts(
     shape: Deformation,
     prior: PosePrior,
     reach: float,
-) -> list[Start]:
+) -> list[EdgeStart]:
     """The best distinct starts, best first. `reach` is in sizes."""
     ndim, size, rng = figure.ndim, size_of(prior.centre), np.random.default_rng(0)
     step = max(COARSEST[ndim] * size, float(picture.spacing.min()))
@@ -113,12 +114,6 @@ def voted_starts(
         best = int(scores.argmax())
         polarity = np.where(votes[:, best] < 0, -1, 1) if len(signs) > 1 else np.full(len(votes), signs[0])
         pose = Pose(prior.centre.centre + step * shifts[best], matrix)
-        found.append((scores[best], pose(points), Start(prior, pose, draws[trial % _SHAPES], polarity)))
+        found.append((scores[best], pose(points), EdgeStart(prior, pose, draws[trial % _SHAPES], polarity)))
     scores, places = np.array([entry[0] for entry in found]), np.array([entry[1] for entry in found])
-    starts: list[Start] = []
-    least = scores.max() - 0.3 * abs(scores.max())
-    while len(starts) < _STARTS and scores.max() >= least:
-        best = int(scores.argmax())
-        starts.append(found[best][2])
-        scores[np.linalg.norm(places - places[best], axis=2).mean(1) < 1.5 * step] = -np.inf
-    return starts
+    return [found[k][2] for k in best_distinct(scores, places, 1.5 * step, _STARTS, slack=0.3)]

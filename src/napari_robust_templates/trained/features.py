@@ -58,6 +58,11 @@ class Measured(NamedTuple):
     def shown(self) -> Array:
         return np.asarray(np.isfinite(self.spreads[:, 0]))
 
+    def stands_out(self, least: float) -> bool:
+        """By `least` standard deviations of the noise, beyond what a few sites gain by chance."""
+        mean = np.minimum(self.amplitudes, 2 * self.typical).mean()
+        return bool(mean / self.noise > least + 5 / np.sqrt(len(self.amplitudes)))
+
 
 def shape_of(kind: str, places: Array) -> Array:
     """T at (..., across) places, in widths."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.storage import Stored
+from ..core.vectors import unit_vectors
 from ..robust.labelling import Graph
 from ..shapes.eigenmodes import mesh_modes
 from ..shapes.lattice import patches
@@ -89,8 +90,7 @@ class Figure(Stored):
         else:
             vectors = np.zeros(points.shape)
             np.add.at(vectors, self.cells, np.diff(points[self.cells], axis=1))
-        vectors = diffuse(vectors, self.graph, smoothing)
-        return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300))
+        return unit_vectors(diffuse(vectors, self.graph, smoothing))
 
     @cached_property
     def mean_normals(self) -> Array:

@@ -11,10 +11,11 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.pixels import offsets_within
+from ..core.vectors import unit_vectors
 from ..robust.scale import robust_scale
-from ..shapes.meshing import distances_along
+from ..shapes.meshing import distances_along, path_length, points_at, unit_circle
 from .features import Feature, contrast_filter
-from .lens import carried_frames
+from .frames import frames_along
 from .picture import Picture
 
 _SAMPLE = 1.25  # widths between the samples across a step
@@ -48,15 +49,13 @@ class Guide(NamedTuple):
     room: float
 
     def at(self, progress: Array) -> Array:
-        along = distances_along(self.points)
-        return np.column_stack([np.interp(progress, along, axis) for axis in self.points.T])
+        return points_at(progress, distances_along(self.points), self.points)
 
 
 @cache
 def _directions(ndim: int) -> Array:
     if ndim == 2:
-        angles = np.linspace(0, 2 * np.pi, 36, endpoint=False)
-        return np.column_stack([np.cos(angles), np.sin(angles)])
+        return unit_circle(36)[0]
     order = np.arange(120) + 0.5  # a Fibonacci spiral
     heights, angles = 1 - order / 60, order * np.pi * (3 - 5**0.5)
     rings = np.sqrt(1 - heights**2)
@@ -72,13 +71,6 @@ def _branches(ndim: int) -> tuple[Array, Array]:
         sides = np.column_stack([np.cos(angles), np.sin(angles)])[:, : ndim - 1]
         rows += [np.append(np.sin(turn) * side, np.cos(turn)) for side in sides]
     return np.array(rows), _TURN_COST * np.arccos(np.array(rows)[:, -1]) ** 2
-
-
-def frames_along(tangents: Array) -> Array:
-    """Frames whose last axis is the tangent. In 2-D the first is the normal of `Figure.normals`."""
-    if tangents.shape[1] == 2:
-        return np.stack([tangents[:, ::-1] * [1, -1], tangents], 1)
-    return carried_frames(tangents, tangents, True)
 
 
 class Grower:
@@ -102,7 +94,7 @@ class Grower:
 
     def noise(self, guide: Guide) -> float:
         """Of the responses round the guide."""
-        rng, length = np.random.default_rng(0), distances_along(guide.points)[-1]
+        rng, length = np.random.default_rng(0), path_length(guide.points)
         places = guide.at(rng.uniform(0, length, 600)) + rng.normal(0, 5 * self.stride, (600, self.ndim))
         places = np.vstack([places[self.picture.shows(places)], guide.points[:1]])
         headings = rng.permutation(np.resize(_directions(self.ndim), places.shape))
@@ -120,7 +112,7 @@ class Grower:
         """The cheapest path between the guide's ends, which may be `slacks` from the feature."""
         from scipy.spatial import KDTree
 
-        length = distances_along(guide.points)[-1]
+        length = path_length(guide.points)
         if length < 2 * self.stride:
             return guide.points
         steps = min(round(_LONGEST / 2 * length / self.stride) + 2, _MOST_STEPS)
@@ -149,9 +141,7 @@ class Grower:
 
     def _roots(self, end: Array, slack: float) -> _Tips:
         directions = _directions(self.ndim)
-        offsets = offsets_within([2 if self.ndim == 2 else 1] * (self.ndim - 1)) / (
-            2 if self.ndim == 2 else 1.5
-        )
+        offsets = offsets_within([2]) / 2 if self.ndim == 2 else offsets_within([1, 1]) / 1.5
         places = end + slack * (offsets @ frames_along(directions)[:, :-1]).reshape(-1, self.ndim)
         costs = np.tile(0.5 * (offsets**2).sum(1), len(directions))
         headings = np.repeat(directions, len(offsets), axis=0)
@@ -189,9 +179,9 @@ class Grower:
             costs[sharp | ~self.picture.shows(places)] = np.inf
         else:
             behind, ahead = (guide.at(progress + side * self.stride) for side in (-1, 1))
-            forwards = (ahead - behind) / (np.linalg.norm(ahead - behind, axis=1, keepdims=True) + 1e-300)
+            forwards = unit_vectors(ahead - behind)
             advance = ((places - guide.at(progress)) * forwards).sum(1).clip(-self.stride, 2 * self.stride)
-            progress = (progress + advance).clip(0, distances_along(guide.points)[-1])
+            progress = (progress + advance).clip(0, path_length(guide.points))
             stray = np.linalg.norm(places - guide.at(progress), axis=1) / guide.room
             costs = np.where(stray < 1, costs + _STRAY_COST * stray**2, np.inf)
         return _Tips(places, headings, costs, progress, first + rows)

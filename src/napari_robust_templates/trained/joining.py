@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array, InputError, whole_index
+from ..core.vectors import unit_vectors
 from ..shapes import meshing
 from ..shapes.crossing import crosses_itself
-from ..shapes.measures import moments
 from ..shapes.mesh import lift
 from ..shapes.meshing import evenly
 from .figure import Figure
@@ -29,9 +29,8 @@ def joined_figure(mean: Array, joins: Any) -> Figure:
                 "joins: the closed outline crosses itself in the mean shape. List each curve's landmarks in "
                 "order, and separate curves separately, as in [[0, 1, 2, 0], [3, 4, 5, 3]]."
             )
-        for k, ring in enumerate(rings):
-            depth = sum(meshing.encloses(other, ring) for other in rings if other is not ring)
-            chains[k] = chains[k][:: 1 if (moments(*ring).size > 0) == (depth % 2 == 0) else -1]
+        facing = zip(chains, meshing.face_outwards(rings), strict=True)
+        chains = [chain if outwards else chain[::-1] for chain, outwards in facing]
     cells = [pair for chain in chains for pair in pairwise(chain)]
     return Figure(mean, np.array(cells, np.int64).reshape(-1, 2), np.zeros(len(mean), int), closed, True)
 
@@ -57,12 +56,11 @@ def _chains(joins: Any, count: int) -> list[list[int]]:
 
 def resampled_curves(curves: list[Array], pixel: float) -> Array:
     """The same number of evenly spaced points on each open curve, all running the same way."""
-    length = np.median([np.linalg.norm(np.diff(curve, axis=0), axis=1).sum() for curve in curves])
+    length = np.median([meshing.path_length(curve) for curve in curves])
     count = int(np.clip(length / (_CURVE_STEP * pixel + 1e-9 * length), *_CURVE_POINTS))
     points = np.array([evenly(curve, count, closed=False) for curve in curves])
     # Curves that all lie one way were meant to; at any angle, only the tracer knows which end is which.
-    chords = points[:, -1] - points[:, 0]
-    chords /= np.linalg.norm(chords, axis=1, keepdims=True) + 1e-300
+    chords = unit_vectors(points[:, -1] - points[:, 0])
     along = chords @ np.linalg.svd(chords)[2][0]
     if abs(along).min() > 0.5:
         backwards = along * np.sign(np.sign(along).sum() or along[0]) < 0

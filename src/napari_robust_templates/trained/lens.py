@@ -13,6 +13,7 @@ from ..core.running import kernel
 from ..core.storage import Stored
 from ..shapes.template import Pose, size_of
 from .figure import Figure
+from .frames import carried_frames
 from .picture import Picture
 
 SUMMARIES = 4  # features of a window besides its samples: its level, its log contrast, and their squares
@@ -149,20 +150,6 @@ class Lens(Stored):
     def responses(self, blocks: Array, filters: Array) -> Array:
         """(sites, offsets) products of every window with its site's filter."""
         return _responses(blocks, *self._flat, filters.reshape(*blocks.shape[:2], -1))
-
-
-def carried_frames(before: Array, after: Array, tangents: bool) -> Array:
-    """Frames about the unit vectors `after`, whose other axes are those of `before`, turned the least."""
-    if before.shape[1] == 2:
-        return np.stack([after, after[:, ::-1] * [-1, 1]], 1)
-    side = np.cross(before, np.eye(3)[abs(before).argmin(1)])
-    side -= (
-        (side * after).sum(1, keepdims=True)
-        / (1.001 + (before * after).sum(1, keepdims=True))
-        * (before + after)
-    )
-    side /= np.linalg.norm(side, axis=1, keepdims=True) + 1e-300
-    return np.roll(np.stack([after, side, np.cross(after, side)], 1), -tangents, 1)
 
 
 def patch_lens(figure: Figure, step: float, window: int, reach: int, count: int) -> Lens:

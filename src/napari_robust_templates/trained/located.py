@@ -12,6 +12,7 @@ from ..robust.scale import robust_scale
 from ..shapes.template import Pose, size_of
 from .deformation import Deformation
 from .figure import Figure
+from .procrustes import unposed
 from .solver import PosePrior, Sightings, Solver
 
 SUPPORTED = 0.45  # the least of `visible` at which a vertex counts as lying on its evidence
@@ -172,7 +173,7 @@ class Located(Stored):
         from scipy.spatial import KDTree
 
         vertices = self.solver.points + self.errors[0]
-        local = (points - self.pose.centre) @ np.linalg.inv(self.pose.matrix)
+        local = unposed(points, self.pose)
         apart, nearest = KDTree(vertices).query(local)
         across = ((local - vertices[nearest]) * self.normals[nearest]).sum(1)
         beside = np.maximum(np.sqrt(np.maximum(apart**2 - across**2, 0)) - self.figure.gap, 0)

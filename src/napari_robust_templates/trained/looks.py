@@ -5,6 +5,7 @@ covariance of the clutter there. The log of their likelihood ratio is then one l
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from ..core.errors import Array
 from ..core.running import each_in_parts
 from ..core.storage import Stored
+from ..robust.conjugate import conjugate_gradients
 from .lens import Lens
 from .solver import Sightings
 
@@ -72,14 +74,10 @@ class Look(Stored):
         gaps = (np.einsum("sa,sab->sb", means, axes) / variances / precisions).clip(-reach, reach)
         directions = axes.transpose(0, 2, 1) @ reading.frames[:, lens.searched]
         spreads = lens.step / np.sqrt(precisions)
-        return Sightings(
-            np.repeat(lens.sites, count),
-            directions.reshape(spreads.size, -1),
-            lens.step * gaps.ravel(),
-            spreads.ravel(),
-            np.ones(spreads.size),
-            (spreads * self.narrowing[:, None]).ravel(),
-        ).take(np.repeat(reading.shown, count))
+        seen = Sightings.along(
+            lens.sites, directions, lens.step * gaps, spreads, 1.0, spreads * self.narrowing[:, None]
+        )
+        return seen.take(np.repeat(reading.shown, count))
 
 
 class Learned(NamedTuple):
@@ -155,22 +153,10 @@ def _filters(lens: Lens, blocks: Array, decoys: list[Array], folds: list[Array],
         level = covariance[:, diagonal, diagonal].mean(1, keepdims=True)
         covariance[:, diagonal, diagonal] += (_RIDGE if span is None else 0.05) * np.maximum(level, 0.05)
         off = own[:, 1]
-        filters = _solved(covariance, own[:, 0] - off)
+        # The ridge makes these converge far sooner than a factorisation.
+        filters = conjugate_gradients(partial(np.matvec, covariance), own[:, 0] - off, 20)
         out.append(np.column_stack([filters if span is None else filters @ span.T, (filters * off).sum(1)]))
     return np.array(out)
-
-
-def _solved(matrices: Array, targets: Array) -> Array:
-    """By conjugate gradients. The ridge makes them converge far sooner than a factorisation."""
-    solution, residual = np.zeros_like(targets), targets.copy()
-    direction, size = residual.copy(), (residual**2).sum(1)
-    for _ in range(20):
-        image = (matrices @ direction[..., None])[..., 0]
-        step = (size / ((direction * image).sum(1) + 1e-20))[:, None]
-        solution, residual = solution + step * direction, residual - step * image
-        before, size = size, (residual**2).sum(1)
-        direction = residual + (size / (before + 1e-20))[:, None] * direction
-    return solution
 
 
 def _calibration(maps: Array) -> tuple[float, float]:

@@ -52,9 +52,7 @@ class Picture:
             raise InputError(f"image is constant round the template (every pixel is {crop[0][known][0]:g}).")
         self.known: Array = known
         self.spacing, self.given = grid.spacing, len(crop)
-        self._index = Pose(
-            grid.to_index(np.zeros(grid.ndim)) - corner, np.linalg.inv(grid.metric) @ grid.inverse
-        )
+        self._index = Pose(grid.to_index(np.zeros(grid.ndim)) - corner, grid.inverse_metric @ grid.inverse)
         self._levels: dict[tuple[int, int], tuple[Array, Array]] = {}
         self._derived: dict[object, int] = {}
 
@@ -125,7 +123,7 @@ def read_picture(
 ) -> tuple[Picture, Array, Array]:
     """All that a search within `reach` sizes of these posed points can use; also its crop and its corner."""
     grid = source.grid
-    to_index = np.linalg.inv(grid.metric) @ grid.inverse
+    to_index = grid.inverse_metric @ grid.inverse
     centre = pose.centre @ to_index + grid.to_index(np.zeros(grid.ndim))
     per_size = np.linalg.norm(pose.matrix @ to_index, axis=0)
     radius = np.linalg.norm(points, axis=1).max()

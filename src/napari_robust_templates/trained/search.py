@@ -2,30 +2,24 @@
 
 from collections.abc import Generator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import Array
-from ..shapes.template import Pose, size_of
+from ..shapes.template import Pose
 from .appearance import Appearance, Traced
 from .deformation import Deformation
 from .figure import Figure
 from .picture import Picture
 from .poses import trial_matrices
 from .solver import PosePrior, Sightings, Solver
+from .starts import Start, distinct_starts
 
 _KEPT = 8
 _MOST_TRIALS = {2: 700, 3: 100}
 _PAUSE = 20
 _MOST_SHAPES = 12
 _SITE_WORTH = 0.5  # neighbouring windows overlap
-
-
-class Start(NamedTuple):
-    prior: PosePrior
-    pose: Pose
-    coefficients: Array
 
 
 def promising_starts(
@@ -51,9 +45,7 @@ def promising_starts(
     for voter in voters:
         yield
         found += [voter.vote(*trial) for trial in trials]
-    found.sort(key=lambda entry: -entry[0])
-    good = [entry[1:] for entry in found if entry[0] >= found[0][0] - 0.25 * abs(found[0][0])]
-    return distinct_starts(good, 2 * appearance.looks[0].lens.step, _KEPT)
+    return distinct_starts(found, 2 * appearance.looks[0].lens.step, _KEPT, slack=0.25)
 
 
 class _Voter:
@@ -94,16 +86,6 @@ class _Voter:
         scores -= (shifts**2).sum(1) / (2 * prior.shift**2)
         pose = Pose(pose(shifts[scores.argmax()]), pose.matrix)
         return float(scores.max()), Start(prior, pose, self.coefficients), pose(self.points)
-
-
-def distinct_starts(ranked: list[tuple[Start, Array]], apart: float, most: int) -> list[Start]:
-    """Of starts with their posed points, the first that lie `apart` sizes from all those kept before."""
-    kept: list[tuple[Start, Array]] = []
-    for start, place in ranked:
-        gaps = (np.linalg.norm(place - other, axis=1).mean() for _, other in kept)
-        if len(kept) < most and all(gap > apart * size_of(start.pose) for gap in gaps):
-            kept.append((start, place))
-    return [start for start, _ in kept]
 
 
 def typical_shapes(shape: Deformation, aligned: Array, step: float) -> Array:

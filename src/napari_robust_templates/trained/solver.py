@@ -39,6 +39,15 @@ class Sightings(NamedTuple):
         axes = np.tile(np.eye(ndim), (len(sites), 1))
         return cls.certain(np.repeat(sites, ndim), axes, offsets.ravel(), spread)
 
+    @classmethod
+    def along(
+        cls, sites: Array, axes: Array, gaps: Array, spreads: Array, shares: Array | float, tolerances: Array
+    ) -> Sightings:
+        """Along (sites, k, ndim) `axes`. `gaps` are (sites, k), and the rest broadcast to that."""
+        columns = np.empty((4, *gaps.shape))
+        columns[0], columns[1], columns[2], columns[3] = gaps, spreads, shares, tolerances
+        return cls(np.repeat(sites, gaps.shape[1]), axes.reshape(-1, axes.shape[2]), *columns.reshape(4, -1))
+
     def joined(self, *others: Sightings) -> Sightings:
         return Sightings(*(np.concatenate(parts) for parts in zip(self, *others, strict=True)))
 

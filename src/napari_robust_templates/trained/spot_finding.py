@@ -18,7 +18,8 @@ from .picture import Picture
 from .pinning import PIN_SPREAD
 from .procrustes import unposed
 from .solver import PosePrior, Sightings, Solver
-from .spot_matching import Leeway, Pairing, proposed_poses, thin_plate
+from .spot_matching import Leeway, Pairing, thin_plate
+from .spot_poses import proposed_poses
 from .spots import centred, detect
 
 _FIRST_LEEWAY = Leeway(0.06, 0.015)
@@ -71,14 +72,10 @@ def find_spots(
 
 def point_sightings(solver: Solver, sites: Array, places: Array, spreads: Array, loose: Array) -> Sightings:
     """Each site lies at its place, ± `spreads` along the world's axes; if not `loose`, for certain."""
-    size, ndim = size_of(solver.pose), places.shape[1]
-    axes = np.tile(np.linalg.inv(solver.pose.matrix) * size, (len(sites), 1))
-    offsets = np.repeat(unposed(places, solver.pose) - solver.points[sites], ndim, axis=0)
-    own = spreads.ravel() / size
-    tolerances = np.where(np.repeat(loose, ndim), 1.5 * own, np.inf)
-    return Sightings(
-        np.repeat(sites, ndim), axes, (offsets * axes).sum(1), own, np.ones(len(own)), tolerances
-    )
+    size = size_of(solver.pose)
+    axes, own = np.tile(np.linalg.inv(solver.pose.matrix) * size, (len(sites), 1, 1)), spreads / size
+    gaps = ((unposed(places, solver.pose) - solver.points[sites])[:, None] * axes).sum(2)
+    return Sightings.along(sites, axes, gaps, own, 1.0, np.where(loose[:, None], 1.5 * own, np.inf))
 
 
 def _mistaken(figure: Figure, doubts: Array) -> Discrepancy:
