@@ -81,5 +81,5 @@ def choose_visible(
 def hiding_cost(lattice: Lattice, visible: Array) -> float:
     """The Ising prior's cost of this choice."""
     graph = lattice.patch_graph
-    borders = np.count_nonzero(np.repeat(visible, np.diff(graph.starts)) & ~visible[graph.neighbours])
+    borders = np.count_nonzero(visible[graph.sources] & ~visible[graph.neighbours])
     return float(HIDING_COST * np.count_nonzero(~visible) + border_cost(lattice) * borders)

@@ -16,6 +16,7 @@ from ..core.rays import sample_rays
 from ..core.rotations import cayley_rotation, growth_of
 from ..shapes.lattice import Lattice
 from ..shapes.mesh import lift
+from ..shapes.placing import outside_the_image
 from ..shapes.template import Template
 from .channels import distinct_channels, independence
 from .spikes import drop_spikes
@@ -124,11 +125,7 @@ def window_for(grid: Grid, template: Template, pins: Array, reach: float) -> tup
     index = grid.to_index(template.vertices)
     low, high = index.min(0), index.max(0)
     if (high < -0.5).any() or (low > np.subtract(grid.shape, 0.5)).any():
-        ends = grid.to_world(np.array([np.zeros(grid.ndim), np.subtract(grid.shape, 1)])).round(6).tolist()
-        raise InputError(
-            f"template lies outside the image: its centre is {template.centre.round(6).tolist()}, and the "
-            f"image runs from {ends[0]} to {ends[1]}. Coordinates are in array-axis order and physical units."
-        )
+        raise outside_the_image(template.centre, grid)
     extent = np.sqrt(((template.pose.matrix @ grid.inverse) ** 2).sum(0))
     if extent.max() < _LEAST_RADIUS:
         raise InputError(

@@ -21,6 +21,11 @@ class Graph(NamedTuple):
     neighbours: Array
     back: Array
 
+    @property
+    def sources(self) -> Array:
+        """The node that each of `neighbours` is a neighbour of."""
+        return np.asarray(self.neighbours[self.back])
+
     @classmethod
     def from_links(cls, links: Array, nodes: int) -> Graph:
         """From (k, 2) pairs, in any order and with repeats."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..core.errors import Array
 
-_MAD_TO_SD = 1.482602218505602
+MAD_TO_SD = 1.482602218505602
 
 
 def median(values: Array) -> float:
@@ -16,7 +16,7 @@ def median(values: Array) -> float:
 
 def robust_scale(residuals: Array) -> float:
     """The standard deviation of Gaussian residuals about zero, from their median size."""
-    return _MAD_TO_SD * median(np.abs(residuals))
+    return MAD_TO_SD * median(np.abs(residuals))
 
 
 def redundancy(residuals: Array) -> float:

@@ -8,8 +8,7 @@ import numpy as np
 
 from ..core.errors import Array, InputError, whole_index, whole_number
 from ..core.rotations import plane_turn
-from .drawing import Canvas
-from .fields import (
+from .cells import (
     BACKGROUND,
     BRIGHTNESS,
     Cells,
@@ -18,11 +17,11 @@ from .fields import (
     Patch,
     RoughLabelling,
     canvas_for,
-    check_range,
-    checked_spacing,
     photographed,
     shading,
 )
+from .checks import check_range, checked_spacing
+from .drawing import Canvas
 
 if TYPE_CHECKING:
     import pandas as pd

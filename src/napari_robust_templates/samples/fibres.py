@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.errors import Array, InputError, positive_per_axis, whole_number
+from ..core.errors import Array, positive_per_axis, whole_number
+from .checks import check_range, checked_shape, checked_spacing
 from .drawing import Canvas, cover
-from .fields import check_range, checked_spacing
 
 BACKGROUND, CONTRAST = 200.0, 100.0
 _SHAPES = {2: (256, 256), 3: (24, 96, 96)}
@@ -55,14 +55,6 @@ def blurred_fibres(
     light = gaussian_filter(cover(distance), blur / physical) + rng.standard_normal(sides) / snr
     image = (BACKGROUND + CONTRAST * light).astype(np.float32)
     return BlurredFibres(image, distance < 0, tuple(blur.tolist()), tuple(physical.tolist()))
-
-
-def checked_shape(shape: Sequence[int] | None, usual: tuple[int, ...]) -> tuple[int, ...]:
-    if shape is None:
-        return usual
-    if np.shape(shape) != (len(usual),):
-        raise InputError(f"shape must be {len(usual)} whole numbers, as ndim says; got {shape!r}.")
-    return tuple(whole_number(side, "shape", 8) for side in shape)
 
 
 def _spine(canvas: Canvas) -> Array:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.errors import Array, InputError, positive_per_axis, whole_number
+from .checks import check_range, checked_shape, checked_spacing
 from .drawing import Canvas, cover
-from .fibres import checked_shape
-from .fields import check_range, checked_spacing
 
 _SHAPES = {2: (192, 192), 3: (24, 96, 96)}
 _SIZES, _LEVELS = (0.8, 1.25), (0.75, 1.25)  # as shares of the typical radius and brightness

@@ -101,8 +101,7 @@ class Lattice:
     def patch_size(self) -> float:
         """The typical distance between neighbouring patches, for a shape of radius 1."""
         hubs, graph = self.points[self.hubs], self.patch_graph
-        own = np.repeat(hubs, np.diff(graph.starts), axis=0)
-        return float(np.linalg.norm(own - hubs[graph.neighbours], axis=1).mean())
+        return float(np.linalg.norm(hubs[graph.sources] - hubs[graph.neighbours], axis=1).mean())
 
     def on_patches(self, values: Array) -> Array:
         """The mean of (n, k) vertex values over each patch."""

@@ -12,6 +12,7 @@ import numpy as np
 from ..core.errors import Array
 from ..core.running import kernel
 from ..robust.rho import TABLE_STEPS, Rho
+from ..robust.scale import MAD_TO_SD
 from .gauge import Gauge
 
 _SHADING_REACH = 0.8  # cells
@@ -89,7 +90,7 @@ class Reader:
             some = np.flatnonzero(self.belonging >= 0.5 * self.belonging.max())
             some = some[:: len(some) // 500 + 1]
             sizes = abs(values[:, some] - self.gains[gauge.quads[some]] * self.tiles[:, gauge.spots[some]])
-            self.noise = 1.4826 * np.sort(sizes)[:, len(some) // 2] + 1e-5
+            self.noise = MAD_TO_SD * np.sort(sizes)[:, len(some) // 2] + 1e-5
             self.contrast = np.maximum(self.pattern[:, 1:3].max(1), 0.3 * self.noise)
             self.scales = np.hypot(self.noise, leeway * self.contrast)
         if self._steps > 2:

@@ -9,8 +9,8 @@ from ..shapes.measures import moments
 from ..shapes.mesh import lift, vertex_geometry
 from .deformation import along_axes
 from .figure import Figure
+from .leftovers import local_sizes, wave_energies
 from .located import Discrepancy, Located
-from .priors import local_sizes, wave_energies
 from .trials import Trial
 
 _LEAST_LEFT = 0.15  # of the held-out variance is always put down to the tracing

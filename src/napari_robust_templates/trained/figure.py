@@ -71,8 +71,7 @@ class Figure(Stored):
         if self.labelled:
             return np.asarray(np.linalg.norm(self.points[sites, None] - self.points, axis=2))
         starts, neighbours, _ = self.graph
-        own = np.repeat(self.points, np.diff(starts), axis=0)
-        lengths = np.linalg.norm(own - self.points[neighbours], axis=1)
+        lengths = np.linalg.norm(self.points[self.graph.sources] - self.points[neighbours], axis=1)
         return np.asarray(csgraph.dijkstra(csr_array((lengths, neighbours, starts)), indices=sites))
 
     def spread_out(self, count: int) -> Array:

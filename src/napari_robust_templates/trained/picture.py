@@ -12,6 +12,7 @@ from ..core.images import ImageSource
 from ..core.pixels import block_means
 from ..core.running import kernel
 from ..shapes.mesh import lift
+from ..shapes.placing import outside_the_image
 from ..shapes.template import Pose
 
 
@@ -128,12 +129,7 @@ def read_picture(
     per_size = np.linalg.norm(pose.matrix @ to_index, axis=0)
     radius = np.linalg.norm(points, axis=1).max()
     if (centre + radius * per_size < 0).any() or (centre - radius * per_size > grid.shape).any():
-        ends = grid.to_world(np.array([np.zeros(grid.ndim), np.subtract(grid.shape, 1)])).round(6).tolist()
-        raise InputError(
-            f"template lies outside the image: its centre is {grid.to_world(centre).round(6).tolist()}, "
-            f"and the image runs from {ends[0]} to {ends[1]}. "
-            "Coordinates are in array-axis order and physical units."
-        )
+        raise outside_the_image(grid.to_world(centre), grid)
     if per_size.max() < 1 or (per_size > 3 * np.array(grid.shape)).all():
         raise InputError(
             f"template is {2 * radius * per_size.max():.3g} pixels across, which cannot be right; "

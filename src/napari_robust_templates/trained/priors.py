@@ -11,13 +11,11 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.options import Choice, option
-from ..shapes.mesh import diffuse
 from .deformation import Deformation, Flow, along_axes, bumps, stacked
 from .figure import MOST_WAVES, Figure, principal_warps
+from .leftovers import UNSEEN, basis_like, leftover_basis
 from .modes import held_out, principal_modes
 
-_UNSEEN = 0.05  # sizes; divided by the number of examples, a smooth deviation that is always allowed
-_SLIDING_WAVES = 16
 _KNOTS = 64
 
 
@@ -38,7 +36,7 @@ class PrincipalModes(ShapePrior):
 
     def learn(self, figure: Figure, aligned: Array, count: int) -> Deformation:
         modes = principal_modes(aligned)
-        return Deformation(modes.mean, stacked(modes.basis(count), _smooth_basis(figure, aligned, count)))
+        return Deformation(modes.mean, stacked(modes.basis(count), leftover_basis(figure, aligned, count)))
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Normal(ShapePrior):
             else figure.mean_normals[..., None] * waves[:, None]
         )
         size, share = even.shape[2], self.shrinkage or _best_shrinkage(aligned, even.shape[2])
-        total = share * modes.variances.sum() / len(waves) + (_UNSEEN / len(aligned)) ** 2
+        total = share * modes.variances.sum() / len(waves) + (UNSEEN / len(aligned)) ** 2
         own = modes.basis(len(modes.variances)) * (1 - share) ** 0.5
         return Deformation(modes.mean, stacked(own, even * (total / size) ** 0.5))
 
@@ -88,7 +86,10 @@ class ClampedModes(ShapePrior):
         modes = principal_modes(aligned)
         basis = modes.basis(max(count, 1))
         # With identical examples there is no mode, and a basis may not be empty.
-        padded, unexplained = stacked(basis, 0 * modes.mean[..., None]), _smooth_basis(figure, aligned, count)
+        padded, unexplained = (
+            stacked(basis, 0 * modes.mean[..., None]),
+            leftover_basis(figure, aligned, count),
+        )
         return Deformation(modes.mean, padded, basis.shape[2], self.limit, stacked(unexplained))
 
 
@@ -111,8 +112,7 @@ class Wavelets(ShapePrior):
             coefficients = np.einsum("nw,end->wed", wavelets, aligned - mean) / len(mean)
             scatter = coefficients.transpose(0, 2, 1) @ coefficients
             pooled = (
-                np.einsum("wdd", scatter).mean() / figure.ndim / examples
-                + (_UNSEEN / examples) ** 2 / high**2
+                np.einsum("wdd", scatter).mean() / figure.ndim / examples + (UNSEEN / examples) ** 2 / high**2
             )
             roots = np.linalg.cholesky((scatter + 2 * pooled * np.eye(figure.ndim)) / examples)
             bases.append(np.einsum("nw,wab->nawb", wavelets, roots).reshape(*mean.shape, -1))
@@ -138,7 +138,7 @@ class ThinPlateSpace(ShapePrior):
         stretch = ((affine.T @ moves) ** 2).sum() / len(aligned)
         parts = (affine[:, 1:], stretch), (bends, (moves**2).sum() / len(aligned) - stretch)
         floor, inflation = (
-            len(mean) * (_UNSEEN / len(aligned)) ** 2,
+            len(mean) * (UNSEEN / len(aligned)) ** 2,
             (len(aligned) + 1) / max(len(aligned) - 1, 1),
         )
         scaled = [
@@ -165,52 +165,12 @@ class FluidSpace(ShapePrior):
             level = ((vectors.T @ moves) ** 2 / values[:, None]).mean() + 1e-300
             best = min(best, (np.log(level * values).sum(), vectors * values**0.5), key=lambda pair: pair[0])
         energy = (moves**2).mean() * (len(aligned) + 1) / max(len(aligned) - 1, 1) + (
-            _UNSEEN / len(aligned)
+            UNSEEN / len(aligned)
         ) ** 2
         weights = np.linalg.solve(bumps(knots, knots, width)[0] + 0.01 * np.eye(len(knots)), best[1])
         basis = stacked(along_axes(weights * energy**0.5, figure.ndim))
         # A flow cannot part neighbours, so detail finer than its bumps is left over.
         near = bumps(mean, mean, width / 2)[0]
         detail = aligned - mean - near / near.sum(1)[:, None] @ (aligned - mean)
-        left = stacked(_like(figure, detail + 0.1 * (aligned - mean)))
+        left = stacked(basis_like(figure, detail + 0.1 * (aligned - mean)))
         return Flow(mean, basis, unexplained=left, knots=knots, width=width)
-
-
-def wave_energies(waves: Array, fields: Array) -> Array:
-    """Each wave's mean squared coefficient in (examples, n) fields, pooled with its neighbours in rank."""
-    energies = ((fields @ waves / len(waves)) ** 2).mean(0)
-    ranks = np.log(np.arange(len(energies)) + 3.0)
-    weights = np.exp(-0.5 * ((ranks[:, None] - ranks) / 0.2) ** 2)
-    return np.asarray(weights @ energies / weights.sum(1))
-
-
-def local_sizes(figure: Figure, squares: Array) -> Array:
-    """From (examples, n) squared errors: how each vertex's compare with the rest, with a mean square of 1."""
-    level = squares.mean(0) if figure.labelled else diffuse(squares.mean(0), figure.graph, 8)
-    level = (len(squares) * level + 4 * level.mean()) + 1e-300
-    return np.asarray(np.sqrt(level / level.mean()))
-
-
-def _smooth_basis(figure: Figure, aligned: Array, count: int) -> Array:
-    """Deviations with the spectrum, and the local size, of what `count` modes leave in held-out examples."""
-    left = np.concatenate([others.residuals(aligned[own], count) for own, others in held_out(aligned)])
-    return _like(figure, left)
-
-
-def _like(figure: Figure, left: Array) -> Array:
-    """A basis of deviations like these (examples, n, ndim) ones."""
-    waves, ndim = figure.waves[1], figure.ndim
-    floor = (_UNSEEN / len(left)) ** 2 / (1 + np.arange(waves.shape[1]) / (ndim + 1)) ** 2 / (ndim + 1)
-    local = local_sizes(figure, (left**2).sum(2))[:, None]
-    left = left / local
-
-    def each_way(fields: Array, count: int) -> Array:
-        energies = wave_energies(waves, fields.transpose(0, 2, 1).reshape(-1, len(waves))) + floor
-        return along_axes((local * waves * energies**0.5)[:, :count], ndim)
-
-    if figure.labelled:
-        return each_way(left, waves.shape[1])
-    normals = figure.mean_normals
-    across = (left * normals).sum(2)
-    outwards = normals[..., None] * (local * waves * (wave_energies(waves, across) + floor) ** 0.5)[:, None]
-    return stacked(each_way(left - across[..., None] * normals, _SLIDING_WAVES), outwards)
