@@ -12,9 +12,8 @@ import numpy as np
 from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.rays import sample_rays
-from ..core.running import kernel
 from ..shapes.lattice import Lattice
-from ..shapes.mesh import diffuse, lift
+from ..shapes.mesh import ball_radius, diffuse, lift
 from ..shapes.template import Pose, Template, traced_template
 from .blobs import Blob
 
@@ -26,24 +25,17 @@ _BEYOND_BORDER = 0.25  # radii that a mask is taken to go on for, where the imag
 _LEAST_STAR_SHARE = 0.88
 
 
-@kernel
-def _ellipse(mask: Array, to_true: Array, least: float) -> tuple[Array, Array]:
-    """The centre as an index, and the matrix in true lengths."""
-    index, ndim = np.argwhere(mask).astype(np.float64), mask.ndim
-    centre = index.sum(0) / len(index)
-    offsets = np.ascontiguousarray(index - centre)
-    spread = offsets.T @ offsets / len(index) + np.eye(ndim) / 12
-    variances, axes = np.linalg.eigh(to_true.T @ spread @ to_true)
-    radii = np.sqrt(np.maximum(variances, variances[-1] / _MOST_ELONGATION**2))
-    ball = np.pi if ndim == 2 else 4 * np.pi / 3
-    radii *= (len(index) * abs(np.linalg.det(to_true)) / (ball * radii.prod())) ** (1 / ndim)
-    return centre, (axes * np.maximum(radii, least)) @ axes.T
-
-
 def ellipse_of(blob: Blob, grid: Grid) -> Pose:
     """With the mask's centre, size and second moments."""
-    least = LEAST_RADIUS * grid.spacing.min()
-    centre, matrix = _ellipse(np.ascontiguousarray(blob.mask), grid.basis @ grid.metric, least)
+    index, ndim, to_true = np.array(blob.mask.nonzero(), float), grid.ndim, grid.basis @ grid.metric
+    count = index.shape[1]
+    centre = index.sum(1) / count
+    offsets = index - centre[:, None]
+    spread = offsets @ offsets.T / count + np.eye(ndim) / 12
+    variances, axes = np.linalg.eigh(to_true.T @ spread @ to_true)
+    radii = np.sqrt(np.maximum(variances, variances[-1] / _MOST_ELONGATION**2))
+    radii *= ball_radius(count * abs(np.linalg.det(to_true)) / radii.prod(), ndim)
+    matrix = (axes * np.maximum(radii, LEAST_RADIUS * grid.spacing.min())) @ axes.T
     return Pose(grid.to_world(centre + blob.corner), matrix @ grid.inverse_metric)
 
 

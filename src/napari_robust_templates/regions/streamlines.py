@@ -1,8 +1,7 @@
 """Pool faint evidence along fibres.
 
 On a grid, a very narrow Wulff ellipse leaks its cost into the cheap direction, and so cannot average over a
-long
-stretch of an oblique fibre. A mean along the orientation's streamlines can.
+long stretch of an oblique fibre. A mean along the orientation's streamlines can.
 """
 
 import math
