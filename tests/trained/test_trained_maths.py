@@ -18,6 +18,7 @@ from napari_robust_templates.shapes.template import Pose
 from napari_robust_templates.trained.deformation import Deformation
 from napari_robust_templates.trained.lens import SUMMARIES, Lens
 from napari_robust_templates.trained.solver import PosePrior, Sightings, Solver
+from napari_robust_templates.trained.starts import best_distinct
 
 SEEDS, DIMENSIONS = st.integers(0, 10**6), st.sampled_from([2, 3])
 
@@ -209,3 +210,9 @@ def test_with_a_quadratic_rho_the_draws_are_the_gaussian(source):
     assert abs(whiten @ posterior.covariances @ whiten.transpose(0, 2, 1) - np.eye(2)).max() < 0.2
     np.testing.assert_allclose(posterior.uncertainty, fit.uncertainty, rtol=0.07)
     assert posterior.verdict.ok
+
+
+def test_the_best_distinct_trials_pass_over_near_copies_and_poor_scores():
+    scores, places = np.array([5, 10, 9, -np.inf, 8]), np.array([6, 0, 0.5, 9, 3]).reshape(5, 1, 1)
+    assert best_distinct(scores, places, 1.0, 9) == [1, 4, 0]
+    assert best_distinct(scores, places, 1.0, 2) == best_distinct(scores, places, 1.0, 9, slack=0.3) == [1, 4]

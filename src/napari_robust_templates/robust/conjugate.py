@@ -23,15 +23,15 @@ def conjugate_gradients(
     Stops early once each system's residual² · scale sums to less than `enough`.
     """
     solution, left, direction = np.zeros_like(pulls), pulls.copy(), scale * pulls
-    size = np.vecdot(left, direction, keepdims=True)
+    size = np.vecdot(left, direction)[..., None]
     for _ in range(rounds):
         if size.max() < enough:
             break
         curved = times(direction)
-        step = size / (np.vecdot(direction, curved, keepdims=True) + 1e-20)
+        step = size / (np.vecdot(direction, curved)[..., None] + 1e-20)
         solution += step * direction
         left -= step * curved
         steered = scale * left
-        size, before = np.vecdot(left, steered, keepdims=True), size
+        size, before = np.vecdot(left, steered)[..., None], size
         direction = steered + size / (before + 1e-20) * direction
     return solution
