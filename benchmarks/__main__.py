@@ -5,8 +5,10 @@ from importlib import import_module
 from inspect import signature
 from pathlib import Path
 
+from .parts import print_tables
+
 NAMES = (
-    *("fitting", "sampling", "calibration", "scaling", "starting", "widgets"),
+    *("suite", "fitting", "sampling", "calibration", "scaling"),
     *("matching", "match_calibration", "gels", "tagging", "tag_calibration"),
     *("training", "templates"),
     *("objects", "finding", "following", "ventricles", "regions", "groups", "geometry", "studies"),
@@ -24,9 +26,5 @@ if arguments.data and not arguments.data.is_dir():
     parser.error(f"--data: {arguments.data} is not a folder")
 for name in names:
     print(f"\n## {name}")
-    rows, columns = import_module(f"benchmarks.{name}").rows, []
-    for row in rows(arguments.data) if "data" in signature(rows).parameters else rows():
-        if set(row) != set(columns):
-            columns = list(row)
-            print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
-        print("| " + " | ".join(row[column] for column in columns) + " |", flush=True)
+    rows = import_module(f"benchmarks.{name}").rows
+    print_tables(rows(arguments.data) if "data" in signature(rows).parameters else rows())

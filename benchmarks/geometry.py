@@ -37,7 +37,7 @@ def _spoiled(clean: np.ndarray, share: float, rng: np.random.Generator) -> np.nd
     return points
 
 
-def _round(kind: str, count: int, share: float, seed: int) -> np.ndarray:
+def round_points(kind: str, count: int, share: float, seed: int) -> np.ndarray:
     rng = np.random.default_rng(seed)
     turns = rng.uniform(0, 2 * np.pi, count)
     return _spoiled(50 + np.column_stack([np.sin(turns), np.cos(turns)]) * RADII[kind], share, rng)
@@ -52,7 +52,7 @@ def _our_centre(kind: str, points: np.ndarray) -> float:
     return np.hypot(*rt.fit_primitive(points, kind).coefficients[:2] - 50)
 
 
-def _their_centre(kind: str, points: np.ndarray) -> float:
+def their_centre(kind: str, points: np.ndarray) -> float:
     """It is told the threshold, and stops at the confidence that we do."""
     model, size = (measure.CircleModel, 3) if kind == "circle" else (measure.EllipseModel, 5)
     # Its ellipse fails on the complex numbers that NumPy's eig now always returns.
@@ -83,8 +83,8 @@ def peers() -> Iterator[Row]:
         ("circle", 50_000, 0.8, 3),
         ("ellipse", 200, 0.4, 3),
     ):
-        cases = [_round(kind, count, share, seed) for seed in range(runs)]
-        both = (_median_run(partial(own, kind), cases) for own in (_our_centre, _their_centre))
+        cases = [round_points(kind, count, share, seed) for seed in range(runs)]
+        both = (_median_run(partial(own, kind), cases) for own in (_our_centre, their_centre))
         yield _compared(f"{kind.capitalize()}, {count:,} points, {share:.0%} outliers", *both)
     for count in (200, 5000):
         cases = [np.random.default_rng(seed).normal(size=(count, 5)) for seed in range(5)]
@@ -123,7 +123,7 @@ def coverage() -> Iterator[Row]:
         ("ransac", 200, 0.3),
     ):
         tables = [
-            rt.fit_primitive(_round("circle", count, share, seed), "circle", method).table
+            rt.fit_primitive(round_points("circle", count, share, seed), "circle", method).table
             for seed in range(100)
         ]
         held = np.mean([(own.low < [50, 50, 30]) & (own.high > [50, 50, 30]) for own in tables])
@@ -144,9 +144,9 @@ def coverage() -> Iterator[Row]:
 
 
 def sizes() -> Iterator[Row]:
-    rt.fit_primitive(_round("ellipse", 100, 0.5, 0), "ellipse")
+    rt.fit_primitive(round_points("ellipse", 100, 0.5, 0), "ellipse")
     for count in (10_000, 100_000, 1_000_000):
-        points = _round("ellipse", count, 0.5, 0)
+        points = round_points("ellipse", count, 0.5, 0)
         times = (timed(call, points, "ellipse")[1] for call in (rt.fit_primitive, rt.find_structures))
         yield {"Points": f"{count:,}"} | dict(
             zip(("One ellipse", "Every ellipse"), map(duration, times), strict=True)

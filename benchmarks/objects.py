@@ -93,7 +93,7 @@ def costs(count: int, side: int = 0, sample: bool = False) -> Iterator[Row]:
         yield from map(json.loads, subprocess.check_output([sys.executable, "-c", program]).splitlines())
 
 
-def _seeded(image: np.ndarray, rough: np.ndarray, blur: float, share: float, margin: int) -> np.ndarray:
+def seeded(image: np.ndarray, rough: np.ndarray, blur: float, share: float, margin: int) -> np.ndarray:
     """Flood the gradient from each label's core, and from the ground `margin` pixels beyond the labels."""
     depth = ndimage.distance_transform_edt((rough > 0) & ~segmentation.find_boundaries(rough, mode="inner"))
     deepest = np.zeros(rough.max() + 1)
@@ -108,7 +108,7 @@ def _tuned_watershed(cases: list[tuple[np.ndarray, ...]]) -> tuple[float, float,
     """The best setting for these (image, rough, truth)."""
 
     def score(setting: tuple[float, float, int]) -> float:
-        return np.mean([np.nanmean(dice_by_id(_seeded(*case[:2], *setting), case[2])) for case in cases])
+        return np.mean([np.nanmean(dice_by_id(seeded(*case[:2], *setting), case[2])) for case in cases])
 
     return max(product((0.7, 1.2, 2.0), (0.3, 0.6), (2, 4)), key=score)
 
@@ -160,7 +160,7 @@ def peers(count: int = 1000) -> Iterator[Row]:
     rt.refine_labels(small.image, small.rough)
     result, seconds = timed(rt.refine_labels, field.image, field.rough)
     yield row("refine_labels", ids, result.labels, result.table["area"].to_numpy()[ids - 1], seconds / count)
-    labels, seconds = timed(_seeded, field.image, field.rough, *setting)
+    labels, seconds = timed(seeded, field.image, field.rough, *setting)
     yield row("Seeded watershed, tuned", ids, labels, None, seconds / count)
     tried = [timed(snakes, *own) for own in product((0.3, 3, 20), (0.5, 2))]
     best, seconds = max(tried, key=lambda own: dice_by_id(own[0][0], field.labels)[ids[:SNAKES]].mean())
@@ -246,7 +246,7 @@ def nuclei(data: Path, every: int = 1) -> Iterator[Row]:
     results, seconds = timed(lambda: [rt.refine_labels(*case[:2]) for case in cases])
     methods = {
         "refine_labels": ([result.labels for result in results], seconds),
-        "Seeded watershed, tuned": timed(lambda: [_seeded(*case[:2], *setting) for case in cases]),
+        "Seeded watershed, tuned": timed(lambda: [seeded(*case[:2], *setting) for case in cases]),
         "The rough labels": ([case[1] for case in cases], 0),
     }
     scores = {}

@@ -9,6 +9,16 @@ Simulated = Mapping[str, Callable[[], Iterable[Row]]]
 Real = Mapping[str, Callable[[Path], Iterable[Row]]]
 
 
+def print_tables(rows: Iterable[Row]) -> None:
+    """As Markdown. A row with other columns starts another table."""
+    columns: list[str] = []
+    for row in rows:
+        if set(row) != set(columns):
+            columns = list(row)
+            print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
+        print("| " + " | ".join(row[column] for column in columns) + " |", flush=True)
+
+
 def all_rows(simulated: Simulated, real: Real, data: Path | None) -> Iterator[Row]:
     for part in simulated.values():
         yield from part()
@@ -27,9 +37,4 @@ def run_parts(description: str | None, simulated: Simulated, real: Real, on_requ
     if set(parts) & set(real) and not (arguments.data and arguments.data.is_dir()):
         parser.error("--data must be the folder of real data")
     for part in parts:
-        columns: list[str] = []
-        for row in real[part](arguments.data) if part in real else {**simulated, **on_request}[part]():
-            if list(row) != columns:
-                columns = list(row)
-                print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
-            print("| " + " | ".join(row.values()) + " |", flush=True)
+        print_tables(real[part](arguments.data) if part in real else {**simulated, **on_request}[part]())

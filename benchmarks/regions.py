@@ -25,11 +25,11 @@ from .timing import duration, timed
 SEEDS = 4
 
 
-def _dice(first: np.ndarray, second: np.ndarray) -> float:
+def dice(first: np.ndarray, second: np.ndarray) -> float:
     return 2 * np.count_nonzero(first & second) / (first.sum() + second.sum())
 
 
-def _deconvolved(image: np.ndarray, blur: float, smoothing: float, steps: int) -> np.ndarray:
+def deconvolved(image: np.ndarray, blur: float, smoothing: float, steps: int) -> np.ndarray:
     impulse = np.pad([[1.0]], 12)
     psf = ndimage.gaussian_filter(impulse, np.hypot(blur, smoothing))
     smooth = ndimage.gaussian_filter(image.astype(float), smoothing)
@@ -48,7 +48,7 @@ def _scored(
     method: Callable[[np.ndarray], np.ndarray], cases: list[tuple[np.ndarray, ...]]
 ) -> tuple[float, float]:
     runs = [(timed(method, image), truth) for image, truth in cases]
-    return np.mean([_dice(mask, truth) for (mask, _), truth in runs]), np.median([run[1] for run, _ in runs])
+    return np.mean([dice(mask, truth) for (mask, _), truth in runs]), np.median([run[1] for run, _ in runs])
 
 
 def _ours(image: np.ndarray, blur: float | None, prior: str = "anisotropic") -> np.ndarray:
@@ -69,13 +69,13 @@ def accuracy() -> Iterator[Row]:
             "Blur estimated": [partial(_ours, blur=None)],
             "Length prior": [partial(_ours, blur=2, prior="length")],
             "Deconvolution and Otsu": [
-                partial(_deconvolved, blur=2, smoothing=s, steps=n) for s in (1, 2, 3) for n in (5, 20, 50)
+                partial(deconvolved, blur=2, smoothing=s, steps=n) for s in (1, 2, 3) for n in (5, 20, 50)
             ],
             "Chan-Vese": [partial(_chan_vese, length=length) for length in (0.02, 0.05, 0.15)],
         }
         best = {label: max(_scored(method, cases) for method in own) for label, own in methods.items()}
         yield {"Scene": name} | {
-            label: f"{dice:.3f}; {duration(time)}" for label, (dice, time) in best.items()
+            label: f"{score:.3f}; {duration(time)}" for label, (score, time) in best.items()
         }
 
 
@@ -129,7 +129,7 @@ def print_costs(path: str, sample: bool) -> None:
     import_module("dask.threaded")
     before = _memory("VmRSS")
     regions, seconds = timed(rt.segment_regions, image, 1.5)
-    row = {"Image": " × ".join(map(str, image.shape)), "Dice": f"{_dice(regions.mask, truth):.3f}"}
+    row = {"Image": " × ".join(map(str, image.shape)), "Dice": f"{dice(regions.mask, truth):.3f}"}
     row |= {
         "Segment": duration(seconds),
         "Memory over the image's": f"{(_memory('VmHWM') - before) / image.nbytes:.1f}×",
@@ -158,12 +158,10 @@ def vessels(data: Path) -> Iterator[Row]:
     regions, seconds = timed(partial(rt.segment_regions, polarity="dark"), image, 1.0)
     ridges = [filters.sato(image.astype(float), [sigma, 1.5 * sigma]) for sigma in (2, 3, 4)]
     peer = max(
-        _dice(own > level * filters.threshold_otsu(own), mask > 0)
-        for own in ridges
-        for level in (0.4, 0.6, 1)
+        dice(own > level * filters.threshold_otsu(own), mask > 0) for own in ridges for level in (0.4, 0.6, 1)
     )
     yield {
-        "Retinal vessels": f"{_dice(regions.mask, mask > 0):.3f}; {duration(seconds)}",
+        "Retinal vessels": f"{dice(regions.mask, mask > 0):.3f}; {duration(seconds)}",
         "Ridge filter, tuned": f"{peer:.3f}",
     }
 
