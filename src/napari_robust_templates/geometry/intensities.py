@@ -4,19 +4,24 @@ target ≈ gain × source + offset, where both are polynomials of the second deg
 """
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy import linalg, ndimage
 
 from ..core.errors import Array
 from ..robust.rho import Cauchy, Rho
-from ..robust.scale import redundancy, robust_scale
+from ..robust.scale import median, redundancy, robust_scale
 from .motions import generators, shifted, turned
 from .pyramid import Level, Pyramid
 
 _COARSEST, _FINEST = 600, 2**17  # samples, in 2-D; eight times as many at the coarsest in 3-D
-_MOST_STEPS, _SETTLED = 25, 0.01  # and a change, in samples
+_MOST_STEPS = 25
+_SETTLED, _NEAR, _SAME = 0.01, 0.05, 1.0  # changes, in samples: at the last level; at others; between starts
+_ENOUGH = 2**12  # samples for a scale or a likeness
+_ROUNDING = 1e-6  # of float32 sums
+_TAPER = 0.3
 _TURNS = (0, 25, -25, 50, -50, 75, -75, 100, -100, 125, -125, 150, -150, 180)
 _LEAST_OVERLAP, _LEAST_SCALE = 0.15, 2e-3
 _GOOD = 0.8  # a likeness that needs no other start
@@ -33,77 +38,112 @@ class State:
     weakest: float = 0.0  # the share of the slopes that both images have, along the worst way to move
 
 
-def _refined(
-    state: State, source: Level, target: Level, kind: str, rho: Rho, most: int = _MOST_STEPS
-) -> State:
-    ways, goal, shape = generators(kind, target.values.ndim), target.values.ravel(), target.values.shape
-    own_slopes, lights = target.slopes(goal), target.lights
-    sizes = np.nan_to_num(np.linalg.norm(own_slopes, axis=0))
-    busy, pull, lighting = sizes >= 0.5 * sizes.mean(), state.pull, state.lighting
-    ties = np.zeros(len(ways) + 2 * len(lights))
-    ties[len(ways) :], ties[[len(ways) + len(lights) - 1, -1]] = 0.01, 1e-9  # the lighting is nearly even
+class _Misfit:
+    """The residuals under one map and lighting, with their weights and slopes. All are 0 where unseen."""
 
-    def moves(slopes: Array) -> Array:
-        return np.asarray(
-            ways[:, :-1].reshape(len(ways), -1) @ (slopes[:, None] * target.places).reshape(-1, len(goal))
+    def __init__(self, moved: Array, lighting: Array, target: Level, rho: Rho) -> None:
+        gains, offsets = lighting.reshape(2, -1).astype(np.float32) @ target.lights
+        residuals, theirs = gains * moved + offsets - target.values.ravel(), gains * target.slopes(moved)
+        seen = np.isfinite(residuals)
+        self.telling = np.flatnonzero(seen & target.busy)
+        self.telling = self.telling[:: len(self.telling) // _ENOUGH | 1]
+        self.scale = max(robust_scale(residuals[self.telling]), _LEAST_SCALE)
+        self.moved, self.residuals = np.where(seen, moved, 0), np.where(seen, residuals, 0)
+        weights = np.minimum(rho.weight(self.residuals / self.scale), 1, dtype=np.float32)
+        # Outliers come in patches, within which some pixels agree by chance.
+        weights *= ndimage.uniform_filter(weights.reshape(target.values.shape), 3).ravel() ** 2
+        sloped = np.isfinite(theirs + target.own_slopes).all(0) & seen
+        self.slopes = np.where(sloped, theirs, 0), np.where(sloped, target.own_slopes, 0)
+        self.roots = np.sqrt(weights) * sloped
+
+    def moves(self, slopes: Array, ways: Array, target: Level) -> Array:
+        """(ways, samples): the weighted change of the residuals along each generator."""
+        by_entry = ((slopes * self.roots)[:, None] * target.places).reshape(-1, len(self.roots))
+        return np.asarray(ways[:, :-1].reshape(len(ways), -1).astype(np.float32) @ by_entry)
+
+    def likeness(self) -> float:
+        # Each pixel's say is limited, so that a highlight's edge does not outvote the scene.
+        pair = [own[:, self.telling].astype(float) for own in self.slopes]
+        first, second = (
+            own / np.hypot(norms := np.sqrt((own**2).sum(0)), median(norms) + 1e-12) for own in pair
         )
+        return float((first * second).sum() / np.sqrt((first**2).sum() * (second**2).sum() + 1e-20))
 
+
+def _refined(
+    state: State,
+    source: Level,
+    target: Level,
+    kind: str,
+    rho: Rho,
+    most: int = _MOST_STEPS,
+    last: bool = False,
+) -> State:
+    """Only the `last` refinement goes on until it has quite settled, and finds its covariance."""
+    ways, goal, lights = generators(kind, target.values.ndim), target.values.ravel(), target.lights
+    pull, lighting, count = state.pull, state.lighting, len(ways)
+    ties = np.zeros(count + 2 * len(lights))
+    ties[count:], ties[[count + len(lights) - 1, -1]] = 0.01, 1e-9  # the lighting is nearly even
+    rows = np.empty((len(ties) + 1, len(goal)), np.float32)  # the weighted Jacobian, and the residuals
     for _ in range(most):
-        moved = source.at(pull @ target.places)
+        moved = target.carried(source, pull)
         seen = np.isfinite(moved + goal)
-        if seen.mean() < _LEAST_OVERLAP or not (seen & busy).any():
+        overlap = float(np.count_nonzero(seen) / len(seen))
+        if overlap < _LEAST_OVERLAP or not (seen & target.busy).any():
             return State(pull)
-        moved, known = np.where(seen, moved, np.nan), np.nan_to_num(moved)
         if lighting is None:
             lighting = np.zeros(2 * len(lights))
             lighting[len(lights) - 1] = gain = goal[seen].std() / (moved[seen].std() + 1e-9)
-            lighting[-1] = np.median((goal - gain * moved)[seen])
-        gains, offsets = lighting.reshape(2, -1) @ lights
-        residuals, their_slopes = np.nan_to_num(gains * moved + offsets - goal), gains * target.slopes(moved)
-        scale = max(robust_scale(residuals[seen & busy]), _LEAST_SCALE)
-        weights = np.minimum(rho.weight(residuals / scale), 1).reshape(shape)
-        # Outliers come in patches, within which some pixels agree by chance.
-        weights = (weights * ndimage.uniform_filter(weights, 3) ** 2).ravel()
-        weights *= np.isfinite(slopes := (their_slopes + own_slopes) / 2).all(0) & seen
-        slopes = np.nan_to_num(slopes)
-        jacobian = np.vstack([moves(slopes), lights * known, lights])
-        weighted = jacobian * weights
-        hessian = weighted @ jacobian.T + np.diag((ties + 1e-9) * weights.sum() * scale**2 * 10 + 1e-12)
-        held = np.append(np.zeros(len(ways)), lighting) * ties * weights.sum() * scale**2 * 10
-        step = -np.linalg.solve(hessian, weighted @ residuals + held)
-        change = np.tensordot(step[: len(ways)], ways, 1)
+            lighting[-1] = median(goal - gain * moved)
+        misfit = _Misfit(moved, lighting, target, rho)
+        rows[:count], rows[-1] = (
+            misfit.moves(np.add(*misfit.slopes) / 2, ways, target),
+            misfit.residuals * misfit.roots,
+        )
+        np.multiply(lights, misfit.roots, out=rows[-1 - len(lights) : -1])
+        np.multiply(lights, misfit.roots * misfit.moved, out=rows[count : count + len(lights)])
+        sums, firmness = (
+            (rows @ rows.T).astype(float),
+            10 * misfit.scale**2 * float(misfit.roots @ misfit.roots),
+        )
+        rounding = _ROUNDING * sums.diagonal()[:-1]
+        hessian = sums[:-1, :-1] + np.diag((ties + 1e-9) * firmness + rounding + 1e-12)
+        step = -np.linalg.solve(
+            hessian, sums[:-1, -1] + np.append(np.zeros(count), lighting) * ties * firmness
+        )
+        change = np.tensordot(step[:count], ways, 1)
         size = float(abs(target.to_index[:-1] @ change).max())
-        pull, lighting = pull @ linalg.expm(change * min(1, 2 / (size + 1e-12))), lighting + step[len(ways) :]
-        if size < _SETTLED:
+        pull, lighting = pull @ linalg.expm(change * min(1, 2 / (size + 1e-12))), lighting + step[count:]
+        if size < (_SETTLED if last else _NEAR):
             break
-    pair = [np.nan_to_num(own[:, seen & busy]) for own in (their_slopes, own_slopes)]
-    # Each pixel's say is limited, so that a highlight's edge does not outvote the scene.
-    first, second = (
-        own / np.hypot(norms := np.linalg.norm(own, axis=0), np.median(norms) + 1e-12) for own in pair
-    )
-    likeness = float((first * second).sum() / np.sqrt((first**2).sum() * (second**2).sum() + 1e-20))
-    if most < _MOST_STEPS:  # only a trial
-        return State(pull, lighting, scale, likeness, float(seen.mean()))
+    state = State(pull, lighting, misfit.scale, misfit.likeness(), overlap)
+    if not last:
+        return state
     # Only slopes that both images have fix the map; those of noise do not.
-    theirs, ours = (moves(np.nan_to_num(own)) for own in (their_slopes, own_slopes))
-    shared = (theirs * weights) @ ours.T
-    shares, modes = linalg.eigh((shared + shared.T) / 2, hessian[: len(ways), : len(ways)])
+    theirs, ours = (misfit.moves(own, ways, target) for own in misfit.slopes)
+    shared = (theirs @ ours.T).astype(float)
+    shares, modes = linalg.eigh((shared + shared.T) / 2, hessian[:count, :count])
     undo = modes / np.clip(shares, 0.01, 1) @ np.linalg.inv(modes)
-    spread = scale**2 * redundancy((residuals * np.sqrt(weights)).reshape(shape))
-    covariance = spread * undo @ np.linalg.inv(hessian)[: len(ways), : len(ways)] @ undo.T
-    return State(pull, lighting, scale, likeness, float(seen.mean()), covariance, float(shares[0]))
+    spread = misfit.scale**2 * redundancy(rows[-1].reshape(target.values.shape))
+    covariance = spread * undo @ np.linalg.inv(hessian)[:count, :count] @ undo.T
+    return replace(state, covariance=covariance, weakest=float(shares[0]))
+
+
+@lru_cache(maxsize=4)
+def _window(shape: tuple[int, ...]) -> Array:
+    """It falls to 0 over the outer part of the ball that fills this shape."""
+    radii = np.sqrt(sum(np.meshgrid(*(np.linspace(-1, 1, size) ** 2 for size in shape), indexing="ij")))
+    return np.asarray(np.sin(np.pi / 2 * np.clip((1 - radii) / _TAPER, 0, 1)) ** 2, np.float32)
 
 
 def _correlated(pull: Array, source: Level, target: Level) -> Array:
     """The same map, shifted to the peak of the phase correlation."""
-    from skimage.filters import window
     from skimage.registration import phase_cross_correlation
 
     shape = target.values.shape
-    images = [own.reshape(shape) for own in (target.values, source.at(pull @ target.places))]
+    images = [own.reshape(shape) for own in (target.values, target.carried(source, pull))]
     images = [
-        np.nan_to_num(own - ndimage.uniform_filter(np.nan_to_num(own), 7)) * window(("tukey", 0.3), shape)
-        for own in images
+        np.nan_to_num(own - ndimage.uniform_filter(np.nan_to_num(own), 7)) * _window(shape) for own in images
     ]
     if not images[1].any():
         return pull
@@ -129,13 +169,17 @@ def aligned(
     for degrees in _TURNS if turn and kind != "translation" else (0,):
         for start in starts if degrees == 0 else [starts[0] @ turned(degrees, ndim)]:
             shift = _correlated(start, *middle)
-            found += [tried(own) for own in ([start, shift] if degrees == 0 else [shift])]
-            found.append(_refined(State(shift), *middle, first_kind, rho, 6))
+            if degrees == 0:
+                found.append(own := tried(start))
+                apart = (middle[0].to_index @ (own.pull - shift))[:-1, -1]
+                if own.likeness > _GOOD and abs(apart).max() < _SAME:
+                    continue
+            found += [tried(shift), _refined(State(shift), *middle, first_kind, rho, 6)]
             yield 0.3
         best = max(found, key=lambda own: own.likeness * own.overlap**0.25 if own.overlap else -np.inf)
         if best.likeness > _GOOD:
             break
     for number, step in enumerate(steps[1:] or steps):
-        best = _refined(best, source.level(step), target.level(step), kind, rho)
+        best = _refined(best, source.level(step), target.level(step), kind, rho, last=step == steps[-1])
         yield 0.3 + 0.7 * 4.0 ** (number + 2 - max(len(steps), 2))
     return best

@@ -1,5 +1,6 @@
 """Groups of affine maps, as homogeneous matrices."""
 
+from functools import cache
 from itertools import combinations, product
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..core.errors import Array
 KINDS = ("translation", "rigid", "similarity", "affine")
 
 
+@cache
 def generators(kind: str, ndim: int) -> Array:
     """(parameters, ndim + 1, ndim + 1): a small map is the identity plus a sum of these."""
 

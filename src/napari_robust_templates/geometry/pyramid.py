@@ -10,6 +10,7 @@ from scipy import ndimage
 from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.images import ImageSource
+from ..core.running import kernel
 
 MOST_PIXELS = 2**28
 _FEWEST_PIXELS, _BLUR = 8, 0.7  # along an axis; and of a level's steps
@@ -32,32 +33,72 @@ def is_blank(pixels: Array) -> bool:
     return not np.fmax.reduce(pixels, None) > np.fmin.reduce(pixels, None)
 
 
+@kernel
+def _carry(pixels: Array, pull: Array, out: Array) -> None:
+    """`pixels` at `pull` of each index of `out`, or NaN. A dozen times quicker than SciPy's."""
+    depth, height, width = pixels.shape
+    for k in range(out.shape[0]):
+        for j in range(out.shape[1]):
+            for i in range(out.shape[2]):
+                z = pull[0, 0] * k + pull[0, 1] * j + pull[0, 2] * i + pull[0, 3]
+                y = pull[1, 0] * k + pull[1, 1] * j + pull[1, 2] * i + pull[1, 3]
+                x = pull[2, 0] * k + pull[2, 1] * j + pull[2, 2] * i + pull[2, 3]
+                if not (0 <= z <= depth - 1 and 0 <= y <= height - 1 and 0 <= x <= width - 1):
+                    out[k, j, i] = np.nan
+                    continue
+                top, row, column = int(z), min(int(y), height - 2), min(int(x), width - 2)
+                down, right, total = y - row, x - column, 0.0
+                for plane in range(top, top + 1 + (z > top)):
+                    a, b = pixels[plane, row, column], pixels[plane, row, column + 1]
+                    c, d = pixels[plane, row + 1, column], pixels[plane, row + 1, column + 1]
+                    upper, lower = a + right * (b - a), c + right * (d - c)
+                    total += (1 - abs(z - plane)) * (upper + down * (lower - upper))
+                out[k, j, i] = total
+
+
 @dataclass(frozen=True, eq=False)
 class Level:
+    """Images on it are float32, and all but `values` are flat."""
+
     values: Array
     to_index: Array  # homogeneous, from the unit coordinates
 
     @cached_property
+    def _from_index(self) -> Array:
+        return np.linalg.inv(self.to_index)
+
+    @cached_property
     def places(self) -> Array:
         """(ndim + 1, samples), homogeneous."""
-        index = np.indices(self.values.shape).reshape(self.values.ndim, -1)
-        return np.asarray(np.linalg.inv(self.to_index) @ np.vstack([index, np.ones(index.shape[1])]))
+        index = np.ones((self.values.ndim + 1, self.values.size), np.float32)
+        index[:-1] = np.indices(self.values.shape, np.float32).reshape(self.values.ndim, -1)
+        return np.asarray(self._from_index.astype(np.float32) @ index)
 
     @cached_property
     def lights(self) -> Array:
         return polynomials(self.places)
 
-    def at(self, places: Array) -> Array:
-        return np.asarray(
-            ndimage.map_coordinates(self.values, self.to_index[:-1] @ places, order=1, cval=np.nan)
-        )
+    @cached_property
+    def own_slopes(self) -> Array:
+        return self.slopes(self.values)
+
+    @cached_property
+    def busy(self) -> Array:
+        """Where there is enough slope to show a misfit."""
+        sizes = np.fmax(np.sqrt((self.own_slopes**2).sum(0)), 0)
+        return np.asarray(sizes >= 0.5 * sizes.mean())
+
+    def carried(self, source: "Level", pull: Array) -> Array:
+        """`source` on this level's grid. `pull` goes from these unit coordinates to its own."""
+        lifted, out = np.zeros((4, 4)), np.empty((1, *self.values.shape)[-3:], np.float32)
+        lifted[-len(pull) :, -len(pull) :] = source.to_index @ pull @ self._from_index
+        _carry(source.values.reshape((1, *source.values.shape)[-3:]), lifted, out)
+        return out.ravel()
 
     def slopes(self, values: Array) -> Array:
         """(ndim, samples) of an image on this level's grid, by the unit coordinates."""
-        return np.asarray(
-            self.to_index[:-1, :-1].T
-            @ np.reshape(np.gradient(values.reshape(self.values.shape)), (self.values.ndim, -1))
-        )
+        by_index = np.reshape(np.gradient(values.reshape(self.values.shape)), (self.values.ndim, -1))
+        return np.asarray(self.to_index[:-1, :-1].T.astype(np.float32) @ by_index)
 
 
 def polynomials(places: Array) -> Array:
@@ -96,7 +137,9 @@ class Pyramid:
             values = images[0] if known.all() else images[0] / np.where(images[1] > 0.7, images[1], np.nan)
             from_index = np.eye(self.grid.ndim + 1)
             from_index[:-1] = np.column_stack([self.grid.basis.T * strides, self.grid.origin])
-            self._levels[step] = Level(values, np.linalg.inv(from_index) @ self.to_world)
+            self._levels[step] = Level(
+                np.ascontiguousarray(values), np.linalg.inv(from_index) @ self.to_world
+            )
         return self._levels[step]
 
     def schedule(self, coarsest: int, finest: int) -> list[float]:
