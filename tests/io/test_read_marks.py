@@ -9,24 +9,15 @@ import openpyxl
 import pytest
 import SimpleITK as sitk
 from numpy.testing import assert_allclose, assert_array_equal
-from roifile import ROI_TYPE, ImagejRoi, roiwrite
+from roifile import ROI_TYPE, roiwrite
 from scipy.spatial.transform import Rotation
+from specimens import CORNERS, FACES, FLAT, HYPERSTACK, box, composite, polydata, roi
 
 import napari_robust_templates as rt
 from napari_robust_templates.io.marks import SUFFIXES
-from napari_robust_templates.io.marks.frames import Frame
-from napari_robust_templates.io.scan import Axis, Scan
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
-FLAT = Scan.from_axes(np.zeros((40, 60)), "a", [Axis("y", 0.5, "um", 3), Axis("x", 0.25, "um", 7)])
-HYPERSTACK = Scan.from_axes(
-    np.zeros((3, 2, 4, 40, 60)),
-    "h",
-    [Axis("t", 0.1, "s"), Axis("c"), Axis("z", 0.3, "um"), Axis("y", 0.5, "um"), Axis("x", 0.5, "um")],
-)
-CORNERS = np.array([[1.0, 1, 1], [5, 1, 1], [1, 6, 1], [1, 1, 7]])
-FACES = np.array([[0, 2, 1], [0, 1, 3], [0, 3, 2], [1, 2, 3]])
 TPS = "LM=3\n10 30\n20. 5\n30 12\nIMAGE=C:\\wings\\a.jpg\nSCALE=0.5\n"
 
 
@@ -47,14 +38,6 @@ def oblique(tmp_path):
         path := tmp_path / "a.nii"
     )
     return rt.read_image(path), np.array(sitk.ReadImage(path).TransformIndexToPhysicalPoint((1, 2, 3)))
-
-
-def roi(points, kind=ROI_TYPE.POLYGON, **fields):
-    return replace(ImagejRoi.frompoints(np.array(points)), roitype=kind, **fields)
-
-
-def box(kind, left, top, right, bottom, **fields):
-    return ImagejRoi(roitype=kind, left=left, top=top, right=right, bottom=bottom, name=kind.name, **fields)
 
 
 @pytest.mark.parametrize(
@@ -141,13 +124,8 @@ def test_a_roi_keeps_its_frame_channel_and_slice(read, place):
 
 
 def test_a_hole_in_a_composite_roi_is_not_an_object(read):
-    def square(a, b):
-        return [0, a, a, 1, b, a, 1, b, b, 1, a, b, 4]
-
-    steps = np.array([*square(0, 9), *square(3, 6), *square(20, 30)], np.float32)
-    composite = box(ROI_TYPE.RECT, 0, 0, 30, 30, multi_coordinates=steps, shape_roi_size=len(steps))
     with pytest.warns(UserWarning, match="holes"):
-        (shapes,) = read("a.roi", composite.tobytes())
+        (shapes,) = read("a.roi", composite((0, 9), (3, 6), (20, 30)).tobytes())
     assert [shape.max() for shape in shapes.data] == [8.5, 29.5]
 
 
@@ -194,7 +172,6 @@ def test_slicer_points_land_on_the_voxel_that_itk_gives(read, oblique):
         with pytest.raises(rt.InputError, match="does not record its position"):
             read(name, text, HYPERSTACK)
     assert_allclose(read(name, text)[0].data, [lps[::-1]])
-    assert_allclose(Frame.of(scan).index_to_lps(np.array([3, 2, 1])), lps, atol=1e-4)
 
 
 def test_bigwarp_gives_each_image_its_active_points(read):
@@ -216,23 +193,6 @@ def test_a_mesh_faces_outwards_and_is_lps_on_a_scan(tmp_path, oblique, suffix, b
     assert np.linalg.det(surface.vertices[surface.faces]).sum() / 6 == pytest.approx(20, abs=1e-3)
     assert_allclose(surface.vertices[0], lps[::-1], atol=1e-4)
     assert_allclose(rt.read_marks(path, scan)[0].vertices[0], scan.data_to_world([3, 2, 1]), atol=1e-4)
-
-
-def polydata(binary, version):
-    def values(array, dtype):
-        return (
-            np.array(array, dtype).tobytes() if binary else " ".join(map(str, np.ravel(array))).encode()
-        ) + b"\n"
-
-    mode = "BINARY" if binary else "ASCII"
-    content = (
-        f"# vtk DataFile Version {version}\nSPACE=RAS\n{mode}\nDATASET POLYDATA\nPOINTS 4 float\n".encode()
-    )
-    content += values(CORNERS, ">f4")
-    if version < 5:
-        return content + b"POLYGONS 4 16\n" + values(np.insert(FACES, 0, 3, axis=1), ">i4")
-    content += b"POLYGONS 5 12\nOFFSETS vtktypeint64\n" + values([0, 3, 6, 9, 12], ">i8")
-    return content + b"CONNECTIVITY vtktypeint64\n" + values(FACES, ">i8")
 
 
 @pytest.mark.parametrize("binary", [False, True])
@@ -263,6 +223,9 @@ def test_ply_may_hold_quads_or_only_points(read):
         ("a.csv", "x,y\n1,two\n", "line 2 has 'two'"),
         ("a.csv", "x,y\n1,5,2,5\n", "more cells"),
         ("a.csv", 'x,y\n"1,200",30\n', "thousands"),
+        ("a.csv", 'x,y\n"1,200","-1,300"\n50,60\n', "thousands"),
+        ("a.csv", 'x,y,name\n1,2,a\n\n3,4,"b\n5,6,c\n', "line 4 has a quote that is not closed"),
+        ("a.fcsv", '# columns = x,y,z,label\n1,2,3,"a\n4,5,6,b\n', "line 2 has a quote"),
         ("a.csv", "x,y,X\n1,2,3\n", "mean the same"),
         ("a.csv", "x,y\n1,2\ny,x\n3,4\n", "second header"),
         ("a.csv", "x (deg),y (deg)\n1,2\n", "not a known length"),

@@ -1,31 +1,37 @@
 """The result file: one .npz of plain arrays and one JSON manifest. See docs/saved-results.md."""
 
 import json
+import math
 import os
 import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from .archives import check_members
 from .errors import Array, InputError
 from .version import __version__
 
 FORMAT = "napari-robust-templates"
 FORMAT_VERSION = 1
 MOST_BYTES = 16 * 2**30
+# Results are saved uncompressed. One that was compressed since may unpack to this many times its size.
+_MOST_RATIO, _ALWAYS_UNPACKED_BYTES = 32, 2**28
 
 _KINDS: dict[str, type] = {}
 # What zipfile, NumPy and the decoder raise on bytes that they did not write.
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, MemoryError),
-    *(AttributeError, KeyError, TypeError, ValueError),
+    *(ArithmeticError, AttributeError, LookupError, SyntaxError, TokenError, TypeError, ValueError),
 )
 
 
@@ -41,18 +47,18 @@ class Stored:
 def atomic_file(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that replaces `path` only once it is whole."""
     target = Path(path)
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    draft = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with open(partial, "xb") as stream:
+        with open(draft, "xb") as stream:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        os.replace(partial, target)
+        os.replace(draft, target)
     except OSError as error:
         raise InputError(f"path: cannot write {target}: {error.strerror}.") from error
     finally:
         with suppress(OSError):
-            partial.unlink()
+            draft.unlink()
 
 
 def _saved_name(path: str | os.PathLike[str]) -> Path:
@@ -80,12 +86,11 @@ def load(path: str | os.PathLike[str], homes: Sequence[str] = ()) -> Any:
     """`homes` are modules that define kinds of result. Each is imported only if the file needs more."""
     try:
         saved = _saved_name(path)
-        with open(saved if saved.is_file() else Path(path).expanduser(), "rb") as stream:
-            with zipfile.ZipFile(stream) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
-                    raise InputError(f"{path} unpacks to more than the limit of {MOST_BYTES >> 30} GiB.")
-            stream.seek(0)
-            return _read(np.load(stream, allow_pickle=False), path, homes)
+        file = saved if saved.is_file() else Path(path).expanduser()
+        with zipfile.ZipFile(file) as archive:
+            believable = max(_MOST_RATIO * file.stat().st_size, _ALWAYS_UNPACKED_BYTES)
+            check_members(archive.infolist(), min(believable, MOST_BYTES), str(path))
+            return _read(archive, path, homes)
     except InputError:
         raise
     except OSError as error:
@@ -94,8 +99,23 @@ def load(path: str | os.PathLike[str], homes: Sequence[str] = ()) -> Any:
         raise InputError(f"{path} is truncated, damaged or not a saved result ({error}).") from error
 
 
-def _read(arrays: Any, path: str | os.PathLike[str], homes: Sequence[str]) -> Any:
-    manifest = json.loads(arrays["manifest"].tobytes()) if "manifest" in arrays else None
+def _array(archive: zipfile.ZipFile, name: str) -> Array:
+    """np.load believes a header's shape, and so may stop short of the member's end, and of its checksum."""
+    member, npy = archive.getinfo(f"{name}.npy"), np.lib.format
+    with archive.open(member) as stream:
+        header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = header(stream)
+        if dtype.hasobject:
+            raise ValueError(f"{name} is a pickle")
+        if stream.tell() + math.prod(shape) * dtype.itemsize != member.file_size:
+            raise ValueError(f"{name} does not hold the {shape} values that it announces")
+        stream.seek(0)
+        return npy.read_array(stream, allow_pickle=False)
+
+
+def _read(archive: zipfile.ZipFile, path: str | os.PathLike[str], homes: Sequence[str]) -> Any:
+    arrays = cache(partial(_array, archive))
+    manifest = json.loads(arrays("manifest").tobytes()) if "manifest.npy" in archive.namelist() else None
     if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
         raise InputError(f"{path} is a NumPy archive, but not a result saved by {FORMAT}.")
     if manifest["format_version"] > FORMAT_VERSION:
@@ -108,7 +128,9 @@ def _read(arrays: Any, path: str | os.PathLike[str], homes: Sequence[str]) -> An
     for home in homes:
         if not needed <= _KINDS.keys():
             import_module(home)
-    return _decode(manifest["result"], arrays)
+    if not isinstance(result := _decode(manifest["result"], arrays), Stored):
+        raise TypeError("its manifest describes no result")
+    return result
 
 
 def _kinds_in(value: Any) -> Iterator[str]:
@@ -138,13 +160,13 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def _decode(value: Any, arrays: Any) -> Any:
+def _decode(value: Any, arrays: Callable[[str], Array]) -> Any:
     if isinstance(value, list):
         return tuple(_decode(item, arrays) for item in value)
     if not isinstance(value, dict):
         return value
     if "array" in value:
-        return arrays[value["array"]]
+        return arrays(value["array"])
     if "mapping" in value:
         return {key: _decode(item, arrays) for key, item in value["mapping"].items()}
     if value["kind"] not in _KINDS:

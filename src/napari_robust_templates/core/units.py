@@ -12,8 +12,9 @@ MICRONS = {
     "inch": 25400.0,
     "m": 1e6,
 }
-SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
+SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "day": 86400.0}
 _SPELLINGS = {
+    "pm": ("picometer", "picometre"),
     "angstrom": ("å", "\\u00c5", "\\u212b"),
     "nm": ("nanometer", "nanometre"),
     "um": ("µm", "μm", "\\u00b5m", "\\u03bcm", "micron", "microns", "micrometer", "micrometre"),
@@ -21,11 +22,13 @@ _SPELLINGS = {
     "cm": ("centimeter", "centimetre"),
     "inch": ("in", "inches"),
     "m": ("meter", "metre"),
-    "us": ("µs", "μs", "\\u00b5s", "usec"),
-    "ms": ("msec",),
+    "ns": ("nanosecond",),
+    "us": ("µs", "μs", "\\u00b5s", "usec", "microsecond"),
+    "ms": ("msec", "millisecond"),
     "s": ("sec", "second", "seconds"),
     "min": ("minute", "minutes"),
     "h": ("hr", "hour", "hours"),
+    "day": ("d", "days"),
 }
 
 

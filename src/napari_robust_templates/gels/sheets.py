@@ -1,6 +1,7 @@
 """The sample sheet: each gel's group, replicate and batch."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -86,7 +87,8 @@ def _key(name: str) -> str:
 
 def _rows_of_gels(listed: list[str], names: Sequence[str | None]) -> list[int]:
     keys, count = [_key(name) for name in listed], len(names)
-    if twice := [name for name, key in zip(listed, keys, strict=True) if keys.count(key) > 1]:
+    uses = Counter(keys)
+    if twice := [name for name, key in zip(listed, keys, strict=True) if uses[key] > 1]:
         raise InputError(f"samples lists the gel {twice[0]!r} more than once.")
     own = [None if name is None else _key(name) for name in names]
     numberings: list[list[str | None]] = [

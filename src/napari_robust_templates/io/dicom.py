@@ -15,7 +15,7 @@ from napari_robust_templates.core.errors import Array
 from napari_robust_templates.io.dicom_cines import join_cines
 from napari_robust_templates.io.dicom_frames import Frame, read_frames
 from napari_robust_templates.io.dicom_order import Stack, split_series, stack_frames
-from napari_robust_templates.io.guards import reading
+from napari_robust_templates.io.guards import check_fits_memory, reading
 from napari_robust_templates.io.scan import Axis, Scan, time_axis
 from napari_robust_templates.io.slice_frame import slice_frame
 
@@ -82,6 +82,7 @@ def _unplaced_axes(stack: Stack) -> list[Axis]:
 
 def _pixels(frames: list[Frame]) -> Array:
     """The frames' values, rescaled, with each file decoded once."""
+    check_fits_memory(2 * sum(frame.pixel_bytes for frame in frames))  # as planes, and then as one array
     indices_by_file = defaultdict(list)
     for frame in frames:
         indices_by_file[frame.path].append(frame.index)

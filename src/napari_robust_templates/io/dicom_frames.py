@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,12 +12,16 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom.dataset import Dataset
+from pydicom.filereader import read_file_meta_info
 from pydicom.misc import is_dicom
+from pydicom.uid import DeflatedExplicitVRLittleEndian
 from pydicom.valuerep import DT
 
 from napari_robust_templates.core.errors import Array, InputError
 from napari_robust_templates.io.guards import check_claimed_size, reading
 
+_MOST_INFLATED_BYTES = 2**29
+_PREAMBLE_BYTES = 144  # with the length of the file's own header
 # The functional groups in which an enhanced file keeps what a classic one has at its top level.
 _GROUPS = (
     "CardiacSynchronizationSequence",
@@ -48,6 +53,7 @@ class Frame:
     acquired: datetime | None
     slope: float
     intercept: float
+    pixel_bytes: int
 
 
 def read_frames(path: Path) -> list[Frame]:
@@ -56,6 +62,7 @@ def read_frames(path: Path) -> list[Frame]:
     with reading(path), pydicom.config.disable_value_validation():
         if not is_dicom(path):
             raise InputError("it is not a DICOM file.")
+        _check_inflated_size(path)
         dataset = pydicom.dcmread(path, defer_size="64 KB")
         if not any(key in dataset for key in ("PixelData", "FloatPixelData", "DoubleFloatPixelData")):
             if len(dataset) == 0 or "Image Storage" in dataset.file_meta.MediaStorageSOPClassUID.name:
@@ -70,6 +77,19 @@ def read_frames(path: Path) -> list[Frame]:
             raise InputError(f"its header claims {count:,} frames. The file is truncated or damaged.")
         _check_pixel_bytes(path, dataset, count)
         return [_frame(path, dataset, index, count) for index in range(count)]
+
+
+def _check_inflated_size(path: Path) -> None:
+    """pydicom unpacks the whole of a deflated file before it reads any tag."""
+    header = read_file_meta_info(path)
+    if header.get("TransferSyntaxUID") != DeflatedExplicitVRLittleEndian:
+        return
+    inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    with path.open("rb") as stream:
+        stream.seek(_PREAMBLE_BYTES + header.FileMetaInformationGroupLength)
+        while not inflater.eof and (piece := stream.read(2**12)):
+            if (size := size + len(inflater.decompress(piece))) > _MOST_INFLATED_BYTES:
+                raise InputError(f"it unpacks to more than the limit of {_MOST_INFLATED_BYTES >> 20} MiB.")
 
 
 def _check_pixel_bytes(path: Path, dataset: Dataset, count: int) -> None:
@@ -94,6 +114,10 @@ def _frame(path: Path, dataset: Dataset, index: int, count: int) -> Frame:
         if len(array) != length or not np.isfinite(array).all():
             raise InputError(f"its {keyword} must be {length} finite numbers.")
         return array
+
+    def number(keyword: str, default: float) -> float:
+        found = numbers(keyword, 1)
+        return default if found is None else float(found[0]) or default
 
     orientation = numbers("ImageOrientationPatient", 6)
     directions = None if orientation is None else _unit_directions(orientation)
@@ -129,7 +153,7 @@ def _frame(path: Path, dataset: Dataset, index: int, count: int) -> Frame:
     return Frame(
         path=path,
         index=index,
-        series_number=value("SeriesNumber"),
+        series_number=own if isinstance(own := value("SeriesNumber"), int) else None,
         kind=(
             *(value(key) for key in ("SeriesInstanceUID", "SeriesNumber")),
             *look,
@@ -148,8 +172,9 @@ def _frame(path: Path, dataset: Dataset, index: int, count: int) -> Frame:
         acquired=_moment(
             value("FrameAcquisitionDateTime"), value("AcquisitionDate"), value("AcquisitionTime")
         ),
-        slope=float(value("RescaleSlope") or 1),
-        intercept=float(value("RescaleIntercept") or 0),
+        slope=number("RescaleSlope", 1.0),
+        intercept=number("RescaleIntercept", 0.0),
+        pixel_bytes=dataset.Rows * dataset.Columns * dataset.BitsAllocated // 8,
     )
 
 

@@ -1,7 +1,10 @@
 """NIfTI-1 and NIfTI-2 files, plain or gzipped."""
 
+import gzip
 import math
+import os
 from pathlib import Path
+from typing import Any
 
 import nibabel as nib
 import numpy as np
@@ -9,11 +12,12 @@ from nibabel.openers import ImageOpener
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from napari_robust_templates.core.errors import Array, InputError
-from napari_robust_templates.io.guards import MEMORY_MAP_BYTES, check_claimed_size, reading
+from napari_robust_templates.io.guards import MEMORY_MAP_BYTES, check_claimed_size, check_fits_memory, reading
 from napari_robust_templates.io.scan import Axis, Scan, time_axis
 from napari_robust_templates.io.slice_frame import slice_frame
 
 SUFFIXES = (".nii", ".nii.gz")
+_MOST_SPARE_BYTES = 2**24
 
 # A file with no length unit is in millimetres by universal custom.
 _UNIT_AND_MILLIMETRES = {
@@ -69,15 +73,34 @@ def _voxels(path: Path, image: nib.Nifti1Image) -> Array:
     claimed = math.prod(image.shape) * image.get_data_dtype().itemsize
     compressed = path.suffix.lower() == ".gz"
     check_claimed_size(claimed, path.stat().st_size, compressed=compressed)
+    stored: Any = image.dataobj
+    if (stored.slope, stored.inter) != (1, 0):
+        check_fits_memory(8 * math.prod(image.shape))
     if claimed >= MEMORY_MAP_BYTES and not compressed:
         voxels = np.asanyarray(type(image).from_filename(path, mmap="c").dataobj)
     else:
+        check_fits_memory(claimed)
+        if compressed:
+            _check_unpacked_length(path, stored.offset + claimed)
         with ImageOpener(str(path)) as stream:
             files = image.make_file_map({"image": stream.fobj})
             voxels = np.asanyarray(type(image).from_file_map(files, mmap=False).dataobj)
-            stream.read(1)  # gzip verifies its checksum only on reaching the end
+            # gzip verifies its checksum only on reaching the end.
+            if compressed and len(stream.read(_MOST_SPARE_BYTES + 1)) > _MOST_SPARE_BYTES:
+                raise InputError("it holds far more than its header describes. The file is damaged.")
         voxels = voxels.astype(voxels.dtype.newbyteorder("="), copy=False)
     return structured_to_unstructured(voxels) if voxels.dtype.names else voxels
+
+
+def _check_unpacked_length(path: Path, wanted: int) -> None:
+    """nibabel would fill the memory before it found that the file ends early."""
+    with path.open("rb") as file:
+        file.seek(-4, os.SEEK_END)
+        if int.from_bytes(file.read(), "little") == wanted % 2**32:  # gzip's own record, if it has one part
+            return
+    with gzip.open(path) as stream:
+        if stream.seek(wanted) < wanted:
+            raise InputError("its header claims more pixels than it holds. The file is truncated or damaged.")
 
 
 def _check_voxel_size(path: Path, image: nib.Nifti1Image, ndim: int) -> None:

@@ -15,6 +15,8 @@ from napari_robust_templates.io.ome_zarr_axes import bare_axes, calibrated_axes,
 from napari_robust_templates.io.scan import Axis, Scan
 from napari_robust_templates.io.zarr_pixels import ZarrPixels
 
+_MOST_FRAMES = 2**22
+
 
 def is_zarr(folder: Path) -> bool:
     marked = any((folder / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
@@ -93,6 +95,8 @@ def _scan(levels: list[Any], axes: list[Axis], path: Path, name: str) -> Scan:
     shown = shown_axes(axes, levels[0].shape)
     pixels: list[Any] = [ZarrPixels(level, shown, path) for level in levels]
     first = axes[shown[0]]
+    if first.label == "t" and len(pixels[0]) > _MOST_FRAMES:
+        raise InputError(f"it has {len(pixels[0]):,} frames; the limit is {_MOST_FRAMES:,}.")
     times = first.start + first.step * np.arange(len(pixels[0])) if first.unit == "s" else None
     scan = Scan.from_axes(pixels[0], name, [axes[k] for k in shown], frame_times=times)
     return replace(scan, coarser=tuple(pixels[1:]))

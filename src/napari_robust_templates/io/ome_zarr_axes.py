@@ -11,8 +11,6 @@ from napari_robust_templates.io.scan import Axis
 
 _ORDER = ("t", "c", "z", "y", "x")
 _ROLES = {"time": "t", "channel": "c"}
-_UNITS = {"picometer": "pm", "nanosecond": "ns", "microsecond": "us", "millisecond": "ms"}
-_SECONDS = SECONDS | {"day": 86400.0}
 
 
 def calibrated_axes(pyramid: dict[str, Any], version: Any) -> list[Axis]:
@@ -21,12 +19,12 @@ def calibrated_axes(pyramid: dict[str, Any], version: Any) -> list[Axis]:
     if not described or not all(isinstance(axis, dict) for axis in described):
         raise InputError(f"its OME-Zarr version is {version or 'not stated'}; 0.4 and 0.5 can be read.")
     steps, starts = _placement(pyramid, len(described))
-    units = [unit_name(_UNITS.get(axis.get("unit"), axis.get("unit"))) for axis in described]
+    units = [unit_name(axis.get("unit")) for axis in described]
     common = next((unit for unit in units[::-1] if unit in MICRONS), "")
     axes = []
     for label, unit, step, start in zip(_labels(described), units, steps, starts, strict=True):
-        if label == "t" and unit in _SECONDS:
-            axes.append(Axis(label, step * _SECONDS[unit], "s", start * _SECONDS[unit]))
+        if label == "t" and unit in SECONDS:
+            axes.append(Axis(label, step * SECONDS[unit], "s", start * SECONDS[unit]))
         elif label not in ("z", "y", "x"):
             axes.append(Axis(label))
         elif unit in MICRONS:

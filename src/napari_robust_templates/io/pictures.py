@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..core.errors import Array
-from .guards import check_claimed_size, reading
+from .guards import check_claimed_size, check_fits_memory, reading
 from .scan import Axis, Scan
 
 if TYPE_CHECKING:
@@ -20,10 +20,15 @@ def read_picture(path: Path, *, indexed: bool = False) -> Scan:
     from PIL import Image, ImageSequence
 
     with reading(path), Image.open(path, formats=("PNG", "JPEG", "BMP", "GIF")) as picture:
+        if picture.format == "PNG":  # decoding skips the checksums, and verifying uses the file up
+            with Image.open(path, formats=("PNG",)) as again:
+                again.verify()
         axes = [Axis("y"), Axis("x")]
         # The further frames of a JPEG are previews.
         if picture.format == "GIF" and (frames := getattr(picture, "n_frames", 1)) > 1:
-            check_claimed_size(frames * picture.width * picture.height, path.stat().st_size, compressed=True)
+            count = frames * picture.width * picture.height
+            check_claimed_size(count, path.stat().st_size, compressed=True)
+            check_fits_memory(2 * 3 * count)  # in colour, as frames and then as one array
             data = np.array([_colours(frame) for frame in ImageSequence.Iterator(picture)])
             axes.insert(0, Axis("t"))
         elif len(picture.getbands()) == 1 and (indexed or picture.mode != "P"):

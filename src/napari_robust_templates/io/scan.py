@@ -76,6 +76,8 @@ class Scan:
                     f"its {axis.label} axis has spacing {axis.step} and origin {axis.start}; "
                     "both must be finite, and the spacing greater than zero."
                 )
+        if frame_times is not None and not np.isfinite(frame_times).all():
+            raise InputError("the times of its frames are not finite.")
         ndim = len(axes)
         shear = np.zeros(ndim * (ndim - 1) // 2)
         shear[-1] = skew

@@ -2,21 +2,24 @@
 
 import math
 import struct
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 
 from napari_robust_templates.core.errors import Array, InputError
-from napari_robust_templates.io.guards import MEMORY_MAP_BYTES, check_claimed_size, reading
+from napari_robust_templates.io.guards import MEMORY_MAP_BYTES, check_claimed_size, check_fits_memory, reading
 from napari_robust_templates.io.scan import Axis, Scan, time_axis
 from napari_robust_templates.io.tiff_calibration import read_calibration
 
 SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
 
+_MOST_PLANES = 2**23
 _AXIS_ORDER = ["t", "c", "z", "y", "x", "rgb"]
 _CALIBRATION_TAGS = (270, 282, 283)  # ImageDescription, XResolution, YResolution
 # The Orientation tag's values, as maps from stored (row, column) to shown (row, column).
@@ -36,6 +39,7 @@ def find_tiff_series(path: Path) -> list[Callable[[], Scan]]:
     with reading(path), tifffile.TiffFile(path) as tiff:
         _check_page_chain(tiff)
         _check_calibration_tags(tiff)
+        _check_ome_planes(tiff)
         indices = [k for k, series in enumerate(tiff.series) if k == 0 or not series.keyframe.is_reduced]
     stem = path.stem.removesuffix(".ome")
     return [partial(_read_series, path, k, f"{stem} [{k}]" if len(indices) > 1 else stem) for k in indices]
@@ -49,6 +53,7 @@ def _read_series(path: Path, index: int, name: str) -> Scan:
         calibration = read_calibration(tiff, index)
         orientation = series.keyframe.tags.valueof("Orientation")
         mapped = series.dataoffset is not None and series.nbytes >= MEMORY_MAP_BYTES
+        check_fits_memory(0 if mapped else series.nbytes)
         pixels = tifffile.memmap(path, series=index, mode="c") if mapped else series.asarray()
 
         order = sorted(range(len(labels)), key=lambda axis: _rank(labels[axis]))
@@ -110,6 +115,22 @@ def _check_calibration_tags(tiff: tifffile.TiffFile) -> None:
         raise InputError("its description or resolution is cut off. The file is truncated or damaged.")
 
 
+def _check_ome_planes(tiff: tifffile.TiffFile) -> None:
+    # tifffile makes a list as long as the XML says; and it only logs XML that it cannot parse.
+    if not tiff.ome_metadata:
+        return
+    try:
+        root = ElementTree.fromstring(tiff.ome_metadata)
+    except ElementTree.ParseError:
+        warnings.warn(f"The OME-XML of {tiff.filename} is damaged, so its pages are read as z.", stacklevel=2)
+        return
+    images, runs = root.findall(".//{*}Pixels"), root.findall(".//{*}TiffData")
+    planes = sum(math.prod(abs(int(own.get(f"Size{axis}", 1))) for axis in "TZC") for own in images)
+    listed = sum(abs(int(own.get(key, 0))) for own in runs for key in ("PlaneCount", "NumPlanes"))
+    if max(planes, listed) > _MOST_PLANES:
+        raise InputError(f"its OME-XML lists {max(planes, listed):,} planes; the limit is {_MOST_PLANES:,}.")
+
+
 def _check_complete(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> None:
     """tifffile fills in missing planes and strips with zeros, which would pass for data."""
     claimed = math.prod(series.shape) * series.keyframe.bitspersample // 8
@@ -131,4 +152,6 @@ def _check_complete(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) ->
         if len(ends) < math.prod(series.keyframe.chunked) or ends.max() > page.parent.filehandle.size:
             raise InputError("its header claims more pixels than it holds. The file is truncated or damaged.")
         stored += sum(page.databytecounts)
-    check_claimed_size(claimed, stored, compressed=series.keyframe.compression != tifffile.COMPRESSION.NONE)
+    tile = math.prod(series.keyframe.tile or (0,)) * series.keyframe.bitspersample // 8  # unpacked whole
+    compressed = series.keyframe.compression != tifffile.COMPRESSION.NONE
+    check_claimed_size(max(claimed, tile), stored, compressed=compressed)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_robust_templates.core.errors import Array, InputError
-from napari_robust_templates.io.guards import reading
+from napari_robust_templates.io.guards import check_fits_memory, reading
 
 _MOST_CHUNK_BYTES = 2**31  # a chunk is unpacked whole, to read any pixel of it
 _MOST_PIXELS = 2**48
@@ -48,7 +48,8 @@ class ZarrPixels:
         parts = list(key) if isinstance(key, tuple) else [key]
         if not all(part is ... or isinstance(part, slice | int | np.integer) for part in parts):
             raise IndexError("Zarr pixels take whole numbers and slices. Read a part, then index that.")
-        np.broadcast_to(False, self.shape)[key]  # NumPy's errors, so that a bad index is not a bad file
+        # With NumPy's errors, so that a bad index is not a bad file.
+        count = np.broadcast_to(False, self.shape)[key].size
         gap = parts.index(...) if ... in parts else len(parts)
         parts[gap : gap + 1] = [slice(None)] * (self.ndim - len(parts) + (... in parts))
         stored: list[Any] = [0] * self._array.ndim
@@ -62,6 +63,7 @@ class ZarrPixels:
                 kept.append(axis)
                 steps.append(slice(None, None, step))
         with reading(self._path):
+            check_fits_memory(count * self.dtype.itemsize)
             values = np.asarray(self._array[tuple(stored)], self.dtype)
         return values.transpose([sorted(kept).index(axis) for axis in kept])[tuple(steps)]
 

@@ -195,6 +195,6 @@ def _of_transform(axes: dict[str, int], steps: Array, starts: Array, units: Any)
     basis[-n:, -n:] = steps[np.ix_(space, space)] * ratios
     if n == 2:  # a flat image is as thick as a pixel is wide
         basis[0, 0] = np.linalg.norm(basis[2])
-    seconds = SECONDS.get(unit_name(units[axes["t"]]).replace("millisecond", "ms")) if "t" in axes else None
+    seconds = SECONDS.get(unit_name(units[axes["t"]])) if "t" in axes else None
     interval = seconds * abs(float(steps[axes["t"], axes["t"]])) if seconds else None
     return Place(axes, basis, origin, unit, interval=interval)

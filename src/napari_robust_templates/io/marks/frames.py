@@ -107,20 +107,12 @@ class Frame:
         axes = axes or self.last_spatial(world.shape[-1])
         return np.asarray((world - self.origin[axes]) @ np.linalg.inv(self.basis[np.ix_(axes, axes)]))
 
-    def index_to_lps(self, index: Array) -> Array:
-        """(..., 3) millimetres in (x, y, z) order, of (y, x) or (z, y, x) indices."""
-        matrix = self._scanner()
-        return swap_ras_lps(index @ matrix[:3, 3 - index.shape[-1] : 3].T + matrix[:3, 3])
-
     def lps_to_index(self, lps: Array) -> Array:
         """(z, y, x) indices. For a single slice, z is the distance from it, in slices."""
-        matrix = self._scanner()
-        return np.asarray((swap_ras_lps(lps) - matrix[:3, 3]) @ np.linalg.inv(matrix[:3, :3]).T)
-
-    def _scanner(self) -> Array:
         if self.to_scanner is None:
             raise InputError(
                 f"the coordinates are a scanner's, but {self.name} does not record its position in one. Use "
                 'the NIfTI or DICOM image, or no image; or coordinates="world" if they are its own (x, y, z).'
             )
-        return self.to_scanner
+        linear, origin = self.to_scanner[:3, :3], self.to_scanner[:3, 3]
+        return np.asarray((swap_ras_lps(lps) - origin) @ np.linalg.inv(linear).T)

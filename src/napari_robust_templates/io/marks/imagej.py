@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...core.archives import check_members, unpacked
 from ...core.errors import Array, InputError
 from .found import Found, check_size
 from .frames import IMAGEJ_AREA_OFFSET, IMAGEJ_LINE_OFFSET, Frame
 
 MOST_ROI_BYTES = 2**28
+_SECOND_HEADER_BYTES = 52  # ImageJ reserves 64, and fills these
 
 _KINDS = {
     "POINT": "points",
@@ -41,6 +43,8 @@ def read_rois(path: Path, frame: Frame | None) -> list[Found]:
     groups: dict[tuple[str, tuple[str, ...]], list[_Part]] = defaultdict(list)
     for roi in _rois(path):
         for kind, points in _outlines(roi, path):
+            if not np.isfinite(points).all():
+                raise InputError(f"{roi.name} has coordinates that are not numbers.")
             family = {"points": "points", "line": "lines", "path": "lines"}.get(kind, "areas")
             offset = IMAGEJ_AREA_OFFSET if family == "areas" else IMAGEJ_LINE_OFFSET
             stack = _stack(roi, len(points), frame)
@@ -53,23 +57,29 @@ def read_rois(path: Path, frame: Frame | None) -> list[Found]:
 
 
 def _rois(path: Path) -> Iterator[Any]:
-    from roifile import ImagejRoi
-
     check_size(path.stat().st_size, MOST_ROI_BYTES)
     if path.suffix.lower() == ".roi":
-        roi = ImagejRoi.frombytes(path.read_bytes())
-        roi.name = roi.name or path.stem
-        yield roi
+        yield _roi(path.read_bytes(), path.stem)
         return
     # roifile would take the "._" files that macOS adds to an archive for ROIs, and drop the members' names.
     with zipfile.ZipFile(path) as archive:
         if not (members := roi_members(archive)):
             raise InputError("the archive holds no .roi files.")
-        check_size(sum(member.file_size for member in members), MOST_ROI_BYTES)
+        check_members(members, MOST_ROI_BYTES, "it")
         for member in members:
-            roi = ImagejRoi.frombytes(archive.read(member))
-            roi.name = roi.name or PurePosixPath(member.filename).stem
-            yield roi
+            yield _roi(unpacked(archive, member), PurePosixPath(member.filename).stem)
+
+
+def _roi(content: bytes, name: str) -> Any:
+    from roifile import ImagejRoi
+
+    roi = ImagejRoi.frombytes(content)
+    # roifile does without a second header that is cut off, and so without the ROI's place in its stack.
+    second_header = int.from_bytes(content[60:64])
+    if second_header and second_header + _SECOND_HEADER_BYTES > len(content):
+        raise InputError(f"the ROI {name} is truncated.")
+    roi.name = roi.name or name
+    return roi
 
 
 def roi_members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
@@ -91,8 +101,6 @@ def _outlines(roi: Any, path: Path) -> list[tuple[str, Array]]:
             left, top, right, bottom = roi.xd, roi.yd, roi.xd + roi.widthd, roi.yd + roi.heightd
         return [(kind, np.array([[left, top], [right, top], [right, bottom], [left, bottom]]))]
     points = roi.coordinates()
-    if not np.isfinite(points).all():
-        raise InputError(f"{roi.name} has coordinates that are not numbers.")
     if len(points) < {"points": 1, "polygon": 3}.get(kind, 2):
         warnings.warn(f"{path.name}: left out {roi.name}, which has too few points.", stacklevel=2)
         return []

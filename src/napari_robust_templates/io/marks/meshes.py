@@ -1,8 +1,8 @@
 """PLY, STL and VTK meshes."""
 
 import io
+import math
 import re
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -40,11 +40,8 @@ def read_mesh(path: Path, frame: Frame | None) -> list[Found]:
 
 
 def _with_meshio(path: Path, kind: str) -> tuple[Array, list[Array], dict[str, Array]]:
-    with np.errstate(over="ignore"):  # from meshio's test of whether an STL file is binary
-        # meshio.read would exit the process on an error.
-        mesh = (
-            _read_ply(path.read_bytes()) if kind == "ply" else import_module(f"meshio.{kind}").read(str(path))
-        )
+    # Not meshio.read, which would exit the process on an error.
+    mesh = {"ply": _read_ply, "stl": _read_stl, "vtk": _read_vtk}[kind](path)
     polygons = [block.data for block in mesh.cells if block.type in ("triangle", "quad", "polygon")]
     if not polygons and any(block.dim == 3 for block in mesh.cells):
         raise InputError("it is a mesh of solid cells. Extract its surface first.")
@@ -52,10 +49,40 @@ def _with_meshio(path: Path, kind: str) -> tuple[Array, list[Array], dict[str, A
     return mesh.points, polygons, {name: own for name, own in values.items() if own.ndim == 1}
 
 
-def _read_ply(content: bytes) -> Any:
+def _read_stl(path: Path) -> Any:
+    """meshio takes what there is of a text file, and takes a binary file of the wrong length for text."""
+    from meshio import stl
+
+    content = path.read_bytes()
+    is_binary = len(content) == 84 + 50 * int.from_bytes(content[80:84], "little")
+    if not is_binary and b"endsolid" not in content[-_HEADER_BYTES:].rpartition(b"endfacet")[2]:
+        raise InputError(
+            "it is truncated, or not STL: it lacks endsolid, or the triangles that it announces."
+        )
+    with np.errstate(over="ignore"):  # from meshio's own test of whether it is binary
+        return stl.read(str(path))
+
+
+def _read_vtk(path: Path) -> Any:
+    """meshio believes a file's counts, and drops the cells whose types are cut off."""
+    from meshio import vtk
+
+    content, counts = path.read_bytes(), {}
+    for heading, listed in re.findall(rb"\n(POINTS|CELLS|CELL_TYPES|DIMENSIONS)((?: +\d+){1,3})", content):
+        counts[heading] = (math.prod if heading == b"DIMENSIONS" else max)(map(int, listed.split()))
+        if counts[heading] > len(content):
+            raise InputError(f"its {heading.decode()} line announces more than the file can hold.")
+    mesh = vtk.read(str(path))
+    if sum(map(len, mesh.cells)) < counts.get(b"CELL_TYPES", 0):
+        raise InputError("some of its cells are cut off, or of a type that cannot be read.")
+    return mesh
+
+
+def _read_ply(path: Path) -> Any:
     """meshio waits for ever for the end of a header, believes its counts, and knows one name for faces."""
     from meshio import ply
 
+    content = path.read_bytes()
     if not content.startswith(b"ply") or not (end := re.search(rb"\nend_header\r?\n", content)):
         raise InputError("it is not PLY, or its header is truncated.")
     header, body = content[: end.start()], content[end.start() :]

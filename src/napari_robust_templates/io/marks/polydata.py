@@ -15,12 +15,15 @@ def read_polydata(content: bytes) -> tuple[Array, list[Array]]:
     if not (found := reader.seek(rb"POINTS +(\d+) +(\w+)")):
         raise InputError("it has no POINTS.")
     points = reader.values(3 * int(found[1]), found[2]).reshape(-1, 3)
-    blocks = []
-    while found := reader.seek(rb"(POLYGONS|TRIANGLE_STRIPS) +(\d+) +(\d+)"):
-        corners, starts, sizes = reader.cells(int(found[2]), int(found[3]))
+    blocks, end_of_points = [], reader.at
+    for heading in (b"POLYGONS", b"TRIANGLE_STRIPS"):
+        reader.at = end_of_points
+        if not (found := reader.seek(heading + rb" +(\d+) +(\d+)")):
+            continue
+        corners, starts, sizes = reader.cells(int(found[1]), int(found[2]))
         for size in np.unique(sizes[sizes > 2]):
             block = corners[starts[sizes == size, None] + np.arange(size)]
-            if found[1].upper() == b"POLYGONS":
+            if heading == b"POLYGONS":
                 blocks.append(block)
             else:  # every other triangle of a strip is wound backwards
                 blocks += [block[:, k : k + 3][:, :: (-1) ** k] for k in range(size - 2)]

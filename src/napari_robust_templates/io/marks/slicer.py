@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.delimited import numbers
+from ...core.delimited import numbers, split_lines
 from ...core.errors import InputError, finite_array
 from ...core.units import MICRONS, unit_name
 from .found import Found, Space, text_of
@@ -24,13 +24,15 @@ def read_fcsv(path: Path, frame: Frame | None) -> list[Found]:
     # Slicer lets a carriage return into the middle of a row, from a node's name.
     lines = text.replace("\r", "").split("\n") if "\n" in text.strip() else text.split("\r")
     settings, rows = {}, []
-    reader = csv.reader(lines, skipinitialspace=True)
-    for cells in reader:
-        if cells and cells[0].lstrip().startswith("#"):
-            key, _, value = ",".join(cells).partition("=")
-            settings[key.strip("# \t").lower()] = value.strip(", \t")
-        elif any(cell.strip() for cell in cells):
-            rows.append((f"line {reader.line_num}", [cell.strip() for cell in cells]))
+    try:
+        for where, cells in split_lines(lines, ","):
+            if cells[0].lstrip().startswith("#"):
+                key, _, value = ",".join(cells).partition("=")
+                settings[key.strip("# \t").lower()] = value.strip(", \t")
+            else:
+                rows.append((where, [cell.strip() for cell in cells]))
+    except csv.Error as error:
+        raise InputError(str(error)) from error
     if not settings.keys() & {"coordinatesystem", "columns"}:
         raise InputError("it lacks FCSV's header, which says whether the points are RAS or LPS.")
     columns = [column.strip() for column in settings.get("columns", _COLUMNS).lower().split(",")]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import count, groupby, takewhile
+from itertools import groupby, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +20,7 @@ from .sheets import sheets_of
 _COORDINATES = ({"x", "y"}, {"xm", "ym"}, {"axis-0", "axis-1"}, {"centroid-0", "centroid-1"})
 _SCANNER: dict[Space, str] = {"LPS": "spl", "RAS": "sar"}  # Slicer's headings, in array-axis order
 _ONLY_IMAGEJ = {"stddev", "xm", "bx", "perim.", "circ.", "feret", "intden", "rawintden", "%area"}
+_MOST_AXES = 32
 _LEAST_VERTICES = {"line": 2, "path": 2, "polygon": 3, "rectangle": 4, "ellipse": 4}
 
 
@@ -96,8 +97,10 @@ def _present(table: Table, *names: str) -> list[int]:
 
 
 def _numbered(table: Table, prefix: str) -> list[int]:
-    columns = takewhile(lambda column: column is not None, (table.find(f"{prefix}-{k}") for k in count()))
-    found = [column for column in columns if column is not None]
+    columns = (table.find(f"{prefix}-{k}") for k in range(_MOST_AXES + 1))
+    found = [column for column in takewhile(lambda own: own is not None, columns) if column is not None]
+    if len(found) > _MOST_AXES:
+        raise InputError(f"it has more than {_MOST_AXES} axes.")
     return found if len(found) > 1 else []
 
 
@@ -206,7 +209,7 @@ def _by_image(whole: Found, table: Table, column: int) -> list[Found]:
 def _bigwarp(name: str, rows: Rows) -> list[Found]:
     """Rows of name, active, moving (x, y[, z]) and fixed (x, y[, z]), with no header."""
     start = next(row for row, (_, cells) in enumerate(rows) if _is_pair(cells))
-    rows = [(where, cells) for where, cells in rows[start:] if any(cells)]
+    rows = rows[start:]
     width = max(k for k, cell in enumerate(rows[0][1], 1) if cell)
     for where, cells in rows:
         if width not in (6, 8) or not _is_pair(cells) or len(cells) < width or any(cells[width:]):
