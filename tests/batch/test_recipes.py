@@ -74,6 +74,8 @@ def test_a_file_with_no_pixel_size_is_not_measured_in_microns(tmp_path):
         ('"$image"', '"$picture"', "names no table"),
         ('"{file}"', '"a.tif"', "needs an input"),
         ("[fit]", "spaceing = 2\n[fit]", "spaceing"),
+        ("[fit]", 'override = "false"\n[fit]', "true or false"),
+        ("[fit]", "path = 5\n[fit]", "path must be text"),
     ],
 )
 def test_a_bad_recipe_is_refused_before_any_file_is_read(tmp_path, old, new, cause):

@@ -66,4 +66,4 @@ def test_a_gels_picture_shows_its_spots(tmp_path):
     file = write_image(tmp_path / "a.tif", disc(0) + 200 * spots)
     _run(tmp_path, file, FIT.partition("[fit]")[0] + '[spots]\ncall = "detect_spots"\nimage = "$image"')
     picture = np.array(Image.open(next(tmp_path.glob("out/records/*.jpg"))), int)
-    assert (picture[..., 2] - picture[..., 0] > 100).sum() > 10
+    assert (picture[..., 0] - picture[..., 2] > 100).sum() > 10

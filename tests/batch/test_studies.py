@@ -1,6 +1,5 @@
 import base64
 import io
-import multiprocessing
 import os
 import re
 import signal
@@ -14,6 +13,7 @@ from PIL import Image
 from studies import FIT, disc, write_discs, write_image, write_recipe
 
 import napari_robust_templates as rt
+from napari_robust_templates.batch import running
 from napari_robust_templates.batch.calls import JOBS
 from napari_robust_templates.batch.cluster import connected
 from napari_robust_templates.batch.running import study_steps
@@ -136,12 +136,33 @@ def test_nothing_that_is_not_the_studys_is_overwritten(tmp_path):
     assert (tmp_path / "table.csv").read_text() == "mine" and study.result(file).verdict.ok
 
 
-def test_a_busy_workers_process_can_be_killed():
-    process = multiprocessing.get_context("loky").Process(target=time.sleep, args=(60,), daemon=True)
-    process.start()
-    process.kill()
-    process.join()
-    assert process.exitcode == -signal.SIGKILL
+def test_a_worker_is_stopped_in_mid_fit(tmp_path):
+    def spin():
+        (tmp_path / "begun").touch()
+        sum(range(10**15))  # it holds the GIL, so the worker cannot close by itself
+
+    with connected(None, 1) as client:
+        (pid,) = client.run(os.getpid).values()
+        busy = client.submit(spin)
+        while not (tmp_path / "begun").exists() and not busy.done():
+            time.sleep(0.01)
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+
+
+def test_a_few_small_files_wait_for_no_workers_unless_they_are_slow(tmp_path, cluster, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "napari_robust_templates.batch.cluster.connected",
+        lambda _, workers: asked.append(workers) or connected(cluster, workers),
+    )
+    files, recipe = write_discs(tmp_path, 3), write_recipe(tmp_path)
+    monkeypatch.setattr(running, "_START_SECONDS", 600)
+    here = rt.run_study(recipe, files, tmp_path / "here", workers=2, progress=False)
+    assert not asked
+    monkeypatch.setattr(running, "_START_SECONDS", 0)
+    there = rt.run_study(recipe, files, tmp_path / "there", workers=2, progress=False)
+    assert asked == [2] and here.table.equals(there.table) and not here.failed
 
 
 def test_a_scheduler_that_is_not_one_is_named():
@@ -161,6 +182,21 @@ def test_a_job_has_a_plain_subcommand(tmp_path, capsys):
     assert (posterior.fit.options.rho.name, len(posterior.vertices)) == ("huber", 400)
     assert next(tmp_path.glob("out/results/a-*_outlines.roi")).read_bytes()[:4] == b"Iout"
     assert "1 ok" in capsys.readouterr().out
+
+
+def test_any_table_can_be_regressed(tmp_path, capsys):
+    rows = "".join(
+        f"{k};{k % 5};{2 + 3 * k - k % 5 + (-1) ** k / 99 + 50 * (k == 7):.4f}\n" for k in range(30)
+    )
+    (file := tmp_path / "a.csv").write_text(f"Mice\nDose;age;mass (g)\n{rows.replace('.', ',')}")
+    flags = [str(file), "--columns", "dose,age", "--out"]
+    assert main(["regress", *flags, str(tmp_path / "fit"), "--y", "mass (g)"]) == 0
+    fit = rt.load(next(tmp_path.glob("fit/results/*.npz")))
+    assert fit.coefficients == pytest.approx([2, 3, -1], abs=0.02) and "dose" in fit.table.index
+    assert main(["robust-scatter", *flags, str(tmp_path / "scatter")]) == 0
+    file.write_text("dose,age\n1,2\n3,\n")
+    assert main(["robust-scatter", *flags, str(tmp_path / "scatter")]) == 1
+    assert "line 3 lacks a value" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("job", JOBS)

@@ -31,6 +31,8 @@ JOBS = {
     "fit_primitive": "Fit a line, a plane or a round shape to each set of points.",
     "fit_transform": "Fit a map to each set of matched points.",
     "find_structures": "Find every line, plane or round shape in each set of points.",
+    "regress": "Regress one column of each table on others.",
+    "robust_scatter": "Find the centre and the covariance of columns of each table.",
     "align_images": "Align each image to a target.",
     "correct_drift": "Measure the drift of each movie.",
 }
@@ -42,7 +44,11 @@ _STEPS = (
     "read_group_masks",
     "template_from_layer",
 )
-_ELSEWHERE = {"covariances_of": "layers.point_extras", "directions_of": "layers.point_extras"}
+_ELSEWHERE = {
+    "covariances_of": "layers.point_extras",
+    "directions_of": "layers.point_extras",
+    "read_columns": "io.measurements",
+}
 _WRITERS = ("save",)
 
 

@@ -1,9 +1,9 @@
 """Run files on dask's workers, a few at a time."""
 
+import asyncio
 import logging
 import os
 import signal
-import sys
 import threading
 from collections import deque
 from collections.abc import Generator, Iterator
@@ -13,7 +13,7 @@ from typing import Any
 
 import dask
 import loky  # noqa: F401  (it registers its way of starting processes)
-from distributed import Client, KilledWorker, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster, Nanny
 from distributed.client import ClosedClientError, FutureCancelledError
 
 from ..core.errors import InputError
@@ -23,20 +23,26 @@ from .folder import Record, StudyFolder
 from .one_file import failure, run_file
 from .recipe import Recipe
 
-_POLL, _CONNECT = 0.25, 10  # seconds
+_POLL, _CONNECT, _GRACE = 0.25, 10, 1  # seconds
 _DIED = "Its worker died while reading or fitting it; it may need more memory than there is."
 # Ctrl-C reaches every process, and dask would start new workers while the run is stopping.
 _IGNORE_INTERRUPTS = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)"
 
-if sys.platform != "win32":
-    from loky.backend.popen_loky_posix import Popen
 
-    def _kill(process: Any) -> None:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.kill(process.pid, signal.SIGKILL)
+class _ImpatientNanny(Nanny):
+    """Ends a worker that is in mid-fit. dask would wait, and then call a `kill` that loky lacks."""
 
-    Popen.kill = _kill  # loky lacks it, and dask needs it to stop a worker in mid-fit
+    async def kill(self, *arguments: Any, **keywords: Any) -> None:
+        timer = asyncio.get_running_loop().call_later(_GRACE, self._terminate)
+        try:
+            await super().kill(*arguments, **keywords)
+        finally:
+            timer.cancel()
+
+    def _terminate(self) -> None:
+        if self.pid:
+            with suppress(OSError):
+                os.kill(self.pid, signal.SIGTERM)
 
 
 @contextmanager
@@ -61,6 +67,7 @@ def connected(scheduler: Any, workers: int) -> Iterator[Client]:
                 LocalCluster(
                     n_workers=workers,
                     threads_per_worker=1,
+                    worker_class=_ImpatientNanny,
                     host="127.0.0.1",
                     dashboard_address="127.0.0.1:0",
                     scheduler_kwargs={"dashboard": False},
@@ -70,11 +77,19 @@ def connected(scheduler: Any, workers: int) -> Iterator[Client]:
                     silence_logs=logging.CRITICAL,
                 )
             )
+        log = logging.getLogger("distributed.client")
+        log.addFilter(_is_news)
+        stack.callback(log.removeFilter, _is_news)
         try:
             client = Client(scheduler, timeout=_CONNECT, set_as_default=False)
         except (OSError, ValueError) as error:
             raise InputError(f"scheduler: cannot reach {scheduler}: {error}") from error
         yield stack.enter_context(client)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Closing a client that has lost its scheduler cancels its search for it, which dask logs as an error."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
 
 
 def on_workers(

@@ -11,11 +11,9 @@ from ..core.errors import InputError
 from ..core.storage import atomic_file
 from ..core.units import unit_name
 from ..core.version import __version__
-from ..gels.spots import GelSpots
 from ..io.marks import Marks
 from ..io.scan import Scan
 from ..io.tables import with_context, write_csv
-from ..layers.display import Tag, tagged
 from ..layers.results import layer_data
 from ..plots.thumbnails import thumbnail
 from ..plots.wording import headline
@@ -95,8 +93,6 @@ def _warnings_heard() -> Iterator[list[str]]:
 
 
 def _layers(result: Any) -> list[Any]:
-    if isinstance(result, GelSpots):  # no widget shows them alone
-        return [tagged(result.positions, "points", Tag("spots"))]
     try:
         return layer_data(result)
     except InputError:  # it has none

@@ -1,12 +1,13 @@
 """Read a recipe's inputs, in the units that its lengths are in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import InputError, finite_array
+from ..core.errors import InputError, finite_array, positive_per_axis, whole_number
 from ..core.images import shear_matrix
 from ..core.units import MICRONS, length_ratio, unit_name
 from ..io.images import read_image
@@ -34,13 +35,14 @@ def read_input(
     from ..io import marks
 
     name = path.name.lower()
+    index = None if index is None else whole_number(index, "index", 0)
     if name.endswith(".npz"):
         return load(path)
     if name.endswith(marks.SUFFIXES):
         found = marks.read_marks(path, like, coordinates=coordinates)
         if index is None and len(found) != 1:
             raise InputError(f"{path.name} holds {len(found)} sets of marks; choose one with index.")
-        if not 0 <= (index or 0) < len(found):
+        if (index or 0) >= len(found):
             raise InputError(f"index must be below {len(found)}, the sets in {path.name}; got {index}.")
         own = found[index or 0]
         if override and like is None and unit_name(own.units[-1]) in MICRONS:
@@ -74,10 +76,23 @@ def _on(scan: Scan, image: Scan) -> Scan:
     return replace(scan, rotate=image.rotate[kept], shear=shear[kept][np.triu_indices(len(axes), 1)], **own)  # type: ignore[arg-type]
 
 
-def _last(values: Any, ndim: int, name: str, rest: Any) -> list[Any]:
-    if len(values) > ndim:
-        raise InputError(f"{name} has {len(values)} values, but the file has {ndim} axes.")
-    return [*rest[: ndim - len(values)], *values]
+def _last(values: Sequence[Any], name: str, defaults: Sequence[Any]) -> tuple[Any, ...]:
+    """`defaults`, one for each axis, with `values` in place of the last."""
+    if len(values) > len(defaults):
+        raise InputError(f"{name} has {len(values)} values, but the file has {len(defaults)} axes.")
+    return (*defaults[: len(defaults) - len(values)], *values)
+
+
+def _steps(spacing: Any, ndim: int) -> list[float]:
+    """One number stands for `ndim` axes."""
+    count = len(spacing) if isinstance(spacing, list | tuple) and spacing else ndim
+    return list(positive_per_axis(1 if spacing is None else spacing, count, "spacing").tolist())
+
+
+def _starts(origin: Any, ndim: int) -> tuple[float, ...]:
+    if (starts := finite_array([] if origin is None else origin, "origin")).ndim != 1:
+        raise InputError(f"origin must be a list of numbers; got {origin!r}.")
+    return _last(starts.tolist(), "origin", [0.0] * ndim)
 
 
 def _in_unit(scan: Scan, unit: Any, spacing: Any, origin: Any, override: bool) -> Scan:
@@ -97,31 +112,16 @@ def _in_unit(scan: Scan, unit: Any, spacing: Any, origin: Any, override: bool) -
         raise InputError(
             f"{scan.name} has no pixel size, but the recipe's lengths are in {wanted}. Give it a spacing."
         )
-    steps = finite_array(1 if spacing is None else spacing, "spacing")
-    if (steps <= 0).any():
-        raise InputError("spacing must be greater than zero.")
-    steps = np.full(len(spatial), steps) if steps.ndim == 0 else steps
+    steps = _steps(spacing, len(spatial))
     if not isinstance(unit, list):
         units = units[:1] * len(steps)
+    plain_steps = [1.0 if axis in spatial else own for axis, own in enumerate(scan.scale)]
+    plain_units = [UNCALIBRATED if axis in spatial else own for axis, own in enumerate(scan.units)]
     return replace(
         scan,
-        scale=tuple(
-            _last(
-                steps.tolist(),
-                ndim,
-                "spacing",
-                [1.0 if k in spatial else own for k, own in enumerate(scan.scale)],
-            )
-        ),
-        units=tuple(
-            _last(
-                units,
-                ndim,
-                "unit",
-                [UNCALIBRATED if k in spatial else own for k, own in enumerate(scan.units)],
-            )
-        ),
-        translate=tuple(_last(finite_array(origin or [], "origin").tolist(), ndim, "origin", [0.0] * ndim)),
+        scale=_last(steps, "spacing", plain_steps),
+        units=_last(units, "unit", plain_units),
+        translate=_starts(origin, ndim),
         rotate=np.eye(ndim),
         shear=np.zeros(len(scan.shear)),
         to_scanner=None,
@@ -134,25 +134,19 @@ def _marks_in_unit(marks: Any, unit: Any, spacing: Any, origin: Any) -> Any:
     if unit is None and spacing is None:
         return marks
     ndim, units = marks.ndim, unit if isinstance(unit, list) else [unit or "unit"] * marks.ndim
-    steps = finite_array(1 if spacing is None else spacing, "spacing")
-    steps = (
-        np.full(ndim, steps)
-        if steps.ndim == 0
-        else np.array(_last(steps.tolist(), ndim, "spacing", [1.0] * ndim))
-    )
-    shift = np.array(_last(finite_array(origin or [], "origin").tolist(), ndim, "origin", [0.0] * ndim))
+    steps = np.array(_last(_steps(spacing, ndim), "spacing", [1.0] * ndim))
+    shift = np.array(_starts(origin, ndim))
     if unit_name(marks.units[-1]) in MICRONS:
         if unit_name(units[-1]) not in MICRONS:
             raise InputError(
                 f"{marks.name} is in {marks.units[-1]}, but the recipe's lengths are in {units[-1]}."
             )
         steps, shift = np.full(ndim, length_ratio(marks.units[-1], units[-1])), np.zeros(ndim)
-    scale, translate = (
-        tuple((steps * marks.scale).tolist()),
-        tuple((steps * marks.translate + shift).tolist()),
-    )
     return replace(
-        marks, scale=scale, translate=translate, units=tuple(_last(units, ndim, "unit", marks.units))
+        marks,
+        scale=tuple((steps * marks.scale).tolist()),
+        translate=tuple((steps * marks.translate + shift).tolist()),
+        units=_last(units, "unit", marks.units),
     )
 
 

@@ -4,6 +4,7 @@ import inspect
 import os
 import tomllib
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.results import Result
-from .calls import function_named, member_of
+from .calls import JOBS, function_named, member_of
 from .names import MAIN, absolute, located, varies
 
 FORMAT_VERSION = 1
@@ -58,6 +59,8 @@ class Recipe:
                     _check(value, known)
             except InputError as error:
                 raise InputError(f"[{name}]: {error}") from None
+            except RecursionError:
+                raise InputError(f"[{name}] is nested too deeply.") from None
             known.add(name)
         if not any("call" in step for step in self.steps.values()) or not any(map(varies, self.patterns)):
             raise InputError(f'A recipe needs an input with file = "{MAIN}", and then a table with a call.')
@@ -123,24 +126,39 @@ class Recipe:
         if "call" in value:
             name = value["call"]
             function = _referred(name, made) if _is_reference(name) else function_named(name)
-            arguments, keywords = own.pop("args", ()), {**own.pop("with", {}), **own}
+            with _given_to(name):
+                arguments, keywords = own.pop("args", ()), {**own.pop("with", {}), **own}
             _bind(function, name, arguments, keywords, whole=True)
-            return function(*arguments, **keywords)
+            with nullcontext() if name in JOBS else _given_to(name):  # a job checks its own arguments
+                return function(*arguments, **keywords)
         if "file" in own:
             from .reading import read_input
 
-            return read_input(located(own.pop("file"), file, self.home), **own)
+            with _given_to(f"file = {own['file']!r}"):
+                return read_input(located(own.pop("file"), file, self.home), **own)
         if "path" in own:
             return str(located(own["path"], file, self.home))
         if "points" in own or "shapes" in own:
             from .reading import drawn_marks
 
-            return drawn_marks(**own)
+            with _given_to("The table of points or shapes"):
+                return drawn_marks(**own)
         return (
             None
             if own == {"none": True}
-            else {int(key) if key.lstrip("-").isdecimal() else key: item for key, item in own.items()}
+            else {int(key) if key.removeprefix("-").isdecimal() else key: item for key, item in own.items()}
         )
+
+
+@contextmanager
+def _given_to(name: str) -> Iterator[None]:
+    """TOML lets any key have any kind of value."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{name} cannot use what the recipe gives it ({error}).") from error
 
 
 def _within(value: Any) -> Iterator[Any]:
@@ -178,8 +196,11 @@ def _check(value: Any, known: set[str]) -> None:
     if not isinstance(value, dict):
         return
     kind = next((key for key in ("call", "file", "path") if key in value), None)
-    if kind and not isinstance(value[kind], str):
-        raise InputError(f"{kind} must be text.")
+    for key in ("call",) if kind == "call" else ("file", "path"):
+        if not isinstance(value.get(key, ""), str):
+            raise InputError(f"{key} must be text.")
+    if not isinstance(value.get("args", []), list | str):
+        raise InputError("args must be a list.")
     if kind == "call" and not _is_reference(name := value["call"]):
         keywords = {key: item for key, item in value.items() if key not in _OWN_KEYS}
         function = function_named(name)
@@ -187,4 +208,7 @@ def _check(value: Any, known: set[str]) -> None:
     elif kind == "file":
         from .reading import read_input
 
+        # Any text would pass for true.
+        if wrong := [key for key in ("labels", "override") if not isinstance(value.get(key, False), bool)]:
+            raise InputError(f"{wrong[0]} must be true or false, with no quotes.")
         _bind(read_input, "file", [None], {key: item for key, item in value.items() if key != "file"}, True)

@@ -1,6 +1,8 @@
 """`run_study`: one recipe on many files."""
 
 import os
+import time
+from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +19,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_WORKERS = 256
+_START_SECONDS = 4  # about what starting and stopping workers takes
+_FEW, _SMALL_BYTES = 16, 2**22  # so few files, each so small, may be done sooner than that
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +76,7 @@ def run_study(
     """
     from tqdm import tqdm
 
-    steps, bar = study_steps(recipe, files, out, workers, scheduler), None
+    steps, bar = study_steps(recipe, files, out, workers, scheduler, few=_FEW), None
     try:
         while True:
             if counts := next(steps).preview:
@@ -97,8 +101,12 @@ def study_steps(
     out: str | os.PathLike[str],
     workers: int | None = None,
     scheduler: Any = None,
+    few: int = 1,
 ) -> Steps[Study]:
-    """`run_study` as a generator of progress, whose preview is how many files are done, and of how many."""
+    """`run_study` as a generator of progress, whose preview is how many files are done, and of how many.
+
+    few: up to this many small files are begun in this process, which yields only between them.
+    """
     from .report import mixed_units, write_report
     from .table import write_table
 
@@ -112,7 +120,7 @@ def study_steps(
     folder = StudyFolder.claimed(out, recipe, paths)
     left = [file for file in paths if not folder.is_done(file, recipe)]
     done = resumed = len(paths) - len(left)
-    for record in _records(recipe, folder, left, workers, scheduler):
+    for record in _records(recipe, folder, left, workers, scheduler, few):
         done += record is not None
         yield Progress(f"{done} of {len(paths)} files", 0.98 * done / len(paths), (done, len(paths)))
     yield Progress("Writing the report", 0.98)
@@ -141,15 +149,23 @@ def _check_exports(recipe: Recipe) -> None:
 
 
 def _records(
-    recipe: Recipe, folder: StudyFolder, files: list[Path], workers: int, scheduler: Any
+    recipe: Recipe, folder: StudyFolder, files: list[Path], workers: int, scheduler: Any, few: int
 ) -> Generator[Record | None]:
     yield None
-    if len(files) == 1 and scheduler is None:  # not worth starting a worker for
+    left = deque(files)
+    if scheduler is None and (len(files) == 1 or (0 < len(files) <= few and all(map(_is_small, files)))):
         from .one_file import run_file
 
-        yield run_file(recipe, folder, files[0])
-    elif files:
+        # Workers are called for only once the files have taken as long as workers would to start.
+        patience = time.monotonic() + _START_SECONDS
+        while left and (len(left) == 1 or workers == 1 or time.monotonic() < patience):
+            yield run_file(recipe, folder, left.popleft())
+    if left:
         from .cluster import connected, on_workers
 
-        with connected(scheduler, min(workers, len(files))) as client:
-            yield from on_workers(client, recipe, folder, files)
+        with connected(scheduler, min(workers, len(left))) as client:
+            yield from on_workers(client, recipe, folder, list(left))
+
+
+def _is_small(file: Path) -> bool:
+    return os.path.isfile(file) and os.path.getsize(file) <= _SMALL_BYTES

@@ -3,6 +3,8 @@
 import codecs
 import csv
 import io
+import shutil
+import tempfile
 from collections.abc import Iterator
 
 from ..core.results import Verdict
@@ -16,11 +18,15 @@ def write_table(folder: StudyFolder, records: list[Record]) -> None:
     """A file that failed, or that has no rows, still gets one."""
     own = dict.fromkeys(as_text(column) for record in records for column in record.columns)
     columns = ["file", *(column for column in own if column != "verdict"), "verdict", "file_verdict", "error"]
-    with atomic_file(folder.path / TABLE) as stream:
+    with atomic_file(folder.path / TABLE) as stream, tempfile.TemporaryFile(dir=folder.path) as body:
+        is_ascii = True
+        for text in _texts(folder, records, columns):
+            is_ascii &= text.isascii()
+            body.write(text.encode(errors="replace"))
         # Without the mark, Excel takes UTF-8 for a local code page; with it, R spoils the first name.
-        if not all(text.isascii() for text in _texts(folder, records, columns)):
-            stream.write(codecs.BOM_UTF8)
-        stream.writelines(text.encode(errors="replace") for text in _texts(folder, records, columns))
+        stream.write(b"" if is_ascii else codecs.BOM_UTF8)
+        body.seek(0)
+        shutil.copyfileobj(body, stream)
 
 
 def _texts(folder: StudyFolder, records: list[Record], columns: list[str]) -> Iterator[str]:

@@ -16,6 +16,8 @@ from ..core.options import Choice, Options
 _LABELS = ("labels", "start", "myocardium", "masks")  # files that lie on the main one
 _FILES = (*_LABELS, "template", "target", "second", "psf", "model")
 _OF_FOLDERS = {"match_gels": "read_group", "register_group": "read_group", "train_model": "read_examples"}
+_OF_TABLES = ("regress", "robust_scatter")
+_COLUMNS = ("y", "sigma")  # of those tables
 _NOT_FLAGS = {
     "train_model": ("images", "names", "kind"),
     "match_gels": ("target",),
@@ -60,6 +62,9 @@ def add_job_flags(parser: argparse.ArgumentParser, job: str) -> None:
     parser.epilog = "Lists are typed as 10,20. Any value may also be written as in a recipe."
     add_study_flags(parser)
     helps, group = _helps(function), parser.add_argument_group("the job")
+    if job in _OF_TABLES:
+        group.add_argument("--columns", required=True, metavar="X", help="The headings of those to use.")
+        helps |= dict.fromkeys(_COLUMNS, "The heading of its column.")
     for name, parameter in _flagged(job).items():
         default, needed = parameter.default, parameter.default is parameter.empty
         said = _HELPS.get(name) or (_FILE_HELP if name in _FILES else helps.get(name, ""))
@@ -168,13 +173,25 @@ def _recipe(given: argparse.Namespace) -> Any:
             raise InputError("--spacing and --unit apply to single files; a folder's images keep their own.")
         steps[main] = {"call": _OF_FOLDERS[job], "folder": {"path": MAIN}}
         arguments = {"call": job, "with": f"${main}"} if job == "train_model" else arguments
+    if job in _OF_TABLES:
+        if placing:
+            raise InputError("--spacing and --unit do not apply to a table's columns.")
+        steps[main] = _columns([name.strip() for name in given.columns.split(",")])
     for name in _flagged(job):
-        if (text := getattr(given, f"job_{name}")) is not None:
+        if (text := getattr(given, f"job_{name}")) is None:
+            continue
+        if job in _OF_TABLES and name in _COLUMNS:
+            arguments[name] = _columns(text)
+        else:
             arguments[name] = _argument(name, _typed(text), main, placing, "call" in steps[main])
     steps["result"] = arguments
     if given.sample is not None:
         steps["posterior"] = {"call": "$result.sample", "draws": given.sample}
     return Recipe(recipe_text(steps, given.export), Path.cwd())
+
+
+def _columns(names: str | list[str]) -> dict[str, Any]:
+    return {"call": "read_columns", "path": {"path": MAIN}, "names": names}
 
 
 def _is_group(path: Path) -> bool:
