@@ -341,7 +341,7 @@ def drift(scale: int) -> Case:
         partial(_distance, -movie.shifts),
         "px",
         "Align Images",
-        "viewer.add_image(stack, axis_labels=tuple('tyx'))",
+        "viewer.add_image(stack, axis_labels=tuple('tyx')); widget.input.setCurrentIndex(1)",
         "widget.align()",
         "correct-drift stack.tif",
         {"stack.tif": "dict(data=stack, metadata={'axes': 'TYX'})"},

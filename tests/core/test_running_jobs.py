@@ -22,6 +22,19 @@ def test_kernels_keep_nan_and_infinity():
     assert _count_special(np.array([np.nan, 0.0, 1.0, np.nan])) == (2, 1)
 
 
+def test_a_kernel_is_cached_where_it_can_be_and_still_runs_where_it_cannot(monkeypatch):
+    def refuse(*arguments, **settings):
+        raise OSError("Read-only file system")
+
+    def doubled(value):
+        return 2 * value
+
+    assert kernel(doubled).stats.cache_path
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    uncached = kernel(doubled)
+    assert uncached.stats.cache_path is None and uncached(4) == 8
+
+
 def test_finish_returns_the_result_and_passes_errors_on():
     def job(divisor):
         yield Progress("Dividing", 0.5)

@@ -7,6 +7,7 @@ over it off the UI thread, and cancels by not asking for the next step.
 import os
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -20,10 +21,12 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a hot loop: cached on disk, and releasing the GIL so that threads can share the work."""
-    compiler = numba.njit(  # type: ignore[call-overload]
-        cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
-    )
-    return cast(F, compiler(function))
+    compiled = numba.njit(  # type: ignore[call-overload]
+        nogil=True, fastmath=_FAST_MATH, error_model="numpy", no_cfunc_wrapper=True
+    )(function)
+    with suppress(RuntimeError):  # no folder can be written, as in some containers, so each process compiles
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 @dataclass(frozen=True)
