@@ -228,3 +228,17 @@ def test_a_regression_through_tied_counts_says_so():
 def test_many_separate_circles_are_all_found():
     points = np.vstack([_ring(40, 60 * np.array(at), 21, k) for k, at in enumerate(np.ndindex(4, 4))])
     assert len(rt.find_structures(points, "circle").fits) == 16
+
+
+@pytest.mark.parametrize(
+    ("inside", "count"),
+    [
+        (lambda y, x: np.hypot(y / 19, x / 22) < 1, 1),
+        (lambda y, x: abs(np.hypot(y, x) - 22) < 3, 2),
+        (lambda y, x: np.hypot(y, abs(x) - 12) < 15, 2),
+    ],
+    ids=["not quite round", "a ring", "two that overlap"],
+)
+def test_a_smooth_edge_is_not_cut_into_arcs(inside, count):
+    image = inside(*np.ogrid[-40:40, -45:45]) + np.random.default_rng(0).normal(0, 0.02, (80, 90))
+    assert len(rt.find_structures(rt.edge_points(image), "circle").fits) == count

@@ -21,6 +21,7 @@ from .result import RobustFit, Structures, fit_of
 from .searches import SEARCH_ROWS, AutoSearch, estimate_of
 from .structures import find
 from .ties import unrounded
+from .traces import joined
 
 
 def _model(kind: RobustModel | str, pairs: bool | None) -> RobustModel:
@@ -163,7 +164,7 @@ def structure_steps(
             break
         yield Progress("Searching", 0.5)
     with np.errstate(all="ignore"):
-        found = widened(fitted(problem, carried(found, chosen, problem), 3), problem)
+        found = widened(joined(problem, fitted(problem, carried(found, chosen, problem), 3)), problem)
         shares, count = belongings(found, len(problem)), len(problem)
         gains = [savings(found, count) - savings([o for o in found if o is not own], count) for own in found]
         estimates = [estimate_of(problem, *parts) for parts in zip(found, shares[1:], gains, strict=True)]
