@@ -13,6 +13,8 @@ from napari_robust_templates.io.napari_results import read_results, write_result
 from napari_robust_templates.layers import apply_warp, layer_data
 from napari_robust_templates.layers.point_extras import covariances_of, directions_of
 from napari_robust_templates.layers.world import MOST_SHOWN
+from napari_robust_templates.plots.overviews import overview
+from napari_robust_templates.samples.gels import gel_experiment
 from napari_robust_templates.samples.point_sets import point_sets
 
 TURN = rt.warps.AffineWarp(np.array([[0.0, 2], [-2, 0]]), np.array([5.0, 100]))
@@ -50,6 +52,16 @@ def test_a_posterior_has_warps_on_a_slider_and_survives_its_file(match, tmp_path
     (path,) = write_result(str(tmp_path / "m.npz"), [layer.as_layer_data_tuple() for layer in shown])
     opened = {settings["name"]: data for data, settings, _ in read_results(path)}
     np.testing.assert_allclose(opened["m ellipses"], viewer.layers["fit ellipses"].data)
+
+
+def test_one_gels_spots_are_ringed_and_counted():
+    gel = gel_experiment(replicates=1, proteins=20, shape=(96, 112)).gels[0]
+    spots = rt.detect_spots(gel.data, spacing=0.5)
+    (layer,) = rt.show(spots, ViewerModel())
+    assert layer.name == "gel spots" and len(spots) > 10
+    np.testing.assert_allclose(layer.data, spots.positions)
+    np.testing.assert_allclose(layer.size, 4 * np.sqrt(spots.widths.prod(1)))
+    assert overview(spots, 0.95)["estimate"]["spots"] == len(spots)
 
 
 def test_large_sets_are_thinned(match):

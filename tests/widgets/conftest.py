@@ -34,7 +34,8 @@ class User:
             if any(isalive(runner) and not runner.idle for runner in running):
                 return False
             widgets = {*self.widgets, *self.viewer.window.dock_widgets.values()}
-            parts = [part for w in widgets for part in w.findChildren((Runner, QTimer)) if busy(part)]
+            found = (w.findChildren(kind) for w in widgets for kind in (Runner, QTimer))
+            parts = [part for own in found for part in own if busy(part)]
             running[:] = [part for part in parts if isinstance(part, Runner)]
             return not parts
 

@@ -42,6 +42,7 @@ def test_circles_are_fitted_sampled_counted_and_saved(user, tmp_path):
     widget.table.selectRow(2)
     np.testing.assert_allclose(viewer.scene.camera.center[-2:], CIRCLES[2][:2], atol=5)
     widget.export_table(str(tmp_path / "circles"))
+    user.wait()
     assert pd.read_csv(tmp_path / "circles.csv")["label"].tolist() == [1, 2, 3]
     widget.save(str(tmp_path / "circles"))
     user.wait()
@@ -121,6 +122,7 @@ def test_drift_is_corrected(user, tmp_path):
     widget.table.selectRow(3)
     assert viewer.dims.current_step[0] == 3
     widget.export_table(str(tmp_path / "drift"))
+    user.wait()
     assert pd.read_csv(tmp_path / "drift.csv")["frame"].tolist() == [0, 1, 2, 3, 4]
     user.repeat(widget)
     np.testing.assert_array_equal(viewer.layers[-1].data, corrected.data)

@@ -1,6 +1,9 @@
+import gc
+
 import numpy as np
 import pandas as pd
 import tifffile
+from qtpy.QtWidgets import QFileDialog, QInputDialog
 
 import napari_robust_templates as rt
 from napari_robust_templates.widgets import group_inputs
@@ -23,11 +26,15 @@ def pressed(user, button):
     user.wait()
 
 
+def tiff(kinds):
+    return next(kind for kind in kinds.split(";;") if kind.startswith("Image") and "*.tif" in kind)
+
+
 def visible(viewer):
     return {layer.name for layer in viewer.layers if layer.visible}
 
 
-def test_a_stack_is_registered_explored_and_extended(user, tmp_path):
+def test_a_stack_is_registered_explored_and_extended(user, tmp_path, monkeypatch):
     viewer, images = user.viewer, cells().images
     viewer.add_image(images[5], name="new", scale=(0.5, 0.5), visible=False)
     stack = viewer.add_image(images[:5], name="cells", scale=(3, 0.5, 0.5))
@@ -42,6 +49,9 @@ def test_a_stack_is_registered_explored_and_extended(user, tmp_path):
     widget.table.go_to(3)
     assert viewer.dims.point[0] == 9 and visible(viewer) == {"cells", "group aligned"}
     widget.show_view("uncertainty")
+    user.wait()
+    maps = viewer.layers["group uncertainty"].data  # all made by now, off the UI thread
+    assert isinstance(maps, np.ndarray) and np.allclose(maps[4], group.uncertainty(4))
     widget.table.go_to(1)
     assert viewer.dims.point[0] == 3 and visible(viewer) == {"cells", "group uncertainty"}
     widget.sliders.set(0.0)
@@ -64,7 +74,15 @@ def test_a_stack_is_registered_explored_and_extended(user, tmp_path):
     assert widget.result.names[-1] == "new" and viewer.dims.point[0] == 15
     assert "group.add(viewer.layers['new'])" in widget.script.text
     widget.export_table(str(tmp_path / "group.csv"))
+    user.wait()
     assert list(pd.read_csv(tmp_path / "group.csv")["image"]) == list(widget.result.names)
+
+    monkeypatch.setattr(
+        QFileDialog, "getSaveFileName", lambda *asked: (str(tmp_path / "one"), tiff(asked[-1]))
+    )
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *asked, **_: (asked[-1][-1], True))
+    pressed(user, widget.export_button)
+    np.testing.assert_allclose(tifffile.imread(tmp_path / "one.tif"), widget.result.aligned[-1])
 
     widget.save_model(str(tmp_path / "model.npz"))
     user.wait()
@@ -123,10 +141,12 @@ def test_the_mean_shows_while_selected_layers_register_and_goes_on_cancel(user):
     widget.inputs.use_masks.setChecked(True)
     viewer.layers.selection = [*images, *masks]
     assert "['cell 0 mask', 'cell 1 mask']" in widget.inputs.request().masks
+    gc.unfreeze()  # the suite's own freeze
     widget.run_button.click()
     user.until(lambda: PREVIEW in viewer.layers or not widget.busy)
     np.testing.assert_allclose(viewer.layers[PREVIEW].extent.world.mean(0), images[0].extent.world.mean(0))
-    assert widget.chart.curves
+    assert widget.chart.curves and gc.get_freeze_count()  # so that removing the preview is quick
     widget.cancel_button.click()
     user.until(lambda: widget.runner.idle and PREVIEW not in viewer.layers)
-    assert widget.result is None and len(viewer.layers) == 4
+    assert widget.result is None and len(viewer.layers) == 4 and not gc.get_freeze_count()
+    gc.freeze()

@@ -50,6 +50,7 @@ def test_points_are_matched_inspected_corrected_and_exported(user, tmp_path):
     assert widget.result.extras.features is not None and viewer.layers["match pairs"] is lines
 
     widget.export_table(str(tmp_path / "pairs"))
+    user.wait()
     written = pd.read_csv(tmp_path / "pairs.csv")
     assert list(written) == [*widget.result.table, "verdict"]
     expected = pairs_of(widget.result)
@@ -174,7 +175,8 @@ def test_bad_points_and_cancelling_leave_the_viewer_as_it_was(user):
 
 def test_apply_warp_goes_both_ways_and_its_script_repeats_it(user):
     match, layers, widget = matched(user).result, user.viewer.layers, user.open("Apply Warp")
-    widget.layer.layer = layers["source"]
+    assert layers.selection.active is layers["target"]  # but the warp starts from the source
+    assert widget.layer.layer is layers["source"] and widget.start.currentText() == "Source"
     widget.apply_button.click()
     user.wait()
     np.testing.assert_allclose(layers["source warped"].data, match.warp(match.source))
@@ -185,6 +187,9 @@ def test_apply_warp_goes_both_ways_and_its_script_repeats_it(user):
     user.repeat(widget)
     for layer in layers[-2:]:
         np.testing.assert_allclose(layer.data, match.source, atol=1e-3)
+    widget.layer.layer = layers["source"]
+    widget.layer.activated.emit(widget.layer.currentIndex())
+    assert (widget.start.currentText(), widget.end.currentText()) == ("Source", "Target")
 
 
 def matched_gels(user):
@@ -270,6 +275,7 @@ def test_gels_are_matched_edited_pinned_sampled_and_exported(user, tmp_path):
     widget.table.selectRow(1)
     widget.export_table(str(tmp_path / "spots.csv"))
     widget.export_pick_list("control 2", str(tmp_path / "picks.csv"))
+    user.wait()
     assert list(pd.read_csv(tmp_path / "spots.csv")["spot"]) == list(table.index)
     assert list(pd.read_csv(tmp_path / "picks.csv")["spot"]) == [table.index[1]]
     pd.testing.assert_frame_equal(user.repeat(widget)["gels"].table, table)

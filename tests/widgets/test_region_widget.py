@@ -48,9 +48,11 @@ def test_two_channels_of_a_frame_are_segmented_compared_and_handed_on(user, tmp_
     widget.colocalise_button.click()
     user.wait()
     widget.export_table(str(tmp_path / "shares.csv"))
+    user.wait()
     assert pd.read_csv(tmp_path / "shares.csv", index_col=0)["estimate"]["first_in_second_by_number"] == 0.5
     widget.tables.setCurrentIndex(region_tables.OBJECTS)
     widget.export_table(str(tmp_path / "objects.csv"))
+    user.wait()
     table = pd.read_csv(tmp_path / "objects.csv")
     assert (table["overlap"] > 0.5).sum() == 2 and set(table["axis_0"]) == {1}
     shares = widget.colocalisation
@@ -67,6 +69,16 @@ def test_two_channels_of_a_frame_are_segmented_compared_and_handed_on(user, tmp_
     fitting = user.open()
     assert fitting.image.layer is image and fitting.image.choice().arguments["channels"] == [1]
     assert fitting.result.table["estimate"]["area"] == pytest.approx(row["area"], rel=0.2)
+
+    widget.refine_button.click()
+    user.wait()
+    page = fitting.mode.page
+    assert page.result.ids.tolist() == [1, 2, 3, 4] and page.result.setup.fitted_channels == (1,)
+    np.testing.assert_allclose(page.result.table["area"], widget.result.table["area"], rtol=0.25)
+    assert ".metadata['result'].regions.labels" in page.script.text
+    viewer.dims.set_point(0, 0)
+    page.run_button.click()
+    assert "was segmented at axis 0" in page.message.text.replace("_", " ")
 
 
 def test_a_colour_replaces_only_its_own_layers(user):

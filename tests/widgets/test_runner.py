@@ -48,3 +48,27 @@ def test_an_unexpected_error_is_reported_and_the_next_job_runs(running, qtbot, q
     runner.start(running.Job(steps(False), results.append))
     qtbot.waitUntil(lambda: runner.idle)
     assert (str(failure.args[0]), results) == ("singular", [7])
+
+
+def test_a_result_is_shown_in_steps_between_which_the_window_works_and_never_by_half(running, qtbot, qapp):
+    def steps():
+        yield Progress("Working", 0.0)
+
+    def show(_):
+        for layer in range(3):
+            shown.append(layer)
+            if not layer:
+                click.start()
+            yield Progress("Drawing", 1.0)
+
+    def heard():
+        runner.cancel()
+        interrupted.append((len(shown), runner.busy))
+        runner.start(running.Job(steps(), shown.append))
+        interrupted.append(list(shown))
+
+    runner, shown, interrupted = running.Runner(qapp), [], []
+    click = running.one_shot(runner, 0, heard)
+    runner.start(running.Job(steps(), show))
+    qtbot.waitUntil(lambda: runner.idle and bool(interrupted))
+    assert interrupted == [(1, True), [0, 1, 2]] and shown == [0, 1, 2, None]

@@ -61,6 +61,7 @@ def test_a_stack_trains_a_model_to_explore_save_and_open(user, tmp_path):
     assert "leaves model draws" in viewer.layers
 
     widget.export_table(tmp_path / "table")
+    user.wait()
     assert pd.read_csv(tmp_path / "table.csv").query("left_out").example.tolist() == [3]
     assert np.array_equal(user.repeat(widget)["model"].scores, model.scores)
     widget.save(tmp_path / "kept")
@@ -126,3 +127,27 @@ def test_selected_layers_train_a_model_that_outlasts_its_layers(user):
     user.wait()
     assert widget.result is None
     assert eval(model_library.script_for(viewer, "model")) is again
+
+
+def test_kept_fits_train_a_model_that_finds_the_next_object(user, monkeypatch):
+    monkeypatch.setattr(warm_up, "_warm", {2, "training"})
+    viewer, index = user.viewer, np.moveaxis(np.indices((50, 200)), 0, -1)
+    ellipses = [((25, 25 + 50 * k), (9 + k, 13 - k % 2)) for k in range(4)]
+    inside = sum(np.linalg.norm((index - centre) / radii, axis=-1) < 1 for centre, radii in ellipses)
+    image = viewer.add_image(inside + np.random.default_rng(0).normal(0, 0.1, inside.shape), scale=(2, 2))
+    fitting = user.open()
+    for number, (centre, _) in enumerate(ellipses[:3]):
+        fit = rt.fit_template(image, rt.Template.circle(np.multiply(centre, 2), 22))
+        rt.show(fit, viewer, name=f"object {number}")
+    fitting.train_button.click()
+    widget = user.open("Train Model")
+    assert list(trained(user, widget).names) == ["object 0", "object 1", "object 2"]
+    assert "examples_from_fits([viewer.layers[name]" in widget.script.text
+    widget.table.go_to(1)
+    assert "Showing example object 1" in widget.message.text and "example image" in viewer.layers
+
+    widget.fit_button.click()
+    assert fitting.place_button.isChecked() and fitting.options.prior.chosen.model is widget.result
+    fitting.place((52, 346))
+    user.wait()
+    assert fitting.result.table["estimate"]["area"] == pytest.approx(4 * np.pi * 12 * 12, rel=0.08)

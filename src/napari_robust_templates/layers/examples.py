@@ -8,11 +8,13 @@ import numpy as np
 from ..core.errors import Array
 from ..core.grid import Grid
 from ..core.images import ImageSource
+from ..shapes.template import Template
 from ..trained.example_set import Examples, all_pixels
 from .display import LayerData, Tag, tagged
 from .following import move_sliders
 from .groups import update_group
 from .models import numbers
+from .outlines import template_layer
 from .overlay import Overlay
 from .world import World
 
@@ -45,7 +47,7 @@ def go_to_example(viewer: Any, examples: Examples, number: int) -> bool:
 
 
 def _example_layers(examples: Examples, number: int) -> list[LayerData]:
-    """For an example from files: its image, as the mean of its channels, and its tracing."""
+    """For an example from files or from a fit: its image, as the mean of its channels, and its tracing."""
     shape, layers = examples.shapes[number], []
     image = examples.images[number] if examples.images else None
     if image is not None:
@@ -57,6 +59,8 @@ def _example_layers(examples: Examples, number: int) -> list[LayerData]:
     if isinstance(shape, ImageSource):
         labels = np.nan_to_num(all_pixels(shape)[0]).astype(np.int32)
         return [*layers, _raster((image or shape).grid, labels, "labels", Tag("mask"), opacity=0.4)]
+    if isinstance(shape, Template) and image is not None:
+        return [*layers, template_layer(Overlay(image.grid), shape)]
     world = World.around(shape, image.grid.unit if image else "unit")
     text = numbers(len(shape), _LANDMARK_COLOUR)
     return [*layers, world.points(shape, Tag("landmarks", follows=("text",)), _LANDMARK_COLOUR, text=text)]

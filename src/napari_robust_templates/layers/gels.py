@@ -5,8 +5,9 @@ import numpy as np
 from ..core.errors import Array
 from ..gels.result import GelMatch
 from .display import Display, LayerData, Tag, tagged
+from .gel_spots import spot_rings
 from .matches import pair_lines
-from .world import World, frame_placement, thinned
+from .world import World, frame_placement
 
 _BRIGHTEST = 99.5  # the percentile shown at full brightness
 
@@ -29,8 +30,6 @@ def result_layers(result: GelMatch, display: Display) -> list[LayerData]:
     ends = [match.source[match.pairs[:, 0]], match.target[match.pairs[:, 1]]]
     if display.lines != "original":  # the images under them are in the mean frame
         ends = [result.warps[k].inverse(end) for k, end in zip((result.reference, gel), ends, strict=True)]
-    spots = spots.iloc[thinned(np.arange(len(spots)))]
-    diameters = 4 * np.sqrt(spots["row_width"] * spots["col_width"]).to_numpy() / world.size
     ours, theirs = (_bytes(result.aligned(k)) for k in (result.reference, gel))
 
     def image(data: Array, role: str, **style: object) -> LayerData:
@@ -40,13 +39,7 @@ def result_layers(result: GelMatch, display: Display) -> list[LayerData]:
     return [
         image(result.fused, "fused", colormap="gray_r", contrast_limits=(0, _top(result.fused)), rgb=False),
         image(np.stack([ours, theirs, ours], -1), "overlay", rgb=True),
-        world.rings(
-            spots[["row", "col"]].to_numpy(),
-            Tag("spots"),
-            "#ffb347",
-            diameters,
-            features={"spot": spots.index},
-        ),
+        spot_rings(world, spots, Tag("spots")),
         pair_lines(world, np.stack(ends, 1), match.probability),
     ]
 

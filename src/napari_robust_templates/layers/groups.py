@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from ..core.running import Progress, Steps, finish
 from .display import CURRENT, RESULT, TAG, LayerData, Tag, named, tag_of
 from .following import cut_for, fill, follow_view, show_slice
 
 _TRANSFORM = ("scale", "translate", "rotate", "shear", "affine")
+_DRAWING = Progress("Drawing", 1.0)
 
 
 def members(viewer: Any, group: str) -> dict[str, Any]:
@@ -27,74 +29,80 @@ def main_layer(viewer: Any, group: str = CURRENT) -> Any:
 
 def update_group(viewer: Any, group: str, layers: list[LayerData], prune: bool = True) -> list[Any]:
     """Make the group show `layers`. With `prune`, its other layers are removed."""
-    viewer = unwrap(viewer)
-    selected, old, shown = list(viewer.layers.selection), members(viewer, group), []
-    layers = named([cut_for(viewer, layer) for layer in layers], group)
-    for number, (data, settings, kind) in enumerate(layers):
-        tag = settings["metadata"][TAG]
-        layer = old.get(tag.role)
-        if layer is not None and is_painted(layer):
-            data = _spare_paint(viewer, layer, data, tag)
-        if layer is not None and _can_become(layer, settings, kind):
-            _update(layer, data, settings, kind)
-        else:
-            from napari.layers import Layer
+    return finish(group_steps(viewer, group, layers, prune))
 
-            if kind in ("image", "labels"):
-                import_module("xarray")  # napari looks into it, and fails if a worker has it half imported
-            visible = tag.ndisplay in (None, viewer.dims.ndisplay) and not tag.hidden
-            layer = Layer.create(data, settings | {"visible": visible}, kind)
-            _own(layer)
-            above = [old[role] for _, s, _ in layers[number:] if (role := s["metadata"][TAG].role) in old]
-            _insert(viewer, min(map(viewer.layers.index, above), default=len(viewer.layers)), layer)
-            if tag.role in old:
-                viewer.layers.remove(old.pop(tag.role))
-                layer.name = settings["name"]
-        shown.append(layer)
+
+def group_steps(viewer: Any, group: str, layers: list[LayerData], prune: bool = True) -> Steps[list[Any]]:
+    """`update_group`, for the UI thread, with a pause after each layer that napari has to build.
+
+    The layers that were there already, and the main one, change together in the last step.
+    """
+    viewer, layers = unwrap(viewer), named(layers, group)
+    roles, added = [settings["metadata"][TAG].role for _, settings, _ in layers], {}
+    for number, role in enumerate(roles[:-1]):
+        if role not in members(viewer, group):
+            added[role] = _put(viewer, layers[number], roles[number:])
+            yield _DRAWING
+    old = members(viewer, group)
+    done = {role: layer for role, layer in added.items() if old.get(role) is layer}
+    shown = [
+        done[role] if role in done else _put(viewer, layers[k], roles[k:]) for k, role in enumerate(roles)
+    ]
     if prune:
-        for layer in old.values():
-            if layer not in shown:
-                viewer.layers.remove(layer)
-    # Adding a layer selects it, which would take away the tool that the user is drawing with.
-    selected = [layer for layer in selected if layer in viewer.layers]
-    if selected and set(selected) != set(viewer.layers.selection):
-        viewer.layers.selection = selected
+        remove_roles(viewer, group, *(set(old) - set(roles)))
     follow_view(viewer)
     show_slice(viewer)
     return shown
 
 
+def _put(viewer: Any, made: LayerData, upwards: list[str]) -> Any:
+    """Update a group's layer, or add it. `upwards` are its role and those that lie over it."""
+    from napari.layers import Layer
+
+    data, settings, kind = cut_for(viewer, made)
+    tag = settings["metadata"][TAG]
+    old = members(viewer, tag.group)
+    if (layer := old.get(tag.role)) is not None and is_painted(layer):
+        data = _spare_paint(viewer, layer, data, tag)
+    if layer is not None and _can_become(layer, settings, kind):
+        _update(layer, data, settings, kind)
+        return layer
+    if kind in ("image", "labels"):
+        import_module("xarray")  # napari looks into it, and fails if a worker has it half imported
+    visible = tag.ndisplay in (None, viewer.dims.ndisplay) and not tag.hidden
+    fresh = Layer.create(data, settings | {"visible": visible}, kind)
+    _own(fresh)
+    above = (viewer.layers.index(old[role]) for role in upwards if role in old)
+    _insert(viewer, min(above, default=len(viewer.layers)), fresh)
+    if layer is not None:
+        viewer.layers.remove(layer)
+        fresh.name = settings["name"]
+    return fresh
+
+
 def _insert(viewer: Any, index: int, layer: Any) -> None:
-    """napari's status bar fails on labels with features until the mouse has moved in the 3-D view."""
+    # napari's status bar fails on labels with features until the mouse has moved in the 3-D view.
     over, viewer.mouse_over_canvas = viewer.mouse_over_canvas, False
+    selection, tag = viewer.layers.selection, tag_of(layer)
     try:
-        viewer.layers.insert(index, layer)
+        if tag and tag.main and not selection:
+            viewer.layers.insert(index, layer)
+        else:
+            # Adding a layer selects it. That would take away the tool that the user is drawing with, and
+            # showing its controls takes as long again as adding it.
+            with selection.events.blocker_all():
+                before = list(selection)
+                viewer.layers.insert(index, layer)
+                viewer.layers.selection = before
     finally:
         viewer.mouse_over_canvas = over
 
 
-def reuse(viewer: Any, layer: Any, role: str, layers: list[LayerData]) -> bool:
-    """Give a spare `layer` a `role` that its group is about to need; False if it needs none.
-
-    Removing a layer instead makes napari collect garbage twice, which stalls the window.
-    """
-    group = layer.metadata[TAG].group
-    old, wanted = members(viewer, group), {s["metadata"][TAG].role: s for _, s, _ in named(layers, group)}
-    if role in old or role not in wanted or layer not in old.values():
-        return False
-    settings = wanted[role]
-    ndisplay = settings["metadata"][TAG].ndisplay
-    _own(layer, role=role, ndisplay=ndisplay)
-    layer.name, layer.opacity = settings["name"], settings["opacity"]
-    layer.visible = ndisplay in (None, viewer.dims.ndisplay)
-    viewer.layers.move(viewer.layers.index(layer), min(map(viewer.layers.index, old.values())))
-    return True
-
-
 def remove_roles(viewer: Any, group: str, *roles: str) -> None:
-    for role, layer in members(viewer, group).items():
-        if role in roles:
-            viewer.layers.remove(layer)
+    if unwanted := [layer for role, layer in members(viewer, group).items() if role in roles]:
+        with viewer.layers.batched_update():  # so that napari collects garbage once, not for each
+            for layer in unwanted:
+                viewer.layers.remove(layer)
 
 
 def keep(viewer: Any, name: str | None = None, group: str = CURRENT) -> str:
@@ -159,7 +167,7 @@ def _spare_paint(viewer: Any, layer: Any, data: Any, tag: Tag) -> Any:
     if not np.array_equal(layer.data != 0, data != 0):
         placement = {name: getattr(layer, name) for name in (*_TRANSFORM, "units", "axis_labels")}
         copy = Labels(layer.data.copy(), name=f"painted {tag.role}", **placement)
-        viewer.layers.insert(viewer.layers.index(layer), copy)
+        _insert(viewer, viewer.layers.index(layer), copy)
     return data
 
 

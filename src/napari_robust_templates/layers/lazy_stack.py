@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array
+from ..core.running import Progress, Steps
 
 _KEPT = 8  # images
 
@@ -31,6 +32,14 @@ class LazyStack:
         if numbers.ndim == 0:
             return np.asarray(self.image(int(numbers))[*rest])
         return np.array([self.image(number)[*rest] for number in numbers.tolist()], self.dtype)
+
+    def whole_steps(self) -> Steps[Array]:
+        """`np.asarray`, an image at a time."""
+        whole = np.empty(self.shape, self.dtype)
+        for number in range(len(self)):
+            yield Progress("Measuring", number / len(self))
+            whole[number] = self.image(number)
+        return whole
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)

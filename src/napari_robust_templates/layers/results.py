@@ -17,6 +17,7 @@ _HOMES = {
     "PointMatch": "matches",
     "MatchPosterior": "matches",
     "GelMatch": "gels",
+    "GelSpots": "gel_spots",
     "SliceResult": "tags",
     "TagStack": "tags",
     "Ventricle": "ventricles",
@@ -112,8 +113,8 @@ def is_robust_fit(result: Any) -> bool:
 
 
 def is_unsampled(result: Any) -> bool:
-    """Whether it is several structures or an alignment, whose intervals need no draws. By name, likewise."""
-    return type(result).__name__ in ("Structures", "Alignment", "Drift")
+    """Whether it is several structures, an alignment or a gel's spots, which need no draws. Also by name."""
+    return type(result).__name__ in ("Structures", "Alignment", "Drift", "GelSpots")
 
 
 def _own(result: Any, name: str) -> Any:

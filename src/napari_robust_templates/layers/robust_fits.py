@@ -12,12 +12,12 @@ from ..geometry.result import RobustFit, Structures
 from .display import Display, LayerData, Tag
 from .traits import fit_of
 from .wires import band, wires
-from .world import World, thinned
+from .world import ON_ANY_CANVAS, World, thinned
 
 USUAL_NAME = "robust fit"
 SHOWN_DRAWS = {2: 30, 3: 6}  # by number of dimensions
 
-_FIT, _BAND, _LEAST_SQUARES, _DRAWS, _OUTLIER = "#ffffff", "#5dff7a", "#ff4fd8", "#35e0ff", "#707880"
+_FIT, _BAND, _LEAST_SQUARES, _DRAWS, _OUTLIER = ON_ANY_CANVAS, "#5dff7a", "#ff4fd8", "#35e0ff", "#707880"
 _STRUCTURES = ["#ffe14d", "#ff4fd8", "#3d8bff", "#ff8a30", "#a66bff", "#ff4d5e", "#35e0ff"]
 _WEIGHTS = {"name": "robust weight", "colors": [[1, 0.15, 0.1, 1], [1, 0.8, 0.1, 1], [0.25, 0.6, 1, 1]]}
 _REACH = 1.5  # how far lines go from the points' middle, in the points' extent

@@ -9,6 +9,7 @@ from ..core.errors import Array
 from .display import LayerData, Tag, tagged
 
 MOST_SHOWN = 20_000
+ON_ANY_CANVAS = "#8a6bff"  # points may have no image under them, and the light theme's canvas is white
 
 _GRID = {2: (13, 37), 3: (4, 16)}  # lines along a side, and vertices along a line
 

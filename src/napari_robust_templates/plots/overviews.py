@@ -17,6 +17,7 @@ _HOMES = {
     "PointMatch": "matches",
     "MatchPosterior": "matches",
     "GelMatch": "gels",
+    "GelSpots": "gels",
     "SliceResult": "tags",
     "TagStack": "tags",
     "Objects": "objects",

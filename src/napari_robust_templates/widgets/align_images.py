@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from napari.layers import Image, Layer
+from napari.layers import Layer
 from qtpy.QtWidgets import QComboBox
 
 from ..core.errors import InputError
@@ -14,15 +14,15 @@ from ..core.running import Progress, Steps
 from ..geometry.alignment import Alignment, AlignOptions, alignment_steps
 from ..geometry.drift import Drift, drift_steps
 from ..layers.alignments import USUAL_NAME, corrected_data
-from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
+from ..layers.display import RESULT, TAG, Display, LayerData, Tag
 from ..layers.following import move_sliders
 from ..plots.overviews import overview
 from ..plots.wording import headline, unit_symbol
+from .apply_warp import warp_button
 from .geometry_base import GeometryWidget
-from .image_picker import NO_IMAGE
-from .layer_picker import LayerPicker, tell_apart
+from .layer_picker import LayerPicker, holds_image, tell_apart
 from .options import OptionsEditor
-from .parts import button
+from .parts import OPEN_SAMPLE, button
 from .result_base import drawn
 from .runner import Job
 from .script import IMPORT, Code, call, changed_fields
@@ -47,13 +47,14 @@ class _Axes(Options):
 class AlignImagesWidget(GeometryWidget):
     group, kinds, noun = USUAL_NAME, (Alignment, Drift), "alignment"
     advice = "Choose two images, or a stack, and press Align."
+    missing = f"Open two images or a stack first, or try {OPEN_SAMPLE} > Drifting spots."
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer, "The map's measures with 95% intervals, or a row for each frame.")
         self._corrected: dict[Any, Any] = {}  # by the id of a stack, the id of its corrected layer
         self.input = QComboBox()
         self.input.addItems([PAIR, STACK])
-        self.source, self.target = (LayerPicker(self, _holds_image) for _ in range(2))
+        self.source, self.target = (LayerPicker(self, holds_image) for _ in range(2))
         self.inputs.add("Align", self.input, "One image to another, or each frame to a reference frame.")
         self.inputs.add("Source", self.source, "The image or the stack to move. Its layer is left as it is.")
         self.inputs.add("Target", self.target, "The image that the source is moved onto.")
@@ -63,6 +64,8 @@ class AlignImagesWidget(GeometryWidget):
         self.options = OptionsEditor(AlignOptions, self.inputs, self.expert)
         self.align_button = button("Align", "Align with these settings.", self.align)
         self.lay_out([], [self.align_button])
+        self.inputs.relabel(self.options.editors["kind"].native, "Warp")
+        self.offer_next(warp_button(self))
         self.input.currentIndexChanged.connect(self._suit_input)
         self.table.chosen.connect(self._row_chosen)
         self.listen(self.viewer.layers.events.inserted, self._inserted)
@@ -74,7 +77,7 @@ class AlignImagesWidget(GeometryWidget):
     def align(self) -> None:
         with self.reporting():
             if self.source.layer is None:
-                raise InputError(NO_IMAGE)
+                raise InputError(self.missing)
             options, axes, layers = self.options.value, self.axes.value, [self.source.layer]
             channels = {"channel_axis": axes.channel_axis, "channels": axes.channel}
             settings = {"kind": options.kind} | changed_fields(options) | changed_fields(axes)
@@ -97,7 +100,11 @@ class AlignImagesWidget(GeometryWidget):
                 done = partial(self._show_corrected, layers[0])
                 self.run(Job(_with_corrected(steps, tag, layers[0]), done, needs=ids), "Aligning")
 
+    def has_inputs(self) -> bool:
+        return len(self.source.offered) > 1 or getattr(self.source.layer, "ndim", 0) > 2
+
     def describe(self, layer: Any) -> None:
+        self.hand_offs.setVisible(isinstance(self.result, Alignment))
         if isinstance(self.result, Alignment):
             table = self.result.table[["estimate", "low", "high", "unit"]]
             self.table.show_table(table.assign(unit=table["unit"].map(unit_symbol)).reset_index())
@@ -116,16 +123,16 @@ class AlignImagesWidget(GeometryWidget):
             f"Likeness {result.motion.likeness:.2f}; {result.outliers.mean():.1%} of pixels are outliers."
         ]
 
-    def _show_corrected(self, stack: Any, outcome: tuple[list[LayerData], LayerData]) -> None:
+    def _show_corrected(self, stack: Any, outcome: tuple[list[LayerData], LayerData]) -> Steps[None]:
         """The stack is an ordinary layer, so that other widgets take it. Renamed, it is not replaced."""
         layers, (layer_data, corrected) = self.viewer.layers, outcome
         earlier = self._corrected.get(stack.unique_id), corrected[1]["name"], corrected[0].shape
-        if same := [x for x in layers if _holds_image(x) and (x.unique_id, x.name, x.data.shape) == earlier]:
+        if same := [x for x in layers if holds_image(x) and (x.unique_id, x.name, x.data.shape) == earlier]:
             same[0].data = corrected[0]
         else:
             layers.insert(layers.index(stack) + 1, added := Layer.create(*corrected))
             self._corrected[stack.unique_id] = added.unique_id
-        self.show_layers(self.group, layer_data)
+        yield from self.show_layers(self.group, layer_data)
 
     def _suit_input(self) -> None:
         pair = self.input.currentText() == PAIR
@@ -138,17 +145,13 @@ class AlignImagesWidget(GeometryWidget):
             tell_apart(self.source, self.target)
 
     def _inserted(self, event: Any) -> None:
-        if _holds_image(event.value) and self.input.currentText() == PAIR:
+        if holds_image(event.value) and self.input.currentText() == PAIR:
             tell_apart(self.source, self.target)
 
     def _row_chosen(self, chosen: pd.Series) -> None:
         if isinstance(self.result, Drift):
             layer = self.picker.layer
             move_sliders(self.viewer, layer, {self.result.time_axis - layer.ndim: chosen["frame"]})
-
-
-def _holds_image(layer: Any) -> bool:
-    return isinstance(layer, Image) and not tag_of(layer)
 
 
 def _with_corrected(steps: Steps[Drift], tag: Tag, stack: Any) -> Steps[tuple[list[LayerData], LayerData]]:

@@ -7,9 +7,7 @@ from qtpy.QtWidgets import QComboBox
 
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
-from ..gels.result import GelMatch
-from ..layers.display import RESULT, LayerData, tag_of
-from ..layers.matches import match_of
+from ..layers.display import RESULT, TAG, LayerData, tag_of
 from ..layers.warping import kind_of, warped_data
 from ..warps.base import Warp
 from .base import JobWidget
@@ -20,9 +18,12 @@ from .script import Code, call, source
 
 if TYPE_CHECKING:
     import napari.viewer
+    from qtpy.QtWidgets import QPushButton
+
+    from .result_base import ResultWidget
 
 _IMPORT = "from napari_robust_templates.layers import apply_warp"
-_NO_RESULT = "Match points or gels first, or open a saved match."
+_NO_RESULT = "Run Match Points, Match Gels or Align Images first, or open a saved result."
 
 
 class ApplyWarpWidget(JobWidget):
@@ -31,11 +32,11 @@ class ApplyWarpWidget(JobWidget):
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self._frames: list[str] | None = None
-        self.picker, self.layer = LayerPicker(self, _holds_warp), LayerPicker(self, _can_be_warped)
+        self.picker, self.layer = LayerPicker(self, holds_warp), LayerPicker(self, _can_be_warped)
         self.like = LayerPicker(self, lambda layer: kind_of(layer) is not None, none="Its own extent")
         self.start, self.end = QComboBox(), QComboBox()
         form = Form()
-        form.add("Result", self.picker, "The match whose warp to use.")
+        form.add("Result", self.picker, "The match, alignment or fit whose warp to use.")
         form.add("Layer", self.layer, "An Image, Labels, Points or Shapes layer. It is left as it is.")
         form.add("From", self.start, "The frame that the layer lies in.")
         form.add("To", self.end, "The frame to carry it to.")
@@ -46,9 +47,10 @@ class ApplyWarpWidget(JobWidget):
         self.body.addStretch()
         self.apply_button = button("Apply", "Add the warped layer to the viewer.", self.apply)
         self.buttons.addWidget(self.apply_button)
-        self.picker.changed.connect(self._list_frames)
+        self.picker.changed.connect(self._result_picked)
+        self.layer.activated.connect(lambda: self._suit_frames())
         self.listen(self.viewer.layers.events, self._layers_changed)
-        self._list_frames()
+        self._result_picked()
 
     def apply(self) -> None:
         with self.reporting():
@@ -77,13 +79,34 @@ class ApplyWarpWidget(JobWidget):
     def _add(self, data: LayerData) -> None:
         self.message.say(f"Added {self.viewer.add_layer(Layer.create(*data)).name!r}.")
 
+    def _result_picked(self) -> None:
+        """napari's selected layer is most often the target, which the warp does not start from."""
+        self._list_frames()
+        sources, chosen = self._sources(), self.layer.layer
+        if chosen is not None and (chosen.unique_id in sources or tag_of(chosen)):
+            for layer in self.layer.offered:
+                if layer.unique_id in sources[:1]:
+                    self.layer.layer = layer
+        self._suit_frames()
+
+    def _suit_frames(self) -> None:
+        """A layer that the result came from lies in a known frame."""
+        sources, own = self._sources(), getattr(self.layer.layer, "unique_id", None)
+        if len(sources) > 1 and own in sources:
+            if (start := sources.index(own)) == self.end.currentIndex():
+                self.swap()
+            self.start.setCurrentIndex(start)
+
+    def _sources(self) -> tuple[Any, ...]:
+        return () if self.picker.layer is None else tuple(self.picker.layer.metadata[TAG].sources)
+
     def _layers_changed(self, event: Any) -> None:
         if event.type == "metadata":
             self._list_frames()
 
     def _list_frames(self) -> None:
-        result = getattr(self.picker.layer, "metadata", {}).get(RESULT)
-        frames = [*result.names, "Mean frame"] if isinstance(result, GelMatch) else ["Source", "Target"]
+        result: Any = getattr(self.picker.layer, "metadata", {}).get(RESULT)
+        frames = [*result.names, "Mean frame"] if hasattr(result, "match_to") else ["Source", "Target"]
         frames = [] if result is None else frames
         if frames != self._frames:
             self._frames = frames
@@ -94,7 +117,12 @@ class ApplyWarpWidget(JobWidget):
             self.say_state()
 
 
-def _holds_warp(layer: Any) -> bool:
+def warp_button(widget: "ResultWidget") -> "QPushButton":
+    help = "Carry other layers through this result's warp."
+    return button("Apply Warp", help, lambda: widget.hand_to("Apply Warp", widget.picker.layer))
+
+
+def holds_warp(layer: Any) -> bool:
     try:
         return bool((tag := tag_of(layer)) and tag.main and hasattr(layer.metadata.get(RESULT), "warp"))
     except InputError:  # a robust fit of a shape, or of a map that is not affine
@@ -109,7 +137,9 @@ def _between(result: Any, start: int, end: int) -> tuple[Warp, str, str | None]:
     """The warp between two of a result's frames, its path from the result, and the end's unit if known."""
     if start == end:
         raise InputError("From and To are the same frame.")
-    if not isinstance(result, GelMatch):
+    if not hasattr(result, "match_to"):
+        from ..layers.matches import match_of
+
         match = match_of(result)
         if end:  # an alignment's unit is its grid's
             return result.warp, "warp", getattr(match, "grid", match).unit

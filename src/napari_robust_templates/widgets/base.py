@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from napari.utils.notifications import notification_manager
 from qtpy.compat import isalive
-from qtpy.QtCore import QEvent, QSize, Qt
+from qtpy.QtCore import QEvent, QSize, Qt, Signal
 from qtpy.QtWidgets import (
     QDockWidget,
     QFrame,
@@ -23,7 +23,7 @@ from qtpy.QtWidgets import (
 from ..core.errors import InputError
 from ..core.running import Progress
 from .files import ask_for_file
-from .parts import Message, ScriptBox, button, row
+from .parts import Form, Message, ScriptBox, button, row
 from .runner import Job, Runner, one_shot
 
 PLUGIN = "napari-robust-templates"
@@ -34,6 +34,7 @@ _CANCELLED, _CANCELLED_MILLISECONDS = "Cancelled.", 2000
 class JobWidget(QWidget):
     """Subclasses fill `body`, which scrolls, and `buttons`, which stays in view above the message."""
 
+    closing = Signal()
     has_recipe: ClassVar[bool] = True  # whether its script gives a result
 
     def __init__(self, viewer: Any) -> None:
@@ -42,6 +43,7 @@ class JobWidget(QWidget):
         self.viewer = unwrap(viewer)
         self._connections: list[tuple[Any, Callable[..., None]]] = []
         self._runners: list[Runner] = []
+        self._writers: list[Runner] = []
         self.runner = self.new_runner()
         self.runner.progressed.connect(self._progressed)
         self.runner.ended.connect(self._ended)
@@ -52,6 +54,8 @@ class JobWidget(QWidget):
         self.cancel_button = button("Cancel", "Stop this run. The layers stay as they were.", self.cancel)
         self._running_row = row(self.progress, self.cancel_button)
         self._running_row.hide()
+        self.hand_offs = Form()  # shown while there is a result to hand on
+        self.hand_offs.hide()
         content, scroll = QWidget(), QScrollArea()
         self.scroller = scroll
         self.body, self.buttons = QVBoxLayout(content), QHBoxLayout()
@@ -70,6 +74,7 @@ class JobWidget(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(scroll, 1)
         layout.addLayout(self.buttons)
+        layout.addWidget(self.hand_offs)
         layout.addWidget(self._running_row)
         layout.addWidget(self.message)
         self.setMinimumWidth(340)
@@ -82,7 +87,11 @@ class JobWidget(QWidget):
 
     @property
     def busy(self) -> bool:
-        return self.runner.job is not None
+        return self.runner.busy
+
+    def offer_next(self, *actions: QWidget) -> None:
+        """The buttons that hand this widget's result to another."""
+        self.hand_offs.add("Next", row(*actions), "Go on with this result in another widget.")
 
     def new_runner(self) -> Runner:
         """For work beside the main job. It reports its errors here, and stops when the widget closes."""
@@ -98,8 +107,14 @@ class JobWidget(QWidget):
         self._running_row.show()
         self.message.say(f"{doing}…")
 
+    def write(self, job: Job) -> None:
+        """Start a job that writes a file. It replaces no other, so that no file goes unwritten."""
+        if all(runner.busy for runner in self._writers):
+            self._writers.append(self.new_runner())
+        next(runner for runner in self._writers if not runner.busy).start(job)
+
     def cancel(self) -> None:
-        if self.busy:
+        if self.runner.job is not None:
             self.runner.cancel()
             self.message.say(_CANCELLED)
             self._move_on.start()
@@ -139,7 +154,10 @@ class JobWidget(QWidget):
         self.put_down_tools()
         self._move_on.stop()
         for runner in self._runners:
+            runner.finish_showing()
+        for runner in self._runners:
             runner.cancel()
+        self.closing.emit()
         while self._connections:
             emitter, slot = self._connections.pop()
             emitter.disconnect(slot)
@@ -157,9 +175,15 @@ class JobWidget(QWidget):
 
     def bring_up(self, name: str) -> Any:
         """Another of the plugin's widgets, opened if need be, and in front."""
-        dock, widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, name)
+        dock, widget = self.viewer.window.add_plugin_dock_widget(PLUGIN, name, tabify=True)
         dock.show()
         dock.raise_()
+        return widget
+
+    def hand_to(self, name: str, layer: Any) -> Any:
+        """That widget, with the result that `layer` shows."""
+        widget = self.bring_up(name)
+        widget.picker.layer = layer
         return widget
 
     def _replace_cancelled(self) -> None:

@@ -1,6 +1,5 @@
 """The Batch widget: a recipe on many files."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,9 +15,10 @@ from ..core.errors import InputError
 from ..core.running import Progress, Steps, thread_count
 from ..io.napari_readers import layer_data as image_layer
 from ..io.scan import Scan
-from ..layers.groups import update_group
+from ..layers.groups import group_steps
 from ..layers.results import layer_data
 from .base import JobWidget
+from .files import path_row, typed_path
 from .frame_table import FrameTable
 from .parts import Form, button, folded, row
 from .runner import Job
@@ -46,24 +46,17 @@ class BatchWidget(JobWidget):
         self._opening = self.new_runner()
         self.recipe, self.files, self.out, self.scheduler = (QLineEdit() for _ in range(4))
         self.files.setPlaceholderText("data/*.tif")
-        self.files.textEdited.connect(self._chosen.clear)
+        self.files.textEdited.connect(lambda: self._chosen.clear())
         self.scheduler.setPlaceholderText("This machine")
         self.workers = QSpinBox()
         self.workers.setRange(1, MOST_WORKERS)
         self.workers.setValue(thread_count())
         basic, expert = Form(), Form()
-        rows: list[tuple[str, QLineEdit, Callable[[], None], str]] = [
-            ("Recipe", self.recipe, self._ask_for_recipe_file, "A TOML file that a widget saved."),
-            (
-                "Files",
-                self.files,
-                self._ask_for_files,
-                "A pattern, in which ** stands for any subfolders; or choose them.",
-            ),
-            ("Results", self.out, self._ask_for_folder, "The folder to write into. A run resumes in it."),
-        ]
-        for text, edit, ask, help in rows:
-            basic.add(text, row(edit, button("…", help, ask)), help)
+        basic.add("Recipe", path_row(self.recipe, "Recipe", "Recipe (*.toml)"), "A file that a widget saved.")
+        files = row(self.files, button("Browse…", "Choose the files.", self._ask_for_files))
+        basic.add("Files", files, "A pattern, in which ** stands for any subfolders; or choose them.")
+        help = "The folder to write into. A run resumes in it."
+        basic.add("Results", path_row(self.out, "Folder for the results"), help)
         expert.add("Workers", self.workers, "How many processes to use on this machine.")
         expert.add("Scheduler", self.scheduler, "The address of a dask cluster that sees the same files.")
         self.table = FrameTable("Each file, the doubtful ones first.")
@@ -80,7 +73,7 @@ class BatchWidget(JobWidget):
 
     def start(self) -> None:
         with self.reporting():
-            recipe, files, out = (edit.text().strip() for edit in (self.recipe, self.files, self.out))
+            recipe, files, out = map(typed_path, (self.recipe, self.files, self.out))
             if not (recipe and files and out):
                 raise InputError(_ADVICE)
             scheduler, given = self.scheduler.text().strip() or None, list(self._chosen) or files
@@ -126,7 +119,7 @@ class BatchWidget(JobWidget):
         self.report_button.setEnabled(True)
         self.say_state()
 
-    def _show_file(self, made: tuple[Any, Any, list[Any]]) -> None:
+    def _show_file(self, made: tuple[Any, Any, list[Any]]) -> Steps[None]:
         result, image, layers = made
         if self._image is not None and self._image in self.viewer.layers:
             self.viewer.layers.remove(self._image)
@@ -134,25 +127,17 @@ class BatchWidget(JobWidget):
             data, settings, _ = image_layer(image)
             self._image = self.viewer.add_image(data, **settings | {"name": f"{_GROUP} image"})
             self.viewer.layers.move(len(self.viewer.layers) - 1, 0)
-        update_group(self.viewer, _GROUP, layers)
+        yield from group_steps(self.viewer, _GROUP, layers)
         self.message.judge(result.verdict)
 
     def _open_report(self) -> None:
         if self.study is not None:
             QDesktopServices.openUrl(QUrl.fromLocalFile(str(self.study.report)))
 
-    def _ask_for_recipe_file(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Recipe", self.recipe.text(), "Recipe (*.toml)")[0]:
-            self.recipe.setText(path)
-
     def _ask_for_files(self) -> None:
         if paths := QFileDialog.getOpenFileNames(self, "Files")[0]:
             self._chosen[:] = paths
             self.files.setText(f"{len(paths)} chosen")
-
-    def _ask_for_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Folder for the results", self.out.text()):
-            self.out.setText(folder)
 
 
 def _run(path: str, files: Any, out: str, where: dict[str, Any]) -> Steps[tuple[Study, Any]]:

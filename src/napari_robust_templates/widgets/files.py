@@ -1,20 +1,40 @@
-"""Ask where to write, and write off the UI thread."""
+"""Ask for files and folders, and write off the UI thread."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from qtpy.QtWidgets import QFileDialog, QMessageBox, QWidget
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QLineEdit, QMessageBox, QWidget
 
 from ..core.running import Progress, Steps
-from ..io.exports import FORMATS, Format, export, exportable
-from ..io.exports.sources import sources_of
 from ..layers.display import RESULT
-from .parts import Message
+from .parts import Message, button, row
 from .runner import Job
 
+if TYPE_CHECKING:  # so that a widget opens without loading every format
+    from ..io.exports import Format
+
 EXPORT_HELP = "Write the table, or the result itself, for Excel, R, Fiji or 3D Slicer."
+SAVE_HELP = "Save the result to a file that napari opens."
 TABLES = "CSV (*.csv);;Excel (*.xlsx)"
+
+
+def path_row(edit: QLineEdit, title: str, kinds: str | None = None) -> QWidget:
+    """`edit`, with a button that browses for a file of those `kinds`, or else for a folder."""
+
+    def browse() -> None:
+        if kinds is None:
+            path = QFileDialog.getExistingDirectory(edit, title, typed_path(edit))
+        else:
+            path = QFileDialog.getOpenFileName(edit, title, typed_path(edit), kinds)[0]
+        if path:
+            edit.setText(path)
+
+    return row(edit, button("Browse…", f"Choose the {title.lower()}.", browse))
+
+
+def typed_path(edit: QLineEdit) -> str:
+    return edit.text().strip().strip('"')  # Windows copies a path with quotes
 
 
 def ask_for_file(parent: QWidget, title: str, name: str, kinds: str, write: Callable[[str], None]) -> None:
@@ -22,15 +42,20 @@ def ask_for_file(parent: QWidget, title: str, name: str, kinds: str, write: Call
         write(path)
 
 
-def ask_for_table(parent: QWidget, title: str, name: str, write: Callable[[str], None]) -> None:
-    path, kind = QFileDialog.getSaveFileName(parent, title, Path(name).stem, TABLES)
+def ask_for_table(parent: QWidget, name: str, write: Callable[[str], None]) -> None:
+    path, kind = QFileDialog.getSaveFileName(parent, "Export table", name, TABLES)
     if path and (path := _ended(parent, path, (".csv", ".xlsx"), ".xlsx" if "xlsx" in kind else ".csv")):
         write(path)
 
 
-def ask_to_export(parent: QWidget, result: Any, name: str, write: Callable[[str, str], None]) -> None:
-    """The dialog's file types are all that the result can export. `write` takes the path, and what."""
-    kinds: dict[str, tuple[str, Format]] = {
+def ask_to_export(parent: QWidget, result: Any, name: str, write: Callable[..., None]) -> None:
+    """The dialog's file types are all that the result can export.
+
+    `write` takes the path, what, and the number of one frame or image, or None for all.
+    """
+    from ..io.exports import FORMATS, exportable
+
+    kinds: "dict[str, tuple[str, Format]]" = {
         f"{what.capitalize()}: {own.name} ({' '.join(f'*{suffix}' for suffix in own.suffixes)})": (what, own)
         for what in exportable(result)
         for own in FORMATS
@@ -40,8 +65,29 @@ def ask_to_export(parent: QWidget, result: Any, name: str, write: Callable[[str,
     if path:
         what, chosen = kinds[kind]
         known = tuple(suffix for own in FORMATS if what in own.holds for suffix in own.suffixes)
-        if path := _ended(parent, path, known, chosen.suffixes[0]):
-            write(path, what)
+        if not (path := _ended(parent, path, known, chosen.suffixes[0])):
+            return
+        whole, items = _items_of(result)
+        if what == "table" or not items:
+            write(path, what, None)
+            return
+        choices = [whole, *items]
+        item, accepted = QInputDialog.getItem(parent, "Export", f"The {what} of", choices, editable=False)
+        if accepted:
+            write(path, what, None if item == whole else items.index(item))
+
+
+def _items_of(result: Any) -> tuple[str, list[str]]:
+    """What to call all of a result, and each part that `export` takes as its `item`."""
+    result = getattr(result, "group", result)
+    if hasattr(result, "match_to"):
+        return "All gels together", list(result.names)
+    if hasattr(result, "members"):
+        return "The whole group", [f"{number}: {own.name}" for number, own in enumerate(result.members)]
+    result = next(iter(getattr(result, "tracked", {}).values()), result)
+    held = (getattr(result, name, None) for name in ("times", "warps", "alive"))
+    frames = next((len(each) for each in held if each is not None), 0)
+    return "Every frame", [f"Frame {number}" for number in range(frames)] if frames > 1 else []
 
 
 def _ended(parent: QWidget, path: str, known: tuple[str, ...], suffix: str) -> str:
@@ -54,14 +100,17 @@ def _ended(parent: QWidget, path: str, known: tuple[str, ...], suffix: str) -> s
     return str(target) if answer == QMessageBox.StandardButton.Yes else ""
 
 
-def exporting(layer: Any, viewer: Any, path: str, what: str, message: Message) -> Job:
+def exporting(layer: Any, viewer: Any, path: str, what: str, item: int | None, message: Message) -> Job:
     """Of the result that `layer` shows."""
+    from ..io.exports import export
+    from ..io.exports.sources import sources_of
+
     result, sources = layer.metadata[RESULT], sources_of(layer, viewer.layers)
-    return writing(lambda: export(result, path, what, **sources), message)
+    return writing(lambda: export(result, path, what, item=item, **sources), message)
 
 
-def ask_to_save(parent: QWidget, save: Callable[[str], None]) -> None:
-    ask_for_file(parent, "Save result", "result.npz", "Result (*.npz)", save)
+def ask_to_save(parent: QWidget, save: Callable[[str], None], name: str = "result") -> None:
+    ask_for_file(parent, "Save", f"{name}.npz", "Result (*.npz)", save)
 
 
 def saving(result: Any, path: str, message: Message) -> Job:

@@ -11,11 +11,12 @@ from qtpy.QtWidgets import QCheckBox
 
 from ..core.errors import InputError
 from ..core.images import layer_frame
+from ..core.running import Steps
 from ..layers.display import CURRENT, RESULT, TAG, Display, LayerData, tag_of
-from ..layers.groups import keep, main_layer, remove_roles, update_group
+from ..layers.groups import group_steps, keep, main_layer, remove_roles, update_group
 from ..layers.outlines import template_layer
 from ..layers.overlay import place_of
-from ..layers.results import is_segmented
+from ..layers.results import is_segmented, reviewed_as
 from ..outlines.result import OutlineFit
 from ..plots.wording import headline, place_name
 from ..shapes.template import Template
@@ -26,7 +27,7 @@ from .fit_request import CloudRequest, FitRequest, Fitted, LayerItem, Request
 from .fit_wording import BALL, DRAG, evidence
 from .image_picker import NO_IMAGE, ImagePicker, in_layer_world
 from .layer_picker import LayerPicker
-from .modes import ModePicker
+from .modes import ONE, ModePicker
 from .options import OptionsEditor
 from .parts import Form, button, folded, row
 from .pins import GUIDES, Pins
@@ -40,6 +41,7 @@ from .script import Code, call, changed_fields
 from .shape_display import suit_display
 from .start_inputs import StartInputs
 from .template_kinds import KindPicker
+from .train_handing import holds_outlines, train_button
 from .warm_up import warm_up
 
 if TYPE_CHECKING:
@@ -126,6 +128,8 @@ class FitTemplateWidget(JobWidget):
         self.keep_button = button("Keep", help, self.keep)
         for action in (self.fit_button, self.sample_button, self.keep_button):
             self.buttons.addWidget(action)
+        self.train_button = train_button(self, self._single_fits)
+        self.offer_next(self.train_button)
 
     def place(self, centre: Any, radius: float | None = None) -> None:
         """Put a circle, a sphere or the chosen model at `centre`, in the image's world, and fit it."""
@@ -139,6 +143,7 @@ class FitTemplateWidget(JobWidget):
 
     def fit(self) -> None:
         """Fit with the present settings, in place of any fit that is running."""
+        self.runner.finish_showing()
         self._refit.stop()
         self.runner.cancel()
         self._sample_next, self._asked = False, None
@@ -169,6 +174,7 @@ class FitTemplateWidget(JobWidget):
 
     def keep(self) -> None:
         """Leave the result's layers in the viewer, and get ready for the next object."""
+        self.runner.finish_showing()
         if self._outline() is None:
             return
         self.runner.cancel()
@@ -181,6 +187,14 @@ class FitTemplateWidget(JobWidget):
             f"Kept as {name!r}. {self._inputs.gesture if self._tool.armed else 'Choose the next template.'}"
         )
 
+    def take_model(self, name: str) -> None:
+        """Make one of the viewer's trained models the prior, and wait for the click that places it."""
+        self.mode.value = ONE
+        self._request = None  # so that the last object is not fitted again with it
+        self.options.prior.choose_model(name)
+        self.place_button.setChecked(True)
+        self._place_pressed()
+
     def put_down_tools(self) -> None:
         self.mode.put_down_tools()
         if self._tool.armed or self.pins.adding:
@@ -190,15 +204,16 @@ class FitTemplateWidget(JobWidget):
                 self.say_state()
 
     def shut_down(self) -> None:
-        for timer in (self._refit, self._check, self._tidy):
-            timer.stop()
         self.mode.shut_down()
         super().shut_down()
+        for timer in (self._refit, self._check, self._tidy):
+            timer.stop()
 
     def _hand_over(self) -> None:
-        posterior = self.bring_up("Posterior")
-        posterior.picker.layer = self._outline()
-        posterior.sample()
+        self.hand_to("Posterior", self._outline()).sample()
+
+    def _single_fits(self) -> list[Any]:
+        return [x for x in self.viewer.layers if holds_outlines(x) and not reviewed_as(x.metadata[RESULT])]
 
     def _asks_for(self, fingerprint: Any) -> bool:
         try:
@@ -254,7 +269,7 @@ class FitTemplateWidget(JobWidget):
         pins = self.pins.points(choice.overlay)
         return FitRequest(options, display, choice, start, self.kind.arguments, chosen, pins)
 
-    def _fitted(self, outcome: Fitted) -> None:
+    def _fitted(self, outcome: Fitted) -> Steps[None]:
         fit, self._start, layers = outcome
         self.result, self._answered = fit, self._asked
         self._place = place_of(fit, layers[-1][1]["metadata"][TAG].display.channel_axis)
@@ -267,7 +282,7 @@ class FitTemplateWidget(JobWidget):
             self._show_guide(template_layer(request.choice.overlay, self._start))
         else:  # the user's own layer shows the start
             remove_roles(self.viewer, GUIDES, "template")
-        update_group(self.viewer, CURRENT, layers)
+        yield from group_steps(self.viewer, CURRENT, layers)
         self._show_state()
         self.chart.show_residuals(fit.residuals)
         self._describe(fit)
@@ -352,6 +367,7 @@ class FitTemplateWidget(JobWidget):
     def _show_state(self) -> None:
         outline = self._outline()
         self.keep_button.setEnabled(outline is not None)
+        self.hand_offs.setVisible(len(self._single_fits()) > 1)
         self._view.show_row(self._key, self._key.describe(outline))
         suit_display(self.display, self.result)
 

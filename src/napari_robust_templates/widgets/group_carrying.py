@@ -37,11 +37,11 @@ class CarryPage(Form):
         self.labels_button = button("New labels", "Paint on the mean.", partial(self.draw, Labels))
         self.points_button = button("New points", "Mark landmarks on the mean.", partial(self.draw, Points))
         self.carry_button = button("Carry", "Warp the drawing onto every image.", self.carry)
-        help = "Carry the drawing, and hand the images and their tracings to Train Model."
+        help = "Carry what you drew on the mean (see the Carry tab) to every image, and learn its shape."
         self.train_button = button("Train Model", help, partial(self.carry, hand_over=True))
         self.add("Draw", row(self.labels_button, self.points_button), "Add an empty layer on the mean.")
         self.add("Drawing", self.drawing, "Labels or Points, drawn on the mean.")
-        self.add("", row(self.carry_button, self.train_button), "Take the drawing to every image.")
+        self.add("", self.carry_button, "Take the drawing to every image.")
 
     def draw(self, kind: Any) -> None:
         with self._widget.reporting():
@@ -59,7 +59,7 @@ class CarryPage(Form):
         with self._widget.reporting():
             group, main, drawing = self._widget.needed_group(), self._widget.picker.layer, self.drawing.layer
             if drawing is None:
-                raise InputError("Press New labels or New points, and draw on the mean first.")
+                raise InputError("Draw on the mean first: on the Carry tab, press New labels or New points.")
             state = (ref(group), drawing.unique_id, crc32(np.asarray(drawing.data).tobytes()))
             pair = [layer for key in self._pair for layer in self._viewer.layers if layer.unique_id == key]
             if hand_over and state == self._state and len(pair) == 2:  # with any corrections made since
@@ -110,9 +110,13 @@ class CarryPage(Form):
         return self._viewer.add_layer(Layer.create(data, settings | marks, kind))
 
     def _hand_over(self, stack: Any, tracings: Any) -> None:
-        inputs = self._widget.bring_up("Train Model").inputs
+        training = self._widget.bring_up("Train Model")
+        inputs = training.inputs
         inputs.source.setCurrentText(STACK)
         inputs.image.picker.layer, inputs.tracings.layer = stack, tracings
+        training.message.say(
+            f"The examples are in {tracings.name!r}. Correct any that are off, and press Train."
+        )
 
 
 def _is_drawing(layer: Any) -> bool:

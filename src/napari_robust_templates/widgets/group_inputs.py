@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from napari.layers import Image
-from qtpy.QtWidgets import QCheckBox, QComboBox, QFileDialog, QLineEdit, QSpinBox
+from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QSpinBox
 
 from ..core.errors import InputError
 from ..core.images import MOST_CHANNELS, axis_role
@@ -14,12 +13,14 @@ from ..layers.display import tag_of
 from ..layers.tracings import is_tracing
 from ..trained.pairing import Named, paired
 from .base import JobWidget
-from .layer_picker import LayerPicker
-from .parts import Form, button, plain_label, row
-from .script import Code, call
+from .files import path_row, typed_path
+from .layer_picker import LayerPicker, holds_image
+from .parts import OPEN_SAMPLE, Form, plain_label
+from .script import call, listed
 from .train_inputs import FOLDER, SELECTED
 
 STACK = "A stack"
+NO_GROUP = f"Open a stack of images, or set Images to a folder; or try {OPEN_SAMPLE} > Deformed cells."
 
 _MOST_AXES = 5
 
@@ -32,21 +33,16 @@ class GroupRequest:
     layers: tuple[Any, ...] = ()
 
 
-def is_own_image(layer: Any) -> bool:
-    """Whether it is an image of the user's, rather than of a result."""
-    return isinstance(layer, Image) and not tag_of(layer)
-
-
 class GroupInputs(Form):
     def __init__(self, widget: JobWidget, expert: Form) -> None:
         super().__init__()
         self._viewer = widget.viewer
         self.source, self.folder, self._selected = QComboBox(), QLineEdit(), plain_label()
         self.source.addItems([STACK, SELECTED, FOLDER])
-        self.stack = LayerPicker(widget, lambda x: is_own_image(x) and x.ndim > 2 and not is_tracing(x))
+        self.stack = LayerPicker(widget, lambda x: holds_image(x) and x.ndim > 2 and not is_tracing(x))
         self.masks = LayerPicker(widget, lambda x: _is_mask(x) and x.ndim > 2, none="None")
         self.use_masks = QCheckBox("Use each image's mask")
-        self._folder_row = row(self.folder, button("Browse…", "Choose the folder.", self._browse))
+        self._folder_row = path_row(self.folder, "Folder of images")
         self.channel_axis, self.channel = _index("as recorded", _MOST_AXES), _index("mean", MOST_CHANNELS)
         self.add("Images", self.source, "A stack with one image on each slice, a layer for each, or files.")
         self.add("Stack", self.stack, "Its first axis counts the images, which may be 2-D or 3-D.")
@@ -75,7 +71,7 @@ class GroupInputs(Form):
         """What is chosen now. Raises InputError if something is missing."""
         masked = self.use_masks.isChecked()
         if self.source.currentText() == FOLDER:
-            if not (folder := self.folder.text().strip().strip('"')):  # Windows copies a path with quotes
+            if not (folder := typed_path(self.folder)):
                 raise InputError("Choose the folder that holds the images.")
             masks = call("rt.read_group_masks", folder) if masked else None
             return GroupRequest(_read(folder, masked), call("rt.read_group", folder), masks)
@@ -86,12 +82,10 @@ class GroupInputs(Form):
             self._check_dimensions(images, 0)
             own = _masks_of(images, others) if masked else None
             return GroupRequest(
-                _given(images, own), _listed(images), own and _listed(own), (*images, *(own or ()))
+                _given(images, own), listed(images), own and listed(own), (*images, *(own or ()))
             )
         if (stack := self.stack.layer) is None:
-            raise InputError(
-                "Open a stack of images, or try File > Open Sample > Robust Templates > Deformed cells."
-            )
+            raise InputError(NO_GROUP)
         self._check_dimensions([stack], 1)
         mask = self.masks.layer
         return GroupRequest(_given(stack, mask), stack, mask, (stack,) if mask is None else (stack, mask))
@@ -108,11 +102,7 @@ class GroupInputs(Form):
     def _selection(self) -> tuple[list[Any], list[Any]]:
         """The images, and the masks."""
         chosen = [layer for layer in self._viewer.layers if layer in self._viewer.layers.selection]
-        return [x for x in chosen if is_own_image(x) and not is_tracing(x)], list(filter(_is_mask, chosen))
-
-    def _browse(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Folder of images", self.folder.text()):
-            self.folder.setText(folder)
+        return [x for x in chosen if holds_image(x) and not is_tracing(x)], list(filter(_is_mask, chosen))
 
     def _show_rows(self) -> None:
         source, (images, masks) = self.source.currentText(), self._selection()
@@ -147,10 +137,6 @@ def _index(unset: str, count: int) -> QSpinBox:
     box.setSpecialValueText(unset)
     box.setValue(-1)
     return box
-
-
-def _listed(layers: list[Any]) -> Code:
-    return Code(f"[viewer.layers[name] for name in {[layer.name for layer in layers]!r}]")
 
 
 def _given(images: Any, masks: Any) -> Steps[tuple[Any, Any]]:

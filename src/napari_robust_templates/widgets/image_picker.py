@@ -13,10 +13,10 @@ from ..core.images import MOST_CHANNELS, axis_role, layer_frame, open_image, uni
 from ..layers.display import tag_of
 from ..layers.overlay import CHANNEL_LABELS, TIME_LABELS, Overlay
 from .base import JobWidget
-from .layer_picker import LayerPicker
-from .parts import Form, plain_label
+from .layer_picker import LayerPicker, holds_image
+from .parts import OPEN_SAMPLE, Form, plain_label
 
-NO_IMAGE = "Open an image first, or try File > Open Sample > Robust Templates."
+NO_IMAGE = f"Open an image first, or try {OPEN_SAMPLE}."
 _MOST_LISTED = 64  # channels; a longer axis is something else
 
 
@@ -49,7 +49,7 @@ class ImagePicker(QObject):
     def __init__(self, widget: JobWidget, form: Form) -> None:
         super().__init__(widget)
         self._viewer, self._form = widget.viewer, form
-        self.picker = LayerPicker(widget, lambda layer: isinstance(layer, Image) and not tag_of(layer))
+        self.picker = LayerPicker(widget, holds_image)
         self.dimensions, self.channel_axis = QComboBox(), QComboBox()
         self.dimensions.addItems(["2-D, in the current slice", "3-D"])
         self._channel_box, self._where = QWidget(), plain_label()

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from napari.layers import Points
+from napari.layers import Image, Points
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QComboBox
 
@@ -25,6 +25,7 @@ class LayerPicker(QComboBox):
         super().__init__()
         self._viewer, self._accepts, self._none = widget.viewer, accepts, none
         self._layers: list[Any] = []
+        self.setPlaceholderText("None yet")
         self.refresh()
         self.currentIndexChanged.connect(lambda: self.changed.emit())
         widget.listen(self._viewer.layers.events, self._layers_changed)
@@ -63,6 +64,11 @@ class LayerPicker(QComboBox):
     def _layers_changed(self, event: Any) -> None:
         if event.type in _RELEVANT:
             self.refresh()
+
+
+def holds_image(layer: Any) -> bool:
+    """Whether it is an image of the user's, rather than of a result."""
+    return isinstance(layer, Image) and not tag_of(layer)
 
 
 def holds_points(layer: Any) -> bool:

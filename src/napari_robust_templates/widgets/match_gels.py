@@ -6,24 +6,24 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from napari.layers import Image
-from qtpy.QtWidgets import QComboBox, QFileDialog, QInputDialog, QLineEdit, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QComboBox, QInputDialog, QLineEdit, QTabWidget
 
 from ..core.errors import Array, InputError
 from ..core.running import Progress, Steps
 from ..gels.experiment import match_gels_steps
 from ..gels.options import GelOptions
 from ..gels.result import GelMatch
-from ..io.tables import write_table
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
 from ..layers.gels import compared_gel, gel_world
 from ..layers.groups import bring_to_front, claim, keep, members, update_group
 from ..layers.world import World
 from ..matching.result import PointMatch
 from .check_list import CheckList
+from .files import ask_for_table, path_row, typed_path
 from .frame_table import FrameTable
+from .layer_picker import holds_image
 from .matching_base import MatchingWidget, pin_facts
-from .parts import Form, button, folded, row
+from .parts import OPEN_SAMPLE, Form, folded, page, row, tabs
 from .script import IMPORT, Code, call, changed_fields, source
 
 if TYPE_CHECKING:
@@ -38,6 +38,10 @@ _CHOOSE_PAIR = "Select a row of Pairs; or Mark the magenta spot on the overlay, 
 class MatchGelsWidget(MatchingWidget):
     group, kinds = "gels", (GelMatch,)
     advice = "Tick two or more gel images, and press Match."
+    missing = (
+        f"Open two or more 2-D gel images first, or try {OPEN_SAMPLE} > Gels. If napari has opened one as a "
+        "stack, as it does a GIF, right-click its layer and choose Split Stack."
+    )
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer, GelOptions)
@@ -46,7 +50,7 @@ class MatchGelsWidget(MatchingWidget):
         self.sheet.setPlaceholderText("optional CSV file")
         inputs.add("Gels", self.gels, "The images to match. The first is the reference.")
         help = "Columns gel and group, and optionally replicate and batch. It gives fold changes."
-        inputs.add("Sample sheet", row(self.sheet, button("…", help, self._ask_for_sheet)), help)
+        inputs.add("Sample sheet", path_row(self.sheet, "Sample sheet", "CSV (*.csv *.tsv *.txt)"), help)
         self.view.add("Compare", self.compared, "The gel that the overlay, the pairs and Sample are of.")
         for part in (inputs, self.model, self.chart, self.view):
             self.body.addWidget(part)
@@ -54,7 +58,7 @@ class MatchGelsWidget(MatchingWidget):
         self.body.addWidget(folded("Expert options", self.expert))
         self.body.addWidget(self.script)
         help = "Write where the selected spots, or else all, lie on the gel of your choice."
-        self.buttons.addWidget(self.result_button("Pick list…", help, self._ask_for_pick_list))
+        self.offer_next(self.warp_button, self.result_button("Pick list…", help, self._ask_for_pick_list))
         self.table.chosen.connect(self._spot_chosen)
         self.pairs.chosen.connect(self._pair_chosen)
         self.compared.activated.connect(lambda: self.restyle(gel=self.compared.currentData()))
@@ -72,20 +76,18 @@ class MatchGelsWidget(MatchingWidget):
             self.result_button("Split", splitting, self.split_spot),
             self.result_button("Delete", "Take the selected spots out of the table.", self.delete_spots),
         ]
-        tabs = QTabWidget()
-        for title, table, buttons in (
-            ("Spots", self.table, editing),
-            ("Pairs", self.pairs, self.pin_buttons(_CHOOSE_PAIR)),
-        ):
-            marking = self.result_button(
-                "Mark", "Click places in the viewer, for the other buttons.", self.mark
-            )
-            layout = QVBoxLayout(page := QWidget())
-            layout.setContentsMargins(0, 2, 0, 0)
-            layout.addWidget(table)
-            layout.addWidget(row(marking, *buttons))
-            tabs.addTab(page, title)
-        return tabs
+        help = "Click places in the viewer, for the other buttons."
+        spots, pairs = (
+            page(table, row(self.result_button("Mark", help, self.mark), *buttons), margin=0)
+            for table, buttons in ((self.table, editing), (self.pairs, self.pin_buttons(_CHOOSE_PAIR)))
+        )
+        return tabs(
+            ("Spots", spots, "Read and edit the spots that all gels share."),
+            ("Pairs", pairs, "Read and correct the compared gel's match."),
+        )
+
+    def has_inputs(self) -> bool:
+        return self.gels.count() > 1
 
     def match(self) -> None:
         """Pins last for as long as the gels stay the same. A result with edited spots is kept."""
@@ -126,13 +128,13 @@ class MatchGelsWidget(MatchingWidget):
 
     def match_with(self, pinned: Any, forbidden: Any) -> None:
         if len(layers := self._layers()) < 2:
-            raise InputError(self.advice)
+            raise InputError(self.next_step())
         marks = {
             name: np.array(rows) for name, rows in (("pinned", pinned), ("forbidden", forbidden)) if len(rows)
         }
         arguments = changed_fields(self.options.value) | marks
         written, carried = dict(arguments), layers[0].metadata.get(SAMPLES)
-        if path := self.sheet.text().strip():
+        if path := typed_path(self.sheet):
             arguments["samples"] = written["samples"] = path
         elif isinstance(carried, pd.DataFrame) and {x.name for x in layers} <= set(carried.get("gel", ())):
             names = [layer.name for layer in layers]
@@ -168,8 +170,9 @@ class MatchGelsWidget(MatchingWidget):
 
     def export_pick_list(self, gel: int | str, path: str) -> None:
         with self.reporting():
-            table = self.needed_result().pick_list(gel, self._selected_spots() or None)
-            self.message.say(f"Wrote {write_table(table, path)}")
+            self.write_table(
+                partial(self.needed_result().pick_list, gel, self._selected_spots() or None), path
+            )
 
     def tabulate(self, result: Any, display: Display) -> None:
         self.compared.clear()
@@ -202,8 +205,8 @@ class MatchGelsWidget(MatchingWidget):
         result: GelMatch = self.result
         return result.match_to(compared_gel(result, self._shown))
 
-    def show_layers(self, group: str, layers: list[LayerData]) -> None:
-        super().show_layers(group, layers)
+    def show_layers(self, group: str, layers: list[LayerData]) -> Steps[None]:
+        yield from super().show_layers(group, layers)
         self._uncover()
 
     def go_to(self, world: World, places: Array) -> None:
@@ -249,9 +252,9 @@ class MatchGelsWidget(MatchingWidget):
         done = partial(self._show_edited, group)
         self.compute(_edited(result, edits), tag, (layer.unique_id,), done=done, doing="Measuring")
 
-    def _show_edited(self, group: str, layers: list[LayerData]) -> None:
+    def _show_edited(self, group: str, layers: list[LayerData]) -> Steps[None]:
         # A new match has other spots, to which the edits do not carry over, so it must not replace them.
-        self.show_layers(keep(self.viewer, _EDITED, group) if group == self.group else group, layers)
+        return self.show_layers(keep(self.viewer, _EDITED, group) if group == self.group else group, layers)
 
     def _marks(self) -> Array:
         layer = members(self.viewer, self.guides).get("marks")
@@ -274,19 +277,15 @@ class MatchGelsWidget(MatchingWidget):
             self._offer_gels()
 
     def _offer_gels(self) -> None:
-        images = [x for x in self.viewer.layers if isinstance(x, Image) and x.ndim == 2 and not tag_of(x)]
+        images = [x for x in self.viewer.layers if holds_image(x) and x.ndim == 2]
         # An image that arrives after a match is more likely made from it, as by Apply Warp, than a new gel.
         later = [layer.unique_id for layer in images if self.result is not None]
         self.gels.offer({layer.unique_id: layer.name for layer in images}, later)
 
-    def _ask_for_sheet(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Sample sheet", "", "CSV (*.csv *.tsv *.txt)")[0]:
-            self.sheet.setText(path)
-
     def _ask_for_pick_list(self) -> None:
         gel, chosen = QInputDialog.getItem(self, "Pick list", "Gel to cut", self.result.names, editable=False)
         if chosen:
-            self.ask_for_csv("pick list.csv", partial(self.export_pick_list, gel))
+            ask_for_table(self, "pick list", partial(self.export_pick_list, gel))
 
 
 def _ends(pair: pd.Series) -> Array:

@@ -10,7 +10,6 @@ import pandas as pd
 from ..core.errors import Array, InputError
 from ..core.running import Progress, reported
 from ..layers.display import Display, Tag
-from ..layers.groups import remove_roles, update_group
 from ..layers.matches import converging_layer, drawn_source, match_of, world_of
 from ..layers.world import MOST_SHOWN, World
 from ..matching.inputs import point_set
@@ -22,9 +21,9 @@ from ..plots.matches import match_facts
 from .frame_table import FrameTable
 from .layer_picker import LayerPicker, holds_points, tell_apart
 from .matching_base import MatchingWidget, pin_facts
-from .parts import Form, folded, row
+from .parts import OPEN_SAMPLE, Form, folded, row
 from .point_extras import PointExtras
-from .runner import one_shot
+from .progress_layer import ProgressLayer
 from .script import IMPORT, call, changed_fields
 
 if TYPE_CHECKING:
@@ -36,10 +35,12 @@ _CHOOSE = "Select a row of the table, or one point in each of the two layers."
 class MatchPointsWidget(MatchingWidget):
     group, kinds = "match", (PointMatch, MatchPosterior)
     advice = "Choose two Points layers, and press Match."
+    missing = f"Open two Points layers first, or try {OPEN_SAMPLE} > Point sets."
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer, MatchOptions)
-        self._tidy = one_shot(self, 0, self._remove_preview)
+        self._converging = ProgressLayer(self)
+        self.offer_next(self.warp_button)
         inputs = Form()
         self.source, self.target = (LayerPicker(self, holds_points) for _ in range(2))
         inputs.add("Source", self.source, "The points that the warp moves.")
@@ -52,7 +53,6 @@ class MatchPointsWidget(MatchingWidget):
         for last in (row(*self.pin_buttons(_CHOOSE)), folded("Expert options", self.expert), self.script):
             self.body.addWidget(last)
         self.table.chosen.connect(self._row_chosen)
-        self.runner.ended.connect(self._tidy.start)
         for picker in (self.source, self.target):
             picker.changed.connect(self._offer_extras)
         self.listen(self.viewer.layers.events, self._inputs_changed)
@@ -105,14 +105,12 @@ class MatchPointsWidget(MatchingWidget):
     def point_match(self) -> PointMatch:
         return match_of(self.result)
 
-    def shut_down(self) -> None:
-        super().shut_down()
-        self._tidy.stop()
-        self._remove_preview()
+    def has_inputs(self) -> bool:
+        return len(self.source.offered) > 1
 
     def _layers(self) -> tuple[Any, Any]:
         if self.source.layer is None or self.source.layer is self.target.layer:
-            raise InputError("Choose two different Points layers.")
+            raise InputError("Choose two different Points layers." if self.has_inputs() else self.missing)
         return self.source.layer, self.target.layer
 
     def _constraints(self) -> tuple[list[Any], list[Any]] | None:
@@ -128,10 +126,7 @@ class MatchPointsWidget(MatchingWidget):
         return (match.extras.pinned.tolist(), match.extras.forbidden.tolist()) if same else None
 
     def _preview(self, world: World, preview: Preview) -> None:
-        update_group(self.viewer, self.guides, [converging_layer(world, preview)], prune=False)
-
-    def _remove_preview(self) -> None:
-        remove_roles(self.viewer, self.guides, "converging")
+        self._converging.show(self.guides, converging_layer(world, preview))
 
     def _row_chosen(self, chosen: pd.Series) -> None:
         """A lone point leaves the other layer's selection, so that two such rows make a pair to pin."""

@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array
+from ..core.running import Steps
 from ..layers.display import Display, LayerData, Tag
 from ..layers.following import centre_on
 from ..layers.groups import remove_roles, update_group
-from ..layers.world import World, thinned
+from ..layers.world import ON_ANY_CANVAS, World, thinned
 from ..matching.result import PointMatch
 from ..plots.matches import pair_residuals
+from .apply_warp import warp_button
 from .charts import RhoChart
 from .colour_key import ColourKey
 from .options import OptionsEditor
@@ -35,11 +37,10 @@ class MatchingWidget(ResultWidget):
         self.display = OptionsEditor(Display, self.view, self.expert, only=["lines"])
         self.view.add("Probability", self._key, "What the lines' colours mean.")
         self.match_button = button("Match", "Match with these settings, keeping any pins.", self.match)
-        self.sample_button = button("Sample", "Draw warps and pairs from the posterior.", self.sample)
-        self.export_button = self.result_export_button()
-        self.result_buttons = [self.sample_button, self.export_button]
-        for action in (self.match_button, *self.result_buttons):
-            self.buttons.addWidget(action)
+        self.sample_button = self.result_button("Sample", "Draw warps and pairs by MCMC.", self.sample)
+        self.add_buttons(self.match_button, self.sample_button)
+        self.model.relabel(self.options.editors["prior"].picker.native, "Warp")
+        self.warp_button = warp_button(self)
         self.display.changed.connect(lambda: self.restyle(**self.display.entries))
         self.options.changed.connect(self._show_rho)
         self._show_rho()
@@ -86,7 +87,7 @@ class MatchingWidget(ResultWidget):
         """Ring some places, and bring the last to the middle of the view."""
         if not len(places := places[np.isfinite(places).all(1)]):  # a warp may have no inverse there
             return
-        rings = world.rings(places, Tag("selection"), "white", 3.0, border_width=0.06)
+        rings = world.rings(places, Tag("selection"), ON_ANY_CANVAS, 3.0, border_width=0.06)
         (layer,) = update_group(self.viewer, self.guides, [rings], prune=False)
         span = max(_MARKERS_ACROSS * world.size, 2.4 * np.ptp(places, axis=0).max())
         centre_on(self.viewer, layer, places[-1], span)
@@ -100,8 +101,8 @@ class MatchingWidget(ResultWidget):
             self.chart.show_residuals(pair_residuals(match, thinned(match.pairs, _MOST_RESIDUALS)))
         self.tabulate(self.result, self._shown)
 
-    def show_layers(self, group: str, layers: list[LayerData]) -> None:
-        super().show_layers(group, layers)
+    def show_layers(self, group: str, layers: list[LayerData]) -> Steps[None]:
+        yield from super().show_layers(group, layers)
         remove_roles(self.viewer, self.guides, "selection", "marks")
 
     def _show_rho(self) -> None:

@@ -21,6 +21,7 @@ class ModeSliders(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
+        self.setToolTip(tooltip("Move along each mode, in standard deviations from the mean."))
         self.scores = np.zeros(0)
         self.sliders = [QSlider(Qt.Orientation.Horizontal) for _ in range(_MOST)]
         self._labels = [QLabel() for _ in self.sliders]

@@ -94,7 +94,7 @@ class GroupSummary(QWidget):
             self._widget.message.say(f"Wrote {write_table(self.table.set_index('group'), path)}")
 
     def _ask_to_export(self) -> None:
-        ask_for_table(self, "Export summary", "summary.csv", self.export_table)
+        ask_for_table(self, "summary", self.export_table)
 
     def _named(self, item: QTableWidgetItem) -> None:
         self._typed[self._layers[item.row()].unique_id] = item.text()

@@ -14,14 +14,16 @@ from ..census.options import CensusOptions
 from ..core.errors import InputError
 from ..core.images import layer_frame
 from ..core.running import Progress, Steps
-from ..layers.display import RESULT, Display, tag_of
+from ..layers.display import RESULT, TAG, Display, tag_of
+from ..layers.overlay import place_of
+from ..layers.results import is_segmented
 from ..objects.finding import find_steps
 from ..objects.following import follow_steps
 from ..objects.options import FollowOptions
 from ..objects.refining import refine_steps
 from ..objects.result import Objects
 from ..outlines.options import FitOptions
-from ..plots.wording import unit_symbol
+from ..plots.wording import place_name, unit_symbol
 from ..shapes.from_layers import chosen_item, template_from_layer
 from .base import JobWidget
 from .fit_wording import BALL, DRAG
@@ -63,8 +65,8 @@ class ObjectInputs(QObject):
         self.image = MoviePicker(widget, self.form)
         self.starts = LayerPicker(widget, self._holds_starts, none=BALL)
         help = (
-            "Rough labels, shapes or points: each starts one object. The layer itself is never edited. "
-            "To find objects, the one that is selected is the template."
+            "Rough labels, shapes, points or segmented regions: each starts one object. The layer itself is "
+            "never edited. To find objects, the one that is selected is the template."
         )
         self.form.add("Starts", self.starts, help)
         self.place_button = button("Place", DRAG, self._place_pressed, checkable=True)
@@ -195,16 +197,28 @@ class ObjectInputs(QObject):
 
     def _starts(self, choice: ImageChoice) -> tuple[Any, Code]:
         if (layer := self.starts.layer) is not None:
-            if tag_of(layer):
-                return layer.metadata[RESULT], Code(f"{source(layer)}.metadata[{RESULT!r}]")
-            return layer, Code(source(layer))
+            if not tag_of(layer):
+                return layer, Code(source(layer))
+            result, held = layer.metadata[RESULT], f"{source(layer)}.metadata[{RESULT!r}]"
+            if not is_segmented(result):
+                return result, Code(held)
+            place = place_of(result, layer.metadata[TAG].display.channel_axis)
+            if place != choice.overlay.place:
+                where = f"at {place_name(place)}, " * bool(place)
+                raise InputError(
+                    f"{layer.name!r} was segmented {where}in {result.grid.ndim}-D. Go there, and set "
+                    "“Fit in” to match."
+                )
+            return result.regions.labels, Code(f"{held}.regions.labels")
         if self._ball is None:
             raise InputError(f"There is nothing to start from yet. {MODES[self.mode].advice}")
         return self._ball.on(choice.overlay.grid)
 
     def _holds_starts(self, layer: Any) -> bool:
-        if tag := tag_of(layer):  # one frame's objects can be followed
-            result = layer.metadata.get(RESULT)
+        if tag := tag_of(layer):
+            if is_segmented(result := layer.metadata.get(RESULT)):
+                return tag.main and self.mode in (REFINE, FOLLOW)
+            # One frame's objects can be followed.
             return (
                 self.mode == FOLLOW and tag.main and isinstance(result, Objects) and result.time_axis is None
             )

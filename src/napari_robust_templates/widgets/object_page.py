@@ -9,7 +9,7 @@ from napari.layers import Labels
 from qtpy.QtCore import QCoreApplication, QEvent
 from qtpy.QtGui import QKeySequence, QShortcut
 
-from ..core.errors import InputError
+from ..core.running import Steps
 from ..io.napari_results import loading_script
 from ..layers.display import RESULT, TAG, LayerData, tag_of
 from ..layers.following import go_to
@@ -20,7 +20,7 @@ from ..layers.results import reviewed_as, usual_name
 from ..objects.options import ObjectSampleOptions
 from ..objects.result import Objects
 from ..plots.objects import overview_figure
-from .files import ask_for_file, ask_to_save, saving, writing
+from .files import ask_for_file, saving, writing
 from .image_picker import NO_IMAGE
 from .modes import MODES, VENTRICLE, mode_of
 from .object_groups import GroupSummary
@@ -34,6 +34,7 @@ from .result_base import ResultWidget
 from .review import Review
 from .runner import Job, one_shot
 from .script import changed_fields, shown_script
+from .train_handing import train_button
 from .ventricle_review import VentricleReview
 from .warm_up import warm_up_objects
 
@@ -41,11 +42,13 @@ _LAYOUT_MILLISECONDS = 100
 
 
 class ObjectPage(ResultWidget):
+    advice = ""  # each mode has its own
+
     def __init__(self, viewer: Any) -> None:
         super().__init__(viewer)
         self.pages.setContentsMargins(0, 0, 0, 0)
         self.setMinimumWidth(0)
-        self._warming, self._writing = self.new_runner(), self.new_runner()
+        self._warming = self.new_runner()
         self._listed: list[tuple[Any, str]] = []  # the results' layers, with their names
         self._note = ""  # what the last run did to other layers
         self.inputs = ObjectInputs(self)
@@ -82,20 +85,14 @@ class ObjectPage(ResultWidget):
         help = "Run with these inputs. A result that has edits, or is of another image, is kept."
         self.run_button = button("Run", help, self.start)
         self.sample_button = button("Sample all", "Sample every outline, for better intervals.", self.sample)
-        help = "Save the result with its edits, to a file that napari opens."
-        self.save_button = self.result_button("Save…", help, lambda: ask_to_save(self, self.save))
-        self.export_button = self.result_export_button()
-        self.figure_button = self.result_button(
-            "Figure…", "Write a figure of the plotted measure.", self._ask_for_figure
-        )
-        for action in (
-            self.run_button,
-            self.sample_button,
-            self.save_button,
-            self.export_button,
-            self.figure_button,
-        ):
-            self.buttons.addWidget(action)
+        help = "Write a figure of the plotted measure."
+        self.figure_button = self.result_button("Figure…", help, self._ask_for_figure)
+        self.add_buttons(self.run_button, self.sample_button, self.figure_button)
+        self.train_button = train_button(self, lambda: [self.picker.layer])
+        self.offer_next(self.train_button)
+
+    def next_step(self) -> str:
+        return NO_IMAGE if self.inputs.image.layer is None else MODES[self.inputs.mode].advice
 
     @property
     def review(self) -> Review:
@@ -154,16 +151,12 @@ class ObjectPage(ResultWidget):
         with self.reporting():
             result, layer = self.needed_result(), self.picker.layer
             job = saving(result, path, self.message)
-            self._writing.start(replace(job, done=partial(self._saved, layer, result, job)))
-
-    def export_table(self, path: str) -> None:
-        with self.reporting():
-            self._writing.start(writing(partial(self.write_table, self.needed_result(), path), self.message))
+            self.write(replace(job, done=partial(self._saved, layer, result, job)))
 
     def save_figure(self, path: str) -> None:
         with self.reporting():
             result, measure = self.needed_result(), self.objects.curves.picker.currentData()
-            self._writing.start(writing(partial(_write_figure, result, measure, path), self.message))
+            self.write(writing(partial(_write_figure, result, measure, path), self.message))
 
     def describe(self, layer: Any) -> None:
         if self.result is not self.review.result:
@@ -172,7 +165,8 @@ class ObjectPage(ResultWidget):
             review.show_layer(layer if review is self.review else None)
         many = [x for x in self.picker.offered if isinstance(x.metadata[RESULT], Objects)]
         self.summary.offer(many)
-        self._groups.setVisible(isinstance(self.result, Objects))
+        for part in (self._groups, self.hand_offs):
+            part.setVisible(isinstance(self.result, Objects))
         self._result_form.show_row(self.picker, len(self.picker.offered) > 1)
         if layer is not None:
             tag = layer.metadata[TAG]
@@ -183,17 +177,6 @@ class ObjectPage(ResultWidget):
 
     def facts(self) -> list[str]:
         return [*self.review.facts(), *[self._note] * bool(self._note)]
-
-    def say_state(self) -> None:
-        if self.result is None:
-            self._advise()
-        else:
-            super().say_state()
-
-    def needed_result(self) -> Any:
-        if self.result is None:
-            raise InputError(f"There is no result yet. {MODES[self.inputs.mode].advice}")
-        return self.result
 
     def put_down_tools(self) -> None:
         self.inputs.arm(False)
@@ -232,7 +215,7 @@ class ObjectPage(ResultWidget):
             bar.setValue(min(self.review.y(), self.review.geometry().bottom() - room))
 
     def _advise(self) -> None:
-        self.message.say(NO_IMAGE if self.inputs.image.layer is None else MODES[self.inputs.mode].advice)
+        self.message.say(self.next_step())
 
     def _say_next(self) -> None:
         if self.result is None and not self.busy:
@@ -256,7 +239,7 @@ class ObjectPage(ResultWidget):
     def _show_ball(self, overlay: Overlay, ball: Ball) -> None:
         update_group(self.viewer, GUIDE, [template_layer(overlay, ball.on(overlay.grid)[0])], prune=False)
 
-    def _finished(self, run: Run, layers: list[LayerData]) -> None:
+    def _finished(self, run: Run, layers: list[LayerData]) -> Steps[None]:
         result = layers[-1][1]["metadata"][RESULT]
         if isinstance(result, Objects) and not len(result.ids):  # it must not replace a result of use
             self.message.warn(run.if_empty)
@@ -269,7 +252,7 @@ class ObjectPage(ResultWidget):
                 layer.visible = False
             notes.append(f"{run.starts.name!r} is now hidden.")
         remove_roles(self.viewer, GUIDE, "template")
-        self.show_layers(usual_name(result), layers)
+        yield from self.show_layers(usual_name(result), layers)
         self._bring_out()
         self._note = " ".join(filter(None, notes))
         self._reveal.start()
@@ -296,9 +279,9 @@ class ObjectPage(ResultWidget):
                 kept.visible = False
         return f"The earlier result{', with its edits,' if old.edits else ''} is kept as {name!r}."
 
-    def _changed(self, layer: Any, before: Any, change: Change, layers: list[LayerData]) -> None:
+    def _changed(self, layer: Any, before: Any, change: Change, layers: list[LayerData]) -> Steps[None]:
         if layer.metadata.get(RESULT) is before:  # else the console has replaced it
-            self.show_layers(claim(self.viewer, layer), layers)
+            yield from self.show_layers(claim(self.viewer, layer), layers)
             self.review.changed(change, before)
         else:
             self.say_state()

@@ -21,7 +21,7 @@ class ObjectiveChart(Chart):
     def __init__(self, widget: JobWidget) -> None:
         super().__init__(widget, _HELP, 125)
         self.curves: dict[str, pg.PlotDataItem] = {}
-        self._legend = self.addLegend(offset=(-4, -2), colCount=3, labelTextSize="8pt")
+        self.addLegend(offset=(1, -1), labelTextSize="8pt", verSpacing=-8)
         self.setLabel("bottom", "sweep")
         self.getAxis("bottom").setHeight(38)  # by default, the label loses its descenders
         self.setLabel("left", "change")

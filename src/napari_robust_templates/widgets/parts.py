@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from html import escape
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QFontDatabase, QGuiApplication
 from qtpy.QtWidgets import (
     QComboBox,
@@ -13,12 +13,15 @@ from qtpy.QtWidgets import (
     QPlainTextEdit,
     QPushButton,
     QSizePolicy,
+    QTabWidget,
     QVBoxLayout,
     QWidget,
 )
 from superqt import QCollapsible
 
 from ..core.results import Verdict
+
+OPEN_SAMPLE = "File > Open Sample > Robust Templates"
 
 _LABEL_WIDTH = 96
 _MOST_REASONS = 5
@@ -59,8 +62,20 @@ def page(*parts: QWidget, margin: int = 3, stretch: bool = False) -> QWidget:
     return made
 
 
+def tabs(*pages: tuple[str, QWidget, str]) -> QTabWidget:
+    """From each one's title, content and help."""
+    made = QTabWidget()
+    for title, content, help in pages:
+        made.setTabToolTip(made.addTab(content, title), tooltip(help))
+    return made
+
+
 def folded(title: str, content: QWidget) -> QCollapsible:
-    made = QCollapsible(title)
+    # The arrows are text, since an icon would keep its colour when the theme changes.
+    made = QCollapsible(f"▸ {title}")
+    made.toggleButton().setIconSize(QSize(0, 0))
+    made.toggled.connect(lambda shown: made.setText(f"{'▾' if shown else '▸'} {title}"))
+    made.toggleButton().setToolTip(tooltip(f"Show or hide the {title.lower()}."))
     made.setDuration(0)
     for layout in (made.layout(), made.content().layout()):
         if layout is not None:
@@ -104,6 +119,10 @@ class Form(QWidget):
         for column, part in enumerate((label, widget)):
             part.setToolTip(tooltip(help))
             self._grid.addWidget(part, len(self._labels), column)
+
+    @property
+    def empty(self) -> bool:
+        return not self._labels
 
     def relabel(self, widget: QWidget, text: str, help: str | None = None) -> None:
         self._labels[widget].setText(text)

@@ -14,7 +14,7 @@ from ..core.errors import InputError
 from ..core.running import Progress, Steps
 from ..io.tables import with_context, write_table
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
-from ..layers.groups import bring_to_front, claim, main_layer, reuse, update_group
+from ..layers.groups import bring_to_front, claim, group_steps, main_layer, update_group
 from ..layers.overlay import place_of
 from ..layers.results import (
     arriving_layer,
@@ -32,12 +32,13 @@ from ..plots.wording import headline
 from .base import JobWidget
 from .charts import TraceChart
 from .colour_key import ColourKey
-from .files import EXPORT_HELP, ask_to_export, ask_to_save, exporting, saving
+from .files import EXPORT_HELP, SAVE_HELP, ask_to_export, ask_to_save, exporting, saving
 from .layer_picker import LayerPicker
 from .measure_charts import MeasureChart
 from .measurements import MeasurementTable
 from .options import OptionsEditor, spelled
 from .parts import Form, button, copy_text, folded
+from .progress_layer import ProgressLayer
 from .restyling import redraw, restyled
 from .runner import Job, one_shot
 from .script import IMPORT, call, changed_fields, shown_script, source
@@ -58,17 +59,15 @@ class PosteriorWidget(JobWidget):
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self.result: Any = None
-        self._arriving: Any = None  # the layer of draws, while sampling
-        self._summaries, self._saving, self._exporting = (self.new_runner() for _ in range(3))
+        self._summaries = self.new_runner()
         self._sync = one_shot(self, 0, self._follow_result)
         self._settle = one_shot(self, _SETTLE_MILLISECONDS, self._restyle)
-        self._tidy = one_shot(self, 0, self._remove_arriving)
+        self._arriving = ProgressLayer(self, self._show_trace)
         self._build()
         self.picker.changed.connect(self._sync.start)
         self.trace.currentIndexChanged.connect(self._show_trace)
         self.level.valueChanged.connect(lambda: self._settle.start())
         self.display.changed.connect(self._settle.start)
-        self.runner.ended.connect(self._tidy.start)
         self.listen(self.viewer.layers.events, self._layers_changed)
         self._show_result(None)
         self._follow_result()
@@ -102,7 +101,7 @@ class PosteriorWidget(JobWidget):
         self.sample_button = button("Sample", "Draw from the posterior by MCMC.", self.sample)
         self.copy_button = button("Copy table", "Copy the table, for a spreadsheet.", self.copy_table)
         self.export_button = button("Export…", EXPORT_HELP, self._ask_to_export)
-        self.save_button = button("Save…", "Save the result to a file that napari opens.", self._ask_to_save)
+        self.save_button = button("Save…", SAVE_HELP, self._ask_to_save)
         help = "Keep this result's layers, and go back to Fit Template for the next object."
         self.keep_button = button("Keep", help, self.keep)
         for action in (
@@ -116,13 +115,12 @@ class PosteriorWidget(JobWidget):
 
     def sample(self) -> None:
         """Sample the chosen result, in place of any sampling that is running."""
+        self.runner.finish_showing()
         self._follow_result()
         if (layer := self.picker.layer) is None or self._is_final:
             return
         if is_segmented(self.result) or is_robust_fit(self.result):
-            sampler = self.bring_up("Segment Regions" if is_segmented(self.result) else "Robust Fit")
-            sampler.picker.layer = layer
-            sampler.sample()
+            self.hand_to("Segment Regions" if is_segmented(self.result) else "Robust Fit", layer).sample()
             return
         if reviewed_as(self.result):
             page = self.bring_up("Fit Template").mode.review(layer)
@@ -145,6 +143,7 @@ class PosteriorWidget(JobWidget):
             self.run(Job(steps, partial(self._finished, layer, result), preview, needs), "Sampling")
 
     def keep(self) -> None:
+        self.runner.finish_showing()
         self.bring_up("Fit Template").keep()
 
     def copy_table(self) -> None:
@@ -155,19 +154,18 @@ class PosteriorWidget(JobWidget):
         with self.reporting():
             self.message.say(f"Wrote {write_table(self._full_table(), path)}")
 
-    def export(self, path: str, what: str) -> None:
+    def export(self, path: str, what: str, item: int | None = None) -> None:
         if what == "table":
             return self.export_table(path)
-        self._exporting.start(exporting(self.picker.layer, self.viewer, path, what, self.message))
+        self.write(exporting(self.picker.layer, self.viewer, path, what, item, self.message))
 
     def save(self, path: str) -> None:
-        self._saving.start(saving(self.result, path, self.message))
+        self.write(saving(self.result, path, self.message))
 
     def shut_down(self) -> None:
         super().shut_down()
         for timer in (self._sync, self._settle):
             timer.stop()
-        self._remove_arriving()
 
     @property
     def _is_outline(self) -> bool:
@@ -321,6 +319,8 @@ class PosteriorWidget(JobWidget):
             facts = "These intervals come from a block bootstrap. There is nothing to sample."
         elif is_groupwise(self.result):
             facts = "There is nothing to sample. Register Group shows each image's table and uncertainty."
+        elif hasattr(self.result, "saturated"):
+            facts = "There is nothing to sample. Match Gels compares these spots across gels."
         elif is_unsampled(self.result):
             facts = "There is nothing to sample. Robust Fit or Align Images has this result's whole table."
         elif reviewed_as(self.result):
@@ -343,27 +343,22 @@ class PosteriorWidget(JobWidget):
         previews.append(preview)
         tag = layer.metadata[TAG]
         draws = arriving_layer(self.result, list(previews), tag.display)
-        (self._arriving,) = update_group(self.viewer, tag.group, [draws], prune=False)
+        self._arriving.show(tag.group, draws)
         self.chart.show_chains(
             (preview[1] if type(preview) is tuple else preview).sizes
         )  # a stack's is numbered
 
-    def _remove_arriving(self) -> None:
-        if self._arriving in self.viewer.layers:
-            self.viewer.layers.remove(self._arriving)
-        if self._arriving is not None:
-            self._arriving = None
-            self._show_trace()
-
-    def _finished(self, layer: Any, sampled: Any, outcome: tuple[Any, list[LayerData], Measured]) -> None:
+    def _finished(
+        self, layer: Any, sampled: Any, outcome: tuple[Any, list[LayerData], Measured]
+    ) -> Steps[None]:
         posterior, layers, measured = outcome
         if layer.metadata.get(RESULT) is not sampled:
             return
         self._summaries.cancel()
+        yield from group_steps(self.viewer, claim(self.viewer, layer), layers)
         self._show_result(posterior)
-        if self._arriving is not None and reuse(self.viewer, self._arriving, "draws", layers):
-            self._arriving = None
-        update_group(self.viewer, claim(self.viewer, layer), layers)
+        if layer is not self.picker.layer:  # another was chosen while the layers were added
+            return self._follow_result()
         self._show_summary(layer, measured)
         if self._display() != layer.metadata[TAG].display:  # changed while sampling
             self._restyle()

@@ -44,7 +44,7 @@ class LivePreview(QObject):
         self.runner = widget.new_runner()
         self._settle = one_shot(self, _SETTLE_MILLISECONDS, self._start)
         self.box, self.status = QCheckBox("Of the area on view"), plain_label()
-        help = "Segment only what is on view, again after each move or change. Run switches it off."
+        help = "Segment only what is on view, again after each move or change. Segment switches it off."
         form.add("Live preview", self.box, help)
         form.add("", self.status, "The noise, blur and background are those of the preview's own area.")
         self._say("")

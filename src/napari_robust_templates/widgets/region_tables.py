@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from qtpy.QtWidgets import QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QTabWidget, QWidget
 
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
@@ -11,13 +11,14 @@ from ..regions.colocalisation import Colocalisation
 from ..regions.directions import OrientationField
 from .frame_table import FrameTable
 from .measurements import MeasurementTable
+from .parts import page, tooltip
 
 if TYPE_CHECKING:
     import pandas as pd
 
 OBJECTS, IMAGE, COLOCALISATION = range(3)  # the tabs
 
-_FILE_NAMES = "objects.csv", "image.csv", "colocalisation.csv"
+_FILE_NAMES = "objects", "image", "colocalisation"
 _LEAST_HEIGHT = 170
 
 
@@ -41,14 +42,12 @@ class RegionTables(QTabWidget):
         self._objects: "pd.DataFrame | None" = None
         self._full: "pd.DataFrame | None" = None  # with each object's overlap, once that is known
         self.objects.setMinimumHeight(_LEAST_HEIGHT)
-        self.addTab(self.objects, "Objects")
-        for title, parts in (("Image", [self.image]), ("Colocalisation", [comparing, self.shares])):
-            layout = QVBoxLayout(page := QWidget())
-            layout.setContentsMargins(0, 4, 0, 0)
-            for part in parts:
-                layout.addWidget(part)
-            layout.addStretch()
-            self.addTab(page, title)
+        for title, content, help in (
+            ("Objects", self.objects, "A row for each object."),
+            ("Image", page(self.image, stretch=True), "Totals over the whole image."),
+            ("Colocalisation", page(comparing, self.shares, stretch=True), "Compare two channels' objects."),
+        ):
+            self.setTabToolTip(self.addTab(content, title), tooltip(help))
 
     @property
     def chosen_id(self) -> int | None:

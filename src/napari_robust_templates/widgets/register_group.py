@@ -5,9 +5,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qtpy.QtWidgets import QComboBox, QTabWidget
+from qtpy.QtWidgets import QComboBox
 
 from ..core.errors import InputError
+from ..core.running import Steps
 from ..groupwise.appearance import AppearanceModel
 from ..groupwise.objectives import Objective
 from ..groupwise.options import GroupOptions
@@ -30,27 +31,29 @@ from ..layers.group_results import (
     group_of,
     preview_layer,
 )
-from ..layers.groups import bring_to_front, claim, members, remove_roles, uncover, update_group
+from ..layers.groups import bring_to_front, claim, group_steps, members, remove_roles, uncover, update_group
+from ..layers.lazy_stack import LazyStack
 from ..layers.results import carrying
 from ..plots.wording import unit_symbol
 from . import group_jobs as jobs
-from .files import ask_for_file, ask_to_save, saving
+from .files import ask_to_save, saving
 from .frame_table import FrameTable
 from .group_carrying import CarryPage
-from .group_inputs import GroupInputs, is_own_image
-from .layer_picker import LayerPicker
+from .group_inputs import NO_GROUP, GroupInputs
+from .layer_picker import LayerPicker, holds_image
 from .mode_sliders import ModeSliders
 from .objective_chart import ObjectiveChart
 from .options import OptionsEditor, spelled
-from .parts import Form, button, folded, page, row
+from .parts import Form, button, folded, page, row, tabs
+from .progress_layer import ProgressLayer
 from .result_base import ResultWidget
-from .runner import Job, one_shot
+from .runner import Job
 from .script import shown_script
 
 if TYPE_CHECKING:
     import napari.viewer
 
-IMAGES, MODES, CARRY, NEW_IMAGE = range(4)  # the tabs
+IMAGES, CARRY = 0, 2  # among the tabs
 
 _VIEWS = {
     MEAN: "Mean",
@@ -68,16 +71,15 @@ _COLUMNS = ["image", "likeness", "size", "bend", "uncertainty", "verdict"]
 
 class RegisterGroupWidget(ResultWidget):
     group, kinds, noun = USUAL_NAME, (Group, GroupPosterior, AppearanceModel), "group"
-    advice = "Choose the images, and press Run."
+    advice, missing = "Choose the images, and press Register.", NO_GROUP
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self.summary: jobs.Summary | None = None
         self._previewed: Preview | None = None
-        self._measuring, self._synthesising, self._saving = (self.new_runner() for _ in range(3))
-        self._tidy = one_shot(self, 0, self._remove_preview)
+        self._measuring, self._synthesising = self.new_runner(), self.new_runner()
+        self._mean = ProgressLayer(self, self._preview_removed)
         self._build()
-        self.runner.ended.connect(self._tidy.start)
         self.view.activated.connect(lambda: self.show_view(self.view.currentData()))
         self.sliders.changed.connect(self._synthesise)
         self.table.chosen.connect(lambda chosen: self.go_to(int(chosen.name)))
@@ -102,8 +104,9 @@ class RegisterGroupWidget(ResultWidget):
         self._view = view
         self.table = FrameTable("Each image: its likeness to the others, its relative size, and its warp.")
         self.mean_button = button("Mean", "Go back to the mean.", lambda: self.sliders.set(0.0))
+        help = "Save the appearance model without the images."
         save_model = button(
-            "Save model…", "Save the appearance model without the images.", self._ask_for_model
+            "Save model…", help, partial(ask_to_save, self, self.save_model, "appearance model")
         )
         self.carrying, self.image = CarryPage(self), LayerPicker(self, self._is_further_image)
         self.add_button = button("Add to group", "Register it too. The other warps stay.", self.add)
@@ -112,24 +115,25 @@ class RegisterGroupWidget(ResultWidget):
         )
         further.add("Image", self.image, "One image, of as many dimensions as the mean.")
         further.add("", row(self.add_button, self.fit_button), "What to do with it.")
-        self.tabs = QTabWidget()
-        self.tabs.addTab(self.table, "Images")
-        self.tabs.addTab(page(self.sliders, row(self.mean_button, save_model), stretch=True), "Modes")
-        self.tabs.addTab(page(self.carrying, stretch=True), "Carry")
-        self.tabs.addTab(page(further, stretch=True), "New image")
+        modes = page(self.sliders, row(self.mean_button, save_model), stretch=True)
+        self.tabs = tabs(
+            ("Images", self.table, "How well each image fits the group."),
+            ("Modes", modes, "How the images differ, in shape and in brightness."),
+            ("Carry", page(self.carrying, stretch=True), "Draw once on the mean, for every image."),
+            ("New image", page(further, stretch=True), "Use the group on one more image."),
+        )
         self._results = page(view, self.tabs, margin=0)
         folds = folded("Options", page(others, expert, margin=0))
         for part in (self.inputs, choices, folds, self.chart, self._results, self.script):
             self.body.addWidget(part)
         self.body.addStretch()
-        self.run_button = button("Run", "Bring the images into one frame that favours none.", self.register)
-        save = partial(ask_to_save, self, self.save)
-        for action in (
-            self.run_button,
-            self.result_export_button(),
-            self.result_button("Save…", "Save the result to a file that napari opens.", save),
-        ):
-            self.buttons.addWidget(action)
+        help = "Bring the images into one frame that favours none."
+        self.run_button = button("Register", help, self.register)
+        self.add_buttons(self.run_button)
+        self.offer_next(self.carrying.train_button)
+
+    def has_inputs(self) -> bool:
+        return not self.inputs.stacked or self.inputs.stack.layer is not None
 
     def register(self) -> None:
         with self.reporting():
@@ -157,13 +161,9 @@ class RegisterGroupWidget(ResultWidget):
             steps = jobs.fitted(result, image, self._channels(), jobs.script_of(self.picker.layer))
             self.run(Job(steps, self._fitted, needs=(image.unique_id,)), "Fitting")
 
-    def save(self, path: str) -> None:
-        with self.reporting():
-            self._saving.start(saving(self.needed_result(), path, self.message))
-
     def save_model(self, path: str) -> None:
         with self.reporting():
-            self._saving.start(saving(jobs.model_of(self.needed_result()), path, self.message))
+            self.write(saving(jobs.model_of(self.needed_result()), path, self.message))
 
     def needed_group(self) -> Group:
         self._follow_result()
@@ -180,6 +180,12 @@ class RegisterGroupWidget(ResultWidget):
         if role == SYNTHESIS and role not in own:
             self._synthesise()
             return
+        maps = getattr(own.get(role), "data", None)
+        if role == UNCERTAINTY and isinstance(maps, LazyStack) and not self.busy:
+            # Each takes too long to make as it comes into view.
+            done = partial(self._show_maps, own[role], maps)
+            self.run(Job(maps.whole_steps(), done, needs=(own[role].unique_id,)), "Measuring")
+            return
         wanted = {role, ORIGINALS} if role == GRIDS else {role}
         fit = members(self.viewer, appearance_fits.USUAL_NAME)  # it would cover them
         for name, layer in (*own.items(), *((None, layer) for layer in fit.values())):
@@ -188,7 +194,7 @@ class RegisterGroupWidget(ResultWidget):
         if role != ORIGINALS:  # they lie on those alone
             self.carrying.hide_carried()
         if role not in own:
-            self.message.warn("That layer has been deleted. Run again, or use rt.show, to get it back.")
+            self.message.warn("That layer has been deleted. Register again, or use rt.show, to get it back.")
 
     def go_to(self, number: int) -> None:
         """Bring an image into view, and its parameters to the sliders."""
@@ -214,6 +220,7 @@ class RegisterGroupWidget(ResultWidget):
         self.view.setCurrentIndex(self.view.findData(MEAN if whole else SYNTHESIS))
         self._view.show_row(self.view, whole)
         self.add_button.setEnabled(whole)
+        self.hand_offs.setVisible(whole)
         for tab in (IMAGES, CARRY):
             self.tabs.setTabVisible(tab, whole or layer is None)
         self.image.refresh()
@@ -234,15 +241,16 @@ class RegisterGroupWidget(ResultWidget):
             facts.append(f"Median bend {bend:.2g} {unit}, uncertain by {error:.2g} {unit}.")
         return facts
 
-    def shut_down(self) -> None:
-        super().shut_down()
-        self._tidy.stop()
-        self._remove_preview()
+    def _show_maps(self, layer: Any, lazy: LazyStack, maps: Any) -> None:
+        if layer.data is lazy:  # else the console has replaced the result
+            layer.data = maps
+            self.show_view(self.view.currentData())
+        self.say_state()
 
     def _is_further_image(self, layer: Any) -> bool:
         """Not the stack that the group came from."""
         own = getattr(self.picker.layer, "metadata", {}).get(TAG)
-        return is_own_image(layer) and not (
+        return holds_image(layer) and not (
             own and layer.unique_id in own.sources and layer is self.inputs.stack.layer
         )
 
@@ -261,13 +269,12 @@ class RegisterGroupWidget(ResultWidget):
     def _preview(self, preview: Preview) -> None:
         if preview is not self._previewed:
             self._previewed = preview
-            update_group(self.viewer, self.guides, [preview_layer(preview)])
+            self._mean.show(self.guides, preview_layer(preview))
             self.chart.show()
             self.chart.show_sweeps(preview.history)
 
-    def _remove_preview(self) -> None:
+    def _preview_removed(self) -> None:
         self._previewed = None
-        remove_roles(self.viewer, self.guides, MEAN)
         self._show_sweeps()
 
     def _show_sweeps(self) -> None:
@@ -275,17 +282,17 @@ class RegisterGroupWidget(ResultWidget):
         self.chart.setVisible(whole)
         self.chart.show_sweeps(group_of(self.result).sweeps if whole else ())
 
-    def _show_new(self, name: str, layers: list[LayerData]) -> None:
-        self.show_layers(name, layers)
+    def _show_new(self, name: str, layers: list[LayerData]) -> Steps[None]:
+        yield from self.show_layers(name, layers)
         uncover(self.viewer, self.picker.layer, None)
         self.show_view(MEAN)
 
-    def _added(self, layer: Any, layers: list[LayerData]) -> None:
-        self._show_new(claim(self.viewer, layer), layers)
+    def _added(self, layer: Any, layers: list[LayerData]) -> Steps[None]:
+        yield from self._show_new(claim(self.viewer, layer), layers)
         self.go_to(len(self.result.members) - 1)
 
-    def _fitted(self, layers: list[LayerData]) -> None:
-        shown = update_group(self.viewer, appearance_fits.USUAL_NAME, layers)
+    def _fitted(self, layers: list[LayerData]) -> Steps[None]:
+        shown = yield from group_steps(self.viewer, appearance_fits.USUAL_NAME, layers)
         for layer in shown:
             layer.visible = not layer.metadata[TAG].hidden
         bring_to_front(self.viewer, shown)
@@ -320,6 +327,3 @@ class RegisterGroupWidget(ResultWidget):
         self.show_view(SYNTHESIS)
         if not np.array_equal(scores, self.sliders.scores):
             self._synthesise()
-
-    def _ask_for_model(self) -> None:
-        ask_for_file(self, "Save model", "appearance.npz", "Appearance model (*.npz)", self.save_model)

@@ -2,17 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar
 
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
 from ..io.tables import full_table, write_table
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
-from ..layers.groups import update_group
+from ..layers.groups import group_steps
 from ..layers.results import layer_data
 from .base import JobWidget
-from .files import EXPORT_HELP, ask_for_table, ask_to_export, exporting
+from .files import EXPORT_HELP, SAVE_HELP, ask_to_export, ask_to_save, exporting, saving, writing
 from .layer_picker import LayerPicker
 from .parts import button
 from .restyling import redraw, restyled
@@ -26,15 +25,17 @@ class ResultWidget(JobWidget):
     group: ClassVar[str]  # the name of the layers that a new result replaces
     kinds: ClassVar[tuple[type, ...]]
     noun: ClassVar[str] = "result"
-    advice: ClassVar[str]
+    advice: ClassVar[str]  # what to do for a first result
+    missing: ClassVar[str] = ""  # and before that, while `has_inputs` is false
 
     def __init__(self, viewer: Any) -> None:
         super().__init__(viewer)
         self.result: Any = None
         self.result_buttons: list[Any] = []
         self._shown = Display()
-        self._drawing, self._exporting = self.new_runner(), self.new_runner()
+        self._drawing = self.new_runner()
         self._sync = one_shot(self, 0, self._follow_result)
+        self._advise_again = one_shot(self, 0, self._follow_inputs)
         self.picker = LayerPicker(self, self._stands_for_result)
         self.picker.changed.connect(self._sync.start)
         self.listen(self.viewer.layers.events, self._layers_changed)
@@ -43,18 +44,37 @@ class ResultWidget(JobWidget):
         """Fill the widget in for `result`, whose main layer this is. Both may be None."""
         raise NotImplementedError
 
+    def has_inputs(self) -> bool:
+        """Whether the viewer holds the layers that a run needs."""
+        return True
+
+    def next_step(self) -> str:
+        return self.advice if self.has_inputs() else self.missing
+
+    def add_buttons(self, *actions: Any) -> None:
+        """The bottom row: these, the one that runs the job first, and then Export… and Save…."""
+        self.export_button = self.result_button(
+            "Export…", EXPORT_HELP, lambda: ask_to_export(self, self.result, self.export_name(), self.export)
+        )
+        self.save_button = self.result_button(
+            "Save…", SAVE_HELP, lambda: ask_to_save(self, self.save, self.picker.layer.metadata[TAG].group)
+        )
+        for action in (*actions, self.export_button, self.save_button):
+            self.buttons.addWidget(action)
+
     def show_result(self) -> None:
         layer = self.picker.layer
         self.result = None if layer is None else layer.metadata[RESULT]
         self._shown = Display() if layer is None else layer.metadata[TAG].display
         for action in self.result_buttons:
             action.setEnabled(layer is not None)
+        self.hand_offs.setVisible(layer is not None and not self.hand_offs.empty)
         self.script.set("" if layer is None else shown_script(layer.metadata[TAG]))
         self.describe(layer)
         self.say_state()
 
-    def show_layers(self, group: str, layers: list[LayerData]) -> None:
-        main = update_group(self.viewer, group, layers)[-1]
+    def show_layers(self, group: str, layers: list[LayerData]) -> Steps[None]:
+        main = (yield from group_steps(self.viewer, group, layers))[-1]
         self.picker.refresh()
         self.picker.layer = main
         self.show_result()
@@ -65,7 +85,7 @@ class ResultWidget(JobWidget):
         tag: Tag,
         needs: tuple[Any, ...],
         preview: Callable[[Any], None] | None = None,
-        done: Callable[[list[LayerData]], None] | None = None,
+        done: Callable[[list[LayerData]], Steps[None]] | None = None,
         doing: str = "Matching",
     ) -> None:
         """Run `steps`, and show their result in the group, with the display and the script, of `tag`."""
@@ -79,45 +99,42 @@ class ResultWidget(JobWidget):
 
     def say_state(self) -> None:
         if self.result is None:
-            self.message.say(self.advice)
+            self.message.say(self.next_step())
         else:
             self.message.judge(self.result.verdict, *self.facts())
 
     def sample(self) -> None:
         if self.picker.layer is not None:
             self.cancel()
-            posterior = self.bring_up("Posterior")
-            posterior.picker.layer = self.picker.layer
-            posterior.sample()
+            self.hand_to("Posterior", self.picker.layer).sample()
 
-    def export_table(self, path: str) -> None:
+    def save(self, path: str) -> None:
         with self.reporting():
-            self.message.say(f"Wrote {self.write_table(self.needed_result(), path)}")
+            self.write(saving(self.needed_result(), path, self.message))
 
-    @staticmethod
-    def write_table(result: Any, path: str) -> Path:
-        return write_table(full_table(result), path)
-
-    def export(self, path: str, what: str) -> None:
+    def export(self, path: str, what: str, item: int | None = None) -> None:
         """A table goes as it is on view; see `export_table`."""
         if what == "table":
             return self.export_table(path)
         with self.reporting():
             self.needed_result()
-            self._exporting.start(exporting(self.picker.layer, self.viewer, path, what, self.message))
+            self.write(exporting(self.picker.layer, self.viewer, path, what, item, self.message))
 
-    def ask_for_csv(self, name: str, write: Callable[[str], None]) -> None:
-        ask_for_table(self, "Export table", name, write)
+    def export_table(self, path: str) -> None:
+        with self.reporting():
+            self.write_table(partial(full_table, self.needed_result()), path)
 
-    def result_export_button(self, name: Callable[[], str] = lambda: "result") -> Any:
-        """`name` gives the file's name that is offered."""
-        return self.result_button(
-            "Export…", EXPORT_HELP, lambda: ask_to_export(self, self.result, name(), self.export)
-        )
+    def write_table(self, table: Callable[[], Any], path: str) -> None:
+        """It is made off the UI thread too, since a large one takes seconds."""
+        self.write(writing(lambda: write_table(table(), path), self.message))
+
+    def export_name(self) -> str:
+        """The file's name that is offered."""
+        return str(self.picker.layer.metadata[TAG].group)
 
     def needed_result(self) -> Any:
         if self.result is None:
-            raise InputError(f"There is no {self.noun} yet. {self.advice}")
+            raise InputError(f"There is no {self.noun} yet. {self.next_step()}")
         return self.result
 
     def result_button(self, text: str, help: str, action: Callable[[], object]) -> Any:
@@ -136,8 +153,9 @@ class ResultWidget(JobWidget):
         return f"{self.group} guide"
 
     def shut_down(self) -> None:
-        self._sync.stop()
         super().shut_down()
+        self._sync.stop()
+        self._advise_again.stop()
 
     def _stands_for_result(self, layer: Any) -> bool:
         return bool(
@@ -150,6 +168,12 @@ class ResultWidget(JobWidget):
             self.picker.layer = event.value
         elif event.type == "metadata":
             self._sync.start()
+        elif event.type in ("inserted", "removed"):
+            self._advise_again.start()
+
+    def _follow_inputs(self) -> None:
+        if self.result is None and not self.busy and self.message.text in (self.advice, self.missing):
+            self.say_state()
 
     def _follow_result(self) -> None:
         metadata = getattr(self.picker.layer, "metadata", {})

@@ -22,6 +22,7 @@ from ..layers.robust_fits import USUAL_NAME, least_squares, places_of, start_lay
 from ..layers.traits import fit_of
 from ..layers.world import MOST_SHOWN
 from ..plots.wording import unit_symbol
+from .apply_warp import holds_warp, warp_button
 from .charts import RhoChart
 from .colour_key import ColourKey
 from .geometry_base import GeometryWidget
@@ -29,7 +30,7 @@ from .image_picker import ImageChoice, ImagePicker
 from .layer_picker import LayerPicker, holds_points, tell_apart
 from .modes import ONE
 from .options import OptionsEditor, spelled
-from .parts import Form, button
+from .parts import OPEN_SAMPLE, Form, button
 from .robust_request import RobustRequest
 from .script import IMPORT, changed_fields, source
 
@@ -43,6 +44,7 @@ _CLOSED = ("circle", "ellipse", "sphere", "ellipsoid")
 class RobustFitWidget(GeometryWidget):
     group, kinds, noun = USUAL_NAME, (RobustFit, RobustPosterior, Structures), "fit"
     advice = "Choose points or an image, and a model, and press Fit."
+    missing = f"Open points or an image first, or try {OPEN_SAMPLE} > Points on circles."
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer, "The fit's measures with 95% intervals, or a row for each structure.")
@@ -84,10 +86,13 @@ class RobustFitWidget(GeometryWidget):
         self.fit_button = button("Fit", "Fit with these settings.", self.fit)
         self.sample_button = button("Sample", "Draw fits from the posterior.", self.sample)
         help = "Start Fit Template from this closed shape, or from the one selected in the table."
-        self.send_button = button("Outline", help, self.send)
-        self.lay_out(
-            [self._image_form, model, self.chart], [self.fit_button, self.sample_button, self.send_button]
-        )
+        self.send_button = button("Fit outline", help, self.send)
+        self.lay_out([self._image_form, model, self.chart], [self.fit_button, self.sample_button])
+        self._warp_button = warp_button(self)
+        self.offer_next(self.send_button, self._warp_button)
+
+    def has_inputs(self) -> bool:
+        return self.points.layer is not None or self.image.layer is not None
 
     def fit(self) -> None:
         with self.reporting():
@@ -133,6 +138,7 @@ class RobustFitWidget(GeometryWidget):
         self.view.show_row(self._key, one and self._key.describe(layer))
         self.sample_button.setEnabled(one)
         self.send_button.setEnabled(layer is not None and fit.problem.model.name in _CLOSED)
+        self._warp_button.setEnabled(layer is not None and holds_warp(layer))
         residuals = layer.features.get("residual", ()) if one and fit.scale else ()
         self.chart.show_residuals(abs(np.asarray(residuals, float)) / (getattr(fit, "scale", 0) or 1))
         if layer is not None:
@@ -149,7 +155,7 @@ class RobustFitWidget(GeometryWidget):
             noise = f"{fit.scale:.3g} {unit_symbol(fit.unit)}"
             facts = [f"{fit.inliers.sum():,} of {count:,} {noun} are inliers, with noise {noise}."]
             if fit.kind != "fundamental":
-                facts.append("White: the fit. Green: its confidence. Magenta: least squares.")
+                facts.append("Violet: the fit. Green: its confidence. Magenta: least squares.")
         return [*facts, f"{MOST_SHOWN:,} of the {noun} are drawn."] if count > MOST_SHOWN else facts
 
     def _request(self) -> RobustRequest:

@@ -16,6 +16,7 @@ from ..core.running import Progress, Steps
 _REDRAW_MILLISECONDS = 120
 _SLOWEST_REDRAW_MILLISECONDS = 2000
 _REST = 8  # times as long as the last redraw took, since a redraw holds the GIL and so stalls the job
+_BREATH_MILLISECONDS = 5  # between two steps on the UI thread
 _EXIT_MILLISECONDS = 10_000
 _exiting = threading.Event()
 
@@ -32,7 +33,9 @@ def one_shot(parent: QObject, milliseconds: int, slot: Callable[[], None]) -> QT
 @dataclass(frozen=True)
 class Job:
     steps: Steps[Any]
-    done: Callable[[Any], None]
+    done: Callable[
+        [Any], Steps[None] | None
+    ]  # on the UI thread; if it has steps, input is heard between them
     preview: Callable[[Any], None] | None = None
     needs: tuple[Any, ...] = ()  # the ids of the layers whose deletion cancels it
 
@@ -58,18 +61,31 @@ class Runner(QObject):
         self._running: Job | None = None
         self._worker: Any = None
         self._latest: Progress | None = None
+        self._showing: Steps[None] | None = None  # the rest of a finished job's `done`
+        self._breath = one_shot(self, _BREATH_MILLISECONDS, self._show_more)
         # Steps can come far faster than napari draws, so only the latest is shown.
         self._redraw = one_shot(self, _REDRAW_MILLISECONDS, self._report)
 
     @property
+    def busy(self) -> bool:
+        """Whether a job is running, or its result is still being shown."""
+        return self.job is not None or self._showing is not None
+
+    @property
     def idle(self) -> bool:
         """Whether not even a cancelled job's last step is running."""
-        return self.job is None and self._running is None
+        return not self.busy and self._running is None
 
     def start(self, job: Job) -> None:
+        self.finish_showing()
         self.cancel()
         self.job = job
         self._launch()
+
+    def finish_showing(self) -> None:
+        """A result that has begun to appear is never left half shown, not even by `cancel`."""
+        while self._showing is not None:
+            self._show_more()
 
     def cancel(self) -> None:
         if self._worker is not None:
@@ -114,8 +130,15 @@ class Runner(QObject):
             self._end()
             if isinstance(result, _Failure):
                 self.failed.emit(result.error)
-            else:
-                job.done(result)
+            elif (steps := job.done(result)) is not None:
+                self._showing = steps
+                self._breath.start()
+
+    def _show_more(self) -> None:
+        steps, self._showing = self._showing, None  # so that it may start the next job
+        if steps is not None and next(steps, None) is not None:
+            self._showing = steps
+            self._breath.start()
 
     def _finished(self) -> None:
         self._running = self._worker = None

@@ -41,6 +41,10 @@ def call(function: str, *arguments: Any, **keywords: Any) -> Code:
     return Code(f"{function}({', '.join(parts)})")
 
 
+def listed(layers: list[Any]) -> Code:
+    return Code(f"[viewer.layers[name] for name in {[layer.name for layer in layers]!r}]")
+
+
 def changed_fields(options: Any) -> dict[str, Any]:
     """The fields of a dataclass that differ from their defaults."""
     return {f.name: value for f in fields(options) if (value := getattr(options, f.name)) != f.default}

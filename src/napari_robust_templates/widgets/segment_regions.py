@@ -10,10 +10,11 @@ from qtpy.QtWidgets import QCheckBox
 
 from ..core.errors import InputError
 from ..core.grid import Grid
-from ..io.tables import with_context, write_table
+from ..core.running import Steps
+from ..io.tables import with_context
 from ..layers import directions, regions
 from ..layers.display import RESULT, TAG, Display, LayerData
-from ..layers.following import centre_on
+from ..layers.following import centre_on, go_to
 from ..layers.groups import claim, members, uncover, unused_group
 from ..layers.overlay import Overlay, place_of
 from ..plots.wording import headline, place_name, unit_symbol
@@ -25,10 +26,9 @@ from ..regions.posterior import RegionPosterior
 from ..regions.result import Regions
 from .blur_picker import BlurPicker
 from .channel_picker import ChannelPicker
-from .files import ask_to_save, saving
 from .image_picker import NO_IMAGE
 from .layer_picker import LayerPicker
-from .modes import ONE
+from .modes import ONE, REFINE
 from .options import OptionsEditor
 from .parts import Form, button, folded
 from .region_preview import LivePreview
@@ -48,12 +48,13 @@ _channels: WeakKeyDictionary[Grid, int | None] = WeakKeyDictionary()  # a grid d
 
 class SegmentRegionsWidget(ResultWidget):
     group, kinds, noun = regions.USUAL_NAME, (Regions, RegionPosterior, OrientationField), "segmentation"
-    advice = "Choose an image, and press Run. Live preview tries the settings on the area on view."
+    advice = "Choose an image, and press Segment. Live preview tries the settings on the area on view."
+    missing = NO_IMAGE
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self.colocalisation: Colocalisation | None = None
-        self._warming, self._measuring, self._saving = (self.new_runner() for _ in range(3))
+        self._warming, self._measuring = self.new_runner(), self.new_runner()
         self._build()
         self.image.image_changed.connect(self._image_picked)
         self.image.changed.connect(self._suit_blur)
@@ -90,21 +91,18 @@ class SegmentRegionsWidget(ResultWidget):
         for part in parts:
             self.body.addWidget(part)
         self.body.addStretch()
-        self.run_button = button("Run", "Segment all of the frame, slice or volume.", self.segment)
+        self.run_button = button("Segment", "Segment all of the frame, slice or volume.", self.segment)
         help = "Draw regions by MCMC, for the confidence region and better intervals."
         self.sample_button = button("Sample", help, self.sample)
         help = "Hand the table's chosen object to Fit Template, which fits its outline."
-        self.fit_button = button("Fit object", help, self.fit_object)
-        for action in (
-            self.run_button,
-            self.sample_button,
-            self.fit_button,
-            self.result_export_button(lambda: self.tables.file_name.removesuffix(".csv")),
-            self.result_button(
-                "Save…", "Save the result to a file that napari opens.", partial(ask_to_save, self, self.save)
-            ),
-        ):
-            self.buttons.addWidget(action)
+        self.fit_button = button("Fit outline", help, self.fit_object)
+        help = "Hand every object to Fit Template, which fits their outlines together."
+        self.refine_button = button("Fit all outlines", help, self.fit_objects)
+        self.add_buttons(self.run_button, self.sample_button)
+        self.offer_next(self.fit_button, self.refine_button)
+
+    def has_inputs(self) -> bool:
+        return self.image.layer is not None
 
     def segment(self) -> None:
         with self.reporting():
@@ -128,7 +126,7 @@ class SegmentRegionsWidget(ResultWidget):
         with self.reporting():
             first, second = self._regions_layer(), self.other.layer
             if second is None or second.metadata[RESULT].regions is self.result.regions:
-                raise InputError("Run on the other channel too, then choose its result under “With”.")
+                raise InputError("Segment the other channel too, then choose its result under “With”.")
             results = first.metadata[RESULT], second.metadata[RESULT]
             done, needs = partial(self._compared, results), (first.unique_id, second.unique_id)
             self.run(Job(colocalise_steps(*results), done, needs=needs), "Comparing")
@@ -153,10 +151,7 @@ class SegmentRegionsWidget(ResultWidget):
             layer, id = self._regions_layer(), self.tables.chosen_id
             if id is None:
                 raise InputError("Select an object's row in the table first.")
-            sources = layer.metadata[TAG].sources[:1]
-            image = next((x for x in self.image.picker.offered if x.unique_id in sources), self.image.layer)
-            if image is None:
-                raise InputError("Open the image that these regions came from first.")
+            image = self._image_of(layer)
             self.go_to(id)
             fitting = self.bring_up("Fit Template")
             fitting.mode.value = ONE
@@ -165,19 +160,28 @@ class SegmentRegionsWidget(ResultWidget):
             fitting.template.layer = layer
             fitting.fit()
 
+    def fit_objects(self) -> None:
+        with self.reporting():
+            image = self._image_of(layer := self._regions_layer())
+            go_to(self.viewer, layer)
+            mode = self.bring_up("Fit Template").mode
+            mode.value = REFINE
+            inputs = mode.page.inputs
+            inputs.image.take(image, self.result.grid.ndim, self._shown.channel_axis, _channel_of(layer))
+            inputs.starts.layer = layer
+            inputs.every_frame.setChecked(False)
+            mode.page.start()
+
     def export_table(self, path: str) -> None:
         """The one on view."""
         with self.reporting():
             result, table = self.needed_result(), self.tables.on_view()
             if self.tables.currentIndex() == COLOCALISATION and self.colocalisation is not None:
                 table = table.assign(verdict=str(self.colocalisation.verdict))
-            self.message.say(
-                f"Wrote {write_table(with_context(table, result, self._shown.channel_axis), path)}"
-            )
+            self.write_table(partial(with_context, table, result, self._shown.channel_axis), path)
 
-    def save(self, path: str) -> None:
-        with self.reporting():
-            self._saving.start(saving(self.needed_result(), path, self.message))
+    def export_name(self) -> str:
+        return self.tables.file_name
 
     def describe(self, layer: Any) -> None:
         self.colocalisation = None
@@ -186,8 +190,8 @@ class SegmentRegionsWidget(ResultWidget):
         segmented = isinstance(self.result, Regions | RegionPosterior)
         for part in (self._view, self.tables):
             part.setVisible(layer is not None)
-        for action in (self.sample_button, self.fit_button):
-            action.setEnabled(segmented)
+        self.sample_button.setEnabled(segmented)
+        self.hand_offs.setVisible(segmented)
         self.display.set_visible(segmented)
         self.display.value = self._shown
         if layer is not None:
@@ -217,8 +221,6 @@ class SegmentRegionsWidget(ResultWidget):
             rows = (table.loc[[f"{side}_by_number"]] for side in ("first_in_second", "second_in_first"))
             verdict = self.colocalisation.verdict
             self.message.judge(verdict, *blur_advice(verdict), *map(headline, rows))
-        elif self.result is None and self.image.layer is None:
-            self.message.say(NO_IMAGE)
         else:
             super().say_state()
 
@@ -245,9 +247,16 @@ class SegmentRegionsWidget(ResultWidget):
         self._follow_result()
         if isinstance(self.needed_result(), OrientationField):
             raise InputError(
-                "This result is only an orientation field. Untick Orientation only, and press Run."
+                "This result is only an orientation field. Untick Orientation only, and press Segment."
             )
         return self.picker.layer
+
+    def _image_of(self, layer: Any) -> Any:
+        sources = layer.metadata[TAG].sources[:1]
+        image = next((x for x in self.image.picker.offered if x.unique_id in sources), self.image.layer)
+        if image is None:
+            raise InputError("Open the image that these regions came from first.")
+        return image
 
     def _holds_regions(self, layer: Any) -> bool:
         return self._stands_for_result(layer) and not isinstance(layer.metadata[RESULT], OrientationField)
@@ -256,9 +265,9 @@ class SegmentRegionsWidget(ResultWidget):
         self._drawing.cancel()
         self._warming.cancel()
 
-    def _segmented(self, request: RegionRequest, layers: list[LayerData]) -> None:
+    def _segmented(self, request: RegionRequest, layers: list[LayerData]) -> Steps[None]:
         _channels[layers[-1][1]["metadata"][RESULT].grid] = request.choice.arguments.get("channel")
-        self.show_layers(self._group_for(request), layers)
+        yield from self.show_layers(self._group_for(request), layers)
         uncover(self.viewer, self.picker.layer, None)
         if isinstance(self.result, Regions) and request.choice.image is self.image.layer:
             self.blur.offer(self.result.psf_sigma)
@@ -276,9 +285,9 @@ class SegmentRegionsWidget(ResultWidget):
             return usual
         return unused_group(self.viewer, f"{usual} ({image.name}{f', {channel}' * (channel is not None)})")
 
-    def _sampled(self, layer: Any, result: Any, layers: list[LayerData]) -> None:
+    def _sampled(self, layer: Any, result: Any, layers: list[LayerData]) -> Steps[None]:
         if layer.metadata.get(RESULT) is result:
-            self.show_layers(claim(self.viewer, layer), layers)
+            yield from self.show_layers(claim(self.viewer, layer), layers)
         else:  # replaced from the console meanwhile
             self.say_state()
 
@@ -317,7 +326,7 @@ class SegmentRegionsWidget(ResultWidget):
         self.orientation.set_visible(only)
 
     def _suit_blur(self) -> None:
-        with suppress(InputError):  # Run says what is wrong
+        with suppress(InputError):  # Segment says what is wrong
             self.blur.suit(self.image.choice().overlay.grid)
 
     def _image_picked(self) -> None:

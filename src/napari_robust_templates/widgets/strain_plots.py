@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from matplotlib.backends.backend_qtagg import FigureCanvasQTAgg
 from matplotlib.figure import Figure
-from qtpy.QtWidgets import QComboBox
+from qtpy.QtWidgets import QComboBox, QSizePolicy
 
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
@@ -16,9 +16,9 @@ from ..plots import tag_figures, tags
 from ..plots.pictures import KINDS, write_picture
 from ..tagging.result import SliceResult
 from ..tagging.stack import TagStack
-from .files import ask_for_file, writing
+from .files import ask_for_file, ask_for_table, writing
 from .options import spelled
-from .parts import Form, plain_label, row
+from .parts import Form, plain_label, row, tooltip
 from .result_base import ResultWidget
 from .runner import Job
 from .script import Code, call, source
@@ -30,6 +30,10 @@ _PICTURES = f"Picture ({' '.join(f'*.{kind}' for kind in KINDS)})"
 _PLOTS = {
     "curves": (tags.curve_numbers, tag_figures.curves_figure),
     "bullseye": (tags.bullseye_numbers, tag_figures.bullseye_figure),
+}
+_HELP = {
+    "curves": "Each segment's mean through the beat, with its band. Dotted where the motion is unsupported.",
+    "bullseye": "Each AHA segment's peak. Hatched where the motion is unsupported.",
 }
 
 
@@ -44,7 +48,7 @@ class StrainPlotsWidget(ResultWidget):
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
-        self._writing, self._form = self.new_runner(), Form()
+        self._form = Form()
         self.measure, self.slice, self.note = QComboBox(), QComboBox(), plain_label()
         self._form.add("Result", self.picker, "Tracks or their posterior, also ones opened from a file.")
         self._form.add("Measure", self.measure, "Twist is the apex's rotation less the base's.")
@@ -54,9 +58,11 @@ class StrainPlotsWidget(ResultWidget):
         self._exports = {}
         for name, canvas in self.canvases.items():
             canvas.setMinimumHeight(220)
+            canvas.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)  # share the height
+            canvas.setToolTip(tooltip(_HELP[name]))
             picture = partial(self.export_picture, name)
             ask = partial(ask_for_file, self, "Export picture", f"{name}.png", _PICTURES, picture)
-            numbers = partial(self.ask_for_csv, f"{name}.csv", partial(self.export_numbers, name))
+            numbers = partial(ask_for_table, self, name, partial(self.export_numbers, name))
             self._exports[name] = row(
                 self.result_button(f"{spelled(name)} picture…", "Write this plot as PNG, SVG or PDF.", ask),
                 self.result_button(
@@ -105,7 +111,7 @@ class StrainPlotsWidget(ResultWidget):
     def export_picture(self, plot: str, path: str) -> None:
         """`plot` is "curves" or "bullseye"."""
         draw = partial(_PLOTS[plot][1], self.result, **self._settings(plot))
-        self._writing.start(writing(lambda: write_picture(draw(), path), self.message))
+        self.write(writing(lambda: write_picture(draw(), path), self.message))
 
     def export_numbers(self, plot: str, path: str) -> None:
         result, settings = self.result, self._settings(plot)
@@ -114,7 +120,7 @@ class StrainPlotsWidget(ResultWidget):
             table = _PLOTS[plot][0](result, **settings).assign(level=settings["level"])
             return write_table(with_context(table, result).set_index("measure"), path)
 
-        self._writing.start(writing(write, self.message))
+        self.write(writing(write, self.message))
 
     def _settings(self, plot: str) -> dict[str, Any]:
         settings = {"measure": self.measure.currentData(), "level": self._shown.level}

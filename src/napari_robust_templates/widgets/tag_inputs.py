@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from napari.layers import Image, Labels, Points, Shapes
+from napari.layers import Labels, Points, Shapes
 from qtpy.QtCore import QObject
 from qtpy.QtWidgets import QCheckBox, QComboBox, QSizePolicy
 
@@ -18,10 +18,15 @@ from ..outlines.result import OutlineFit
 from ..tagging.anatomy import LEVELS
 from ..tagging.inputs import Cine
 from .base import JobWidget
-from .layer_picker import LayerPicker
+from .layer_picker import LayerPicker, holds_image
 from .options import spelled
-from .parts import Form, row
+from .parts import OPEN_SAMPLE, Form, row
 from .script import Code, source
+
+NO_CINE = (
+    f"Open a tagged cine first: an image with frames, rows and columns. Or try {OPEN_SAMPLE} > Tagged "
+    "cardiac cine."
+)
 
 
 class TagRequest(NamedTuple):
@@ -78,7 +83,7 @@ class TagInputs(QObject):
 
     def open_cine(self) -> Cine:
         if (layer := self.cine.layer) is None:
-            raise InputError("Open a tagged cine: an image with frames, rows and columns.")
+            raise InputError(NO_CINE)
         return Cine(layer, None, self.order.currentIndex() if layer.ndim == 4 else None, "cine")
 
     def read(self) -> TagRequest:
@@ -166,7 +171,7 @@ def _fitted_wall(cine: Cine, layers: list[Any]) -> tuple[Any, Code]:
 
 
 def _is_cine(layer: Any) -> bool:
-    return isinstance(layer, Image) and layer.ndim > 2 and not tag_of(layer)
+    return holds_image(layer) and layer.ndim > 2
 
 
 def _is_fit(layer: Any) -> bool:

@@ -11,7 +11,7 @@ from ..core.running import Progress, Steps
 from ..layers.cine_overlay import CineOverlay
 from ..layers.display import RESULT, TAG, Display, LayerData, sibling
 from ..layers.following import index_on_view
-from ..layers.groups import claim, is_painted, members, remove_roles, unused_group, update_group
+from ..layers.groups import claim, is_painted, members, unused_group
 from ..layers.results import layer_data
 from ..layers.tag_maps import measures_of, unit_of
 from ..layers.tag_origins import cine_id
@@ -27,13 +27,13 @@ from ..tagging.stack import TagStack, parts_of
 from ..tagging.tracks import track_steps
 from .charts import RhoChart
 from .colour_key import ColourKey
-from .files import ask_to_save, saving
 from .options import OptionsEditor, spelled
 from .parts import Form, button, folded, row
+from .progress_layer import ProgressLayer
 from .result_base import ResultWidget
-from .runner import Job, one_shot
+from .runner import Job
 from .script import IMPORT, Code, call, changed_fields, source
-from .tag_inputs import TagInputs, TagRequest
+from .tag_inputs import NO_CINE, TagInputs, TagRequest
 from .tag_tools import DragTool, InsertionTool
 from .warm_up import warm_up_tags
 
@@ -45,14 +45,14 @@ _NO_PINS = np.zeros((0, 5))
 
 class TrackTagsWidget(ResultWidget):
     group, kinds = "tags", (SliceResult, TagStack)
-    advice = "Choose a tagged cine, and press Track."
+    advice, missing = "Choose a tagged cine, and press Track.", NO_CINE
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self._headlines: dict[int, str] = {}  # by slice
         self._said_slice, self._dropped = 0, 0  # the latter counts pins that the last run could not keep
-        self._warming, self._measuring, self._saving = (self.new_runner() for _ in range(3))
-        self._tidy = one_shot(self, 0, self._remove_preview)
+        self._warming, self._measuring = self.new_runner(), self.new_runner()
+        self._linking = ProgressLayer(self)
         self.clicking, self.dragging = InsertionTool(self), DragTool(self)
         self._build()
         self.options.changed.connect(self._show_rho)
@@ -62,7 +62,6 @@ class TrackTagsWidget(ResultWidget):
         self.inputs.cine.changed.connect(self._cine_chosen)
         self.picker.changed.connect(self.choose_own_cine)
         self.listen(self.viewer.dims.events.point, self._sliders_moved)
-        self.runner.ended.connect(self._tidy.start)
         self.listen(self.viewer.layers.events, self._colours_changed)
         self._show_rho()
         self.choose_own_cine()
@@ -84,16 +83,12 @@ class TrackTagsWidget(ResultWidget):
             self.body.addWidget(part)
         self.body.addStretch()
         self.track_button = button("Track", "Track with these settings, keeping any pins.", self.track)
-        for action in (
-            self.track_button,
-            self.result_button("Sample", "Draw positions, labels and lives by MCMC.", self.sample),
-            self.result_button("Plots", "Show the segments' curves and the bullseye.", self.plot),
-            self.result_export_button(),
-            self.result_button(
-                "Save…", "Save the result to a file that napari opens.", partial(ask_to_save, self, self.save)
-            ),
-        ):
-            self.buttons.addWidget(action)
+        help = "Draw positions, labels and lives by MCMC."
+        self.add_buttons(self.track_button, self.result_button("Sample", help, self.sample))
+        self.offer_next(button("Strain Plots", "Show the segments' curves and the bullseye.", self.plot))
+
+    def has_inputs(self) -> bool:
+        return self.inputs.cine.layer is not None
 
     def track(self) -> None:
         """Pins last for as long as their slice's wall and tags stay the same."""
@@ -113,10 +108,7 @@ class TrackTagsWidget(ResultWidget):
                     self.inputs.cine.layer = cine
 
     def plot(self) -> None:
-        self.bring_up("Strain Plots").picker.layer = self.picker.layer
-
-    def save(self, path: str) -> None:
-        self._saving.start(saving(self.result, path, self.message))
+        self.hand_to("Strain Plots", self.picker.layer)
 
     def facts(self) -> list[str]:
         self._said_slice = number = self._slice_on_view()
@@ -153,11 +145,6 @@ class TrackTagsWidget(ResultWidget):
         self.clicking.put_down()
         self.dragging.put_down()
 
-    def shut_down(self) -> None:
-        super().shut_down()
-        self._tidy.stop()
-        self._remove_preview()
-
     def _track_with(self, pins: Array) -> None:
         with self.reporting():
             self._use_paint()
@@ -180,11 +167,13 @@ class TrackTagsWidget(ResultWidget):
             preview = partial(self._preview, request.cine)
             self.run(Job(steps, done, preview, needs), "Tracking")
 
-    def _finished(self, cine: Any, corrected: Any, outcome: tuple[list[LayerData], int]) -> None:
+    def _finished(self, cine: Any, corrected: Any, outcome: tuple[list[LayerData], int]) -> Steps[None]:
         layers, dropped = outcome
         # A drag corrects the result that it was made on, whatever its name.
         in_place = corrected is not None and corrected in self.viewer.layers and not dropped
-        self.show_layers(claim(self.viewer, corrected) if in_place else self._group_for(cine), layers)
+        yield from self.show_layers(
+            claim(self.viewer, corrected) if in_place else self._group_for(cine), layers
+        )
         self._dropped = dropped
         self.say_state()
 
@@ -247,10 +236,7 @@ class TrackTagsWidget(ResultWidget):
         number, positions = preview if cine.stacked else (0, preview)
         grid = cine.grid(number)
         layer = linking_layer(CineOverlay.of(grid, cine.time_axis), grid, positions)
-        update_group(self.viewer, self.guides, [layer], prune=False)
-
-    def _remove_preview(self) -> None:
-        remove_roles(self.viewer, self.guides, "linking")
+        self._linking.show(self.guides, layer)
 
     def _insertion_clicked(self) -> None:
         if self.result is None:

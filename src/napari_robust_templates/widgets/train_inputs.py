@@ -1,10 +1,10 @@
-"""Where Train Model's examples come from: a traced stack, the selected layers, or a folder."""
+"""Where Train Model's examples come from: a traced stack, the selected layers, fits, or a folder."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtWidgets import QCheckBox, QComboBox, QFileDialog, QLineEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QComboBox, QLineEdit, QVBoxLayout, QWidget
 
 from ..core.errors import InputError
 from ..core.running import Steps
@@ -13,12 +13,19 @@ from ..layers.display import tag_of
 from ..layers.tracings import is_tracing, layer_steps
 from ..trained.example_set import Examples
 from .base import JobWidget
+from .check_list import CheckList
+from .files import path_row, typed_path
 from .image_picker import ImagePicker
 from .layer_picker import LayerPicker
-from .parts import Form, button, plain_label, row
-from .script import Code, call
+from .parts import OPEN_SAMPLE, Form, plain_label, tooltip
+from .script import Code, call, listed
+from .train_handing import holds_outlines
 
-STACK, SELECTED, FOLDER = "A traced stack", "The selected layers", "A folder"
+STACK, SELECTED, FITS, FOLDER = "A traced stack", "The selected layers", "Fitted outlines", "A folder"
+NO_TRACINGS = (
+    "Trace the examples in a Labels, Points or Shapes layer, or set Examples to fitted outlines or a folder; "
+    f"or try {OPEN_SAMPLE} > Hands with tracings."
+)
 _JOINS = {"Not joined": None, "As an open curve": "open", "As a closed outline": "closed"}
 
 
@@ -28,6 +35,7 @@ class Request:
     script: Code
     name: str  # of the model, unless the user gives one
     layers: tuple[Any, ...] = ()
+    imports: str = ""  # the lines that `script` needs first
 
 
 class StackPicker(ImagePicker):
@@ -65,18 +73,20 @@ class TrainInputs(QWidget):
         self._viewer, self._expert = widget.viewer, expert
         self._first, self._stack, self._last = Form(), Form(), Form()
         self.source, self.joins, self.folder = QComboBox(), QComboBox(), QLineEdit()
-        self.source.addItems([STACK, SELECTED, FOLDER])
+        self.source.addItems([STACK, SELECTED, FITS, FOLDER])
         self.joins.addItems(_JOINS)
         self._selected, self.shape_only = plain_label(), QCheckBox()
-        self._folder_row = row(self.folder, button("Browse…", "Choose the folder.", self._browse))
-        help = "A stack with one example on each slice, a pair of layers for each example, or files."
+        self._folder_row = path_row(self.folder, "Folder of examples")
+        help = "A stack with one example on each slice, a pair of layers for each example, fits, or files."
         self._first.add("Examples", self.source, help)
         help = "Images with masks named alike (a.tif and a_mask.tif), or with one table of landmarks."
         self._first.add("Folder", self._folder_row, help)
         help = "Select every image and its tracing in the layer list. They pair up by name, or else in order."
         self._first.add("Selected", self._selected, help)
+        self.fits = CheckList(ticked=True, most_rows=4)
+        self._first.add("Fits", self.fits, "Results of Fit Template. Each outline that is ok is an example.")
         self.image = StackPicker(widget, self._stack)
-        self.image.picker.setToolTip("A stack whose first axis counts the examples.")
+        self.image.picker.setToolTip(tooltip("A stack whose first axis counts the examples."))
         self.tracings = LayerPicker(widget, lambda layer: is_tracing(layer) and not tag_of(layer))
         help = "Labels; Points, in the same order on each slice; or Shapes. Untraced slices are skipped."
         self._stack.add("Tracings", self.tracings, help)
@@ -90,24 +100,25 @@ class TrainInputs(QWidget):
         self.source.currentIndexChanged.connect(self._show_rows)
         self.tracings.changed.connect(self._show_rows)
         widget.listen(self._viewer.layers.selection.events.changed, self._show_rows)
+        widget.listen(self._viewer.layers.events, self._layers_changed)
+        self._offer_fits()
         self._show_rows()
 
     def request(self) -> Request:
         """What is chosen now. Raises InputError if something is missing."""
         if self.source.currentText() == FOLDER:
-            if not (folder := self.folder.text().strip().strip('"')):  # Windows copies a path with quotes
+            if not (folder := typed_path(self.folder)):
                 raise InputError("Choose the folder that holds the examples.")
             return Request(folder_steps(folder), call("rt.read_examples", folder), Path(folder).stem)
+        if self.source.currentText() == FITS:
+            return self._fits_request()
         if self.source.currentText() == SELECTED:
             if not (layers := self._selection()):
                 raise InputError("Select the images and their tracings in the layer list.")
-            listed = Code(f"[viewer.layers[name] for name in {[layer.name for layer in layers]!r}]")
-            return Request(layer_steps(layers), call("rt.examples_from_layers", listed), "", tuple(layers))
+            script = call("rt.examples_from_layers", listed(layers))
+            return Request(layer_steps(layers), script, "", tuple(layers))
         if (tracings := self.tracings.layer) is None:
-            raise InputError(
-                "Trace the examples in a Labels, Points or Shapes layer, or try File > Open Sample > "
-                "Robust Templates > Hands with tracings."
-            )
+            raise InputError(NO_TRACINGS)
         image, images, given = None, [], {}
         if self.image.layer is not None and not self.shape_only.isChecked():
             choice = self.image.choice()
@@ -125,16 +136,32 @@ class TrainInputs(QWidget):
         layers = self._viewer.layers
         return [layer for layer in layers if layer in layers.selection and not tag_of(layer)]
 
-    def _browse(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Folder of examples", self.folder.text()):
-            self.folder.setText(folder)
+    def _fits_request(self) -> Request:
+        from ..layers.fitted_examples import examples_from_fits, fitted_steps  # tracings need none of it
+
+        ticked = self.fits.ticked
+        if not (layers := [layer for layer in self._viewer.layers if layer.unique_id in ticked]):
+            raise InputError(
+                "Tick the results to learn from. To get some, fit outlines in Fit Template, and Keep each."
+            )
+        name = examples_from_fits.__name__
+        imports = f"from {examples_from_fits.__module__} import {name}\n"
+        return Request(fitted_steps(layers), call(name, listed(layers)), "fitted", tuple(layers), imports)
+
+    def _layers_changed(self, event: Any) -> None:
+        if event.type in ("inserted", "removed", "name", "metadata"):
+            self._offer_fits()
+
+    def _offer_fits(self) -> None:
+        self.fits.offer({x.unique_id: x.name for x in self._viewer.layers if holds_outlines(x)})
 
     def _show_rows(self) -> None:
         source, selection = self.source.currentText(), self._selection()
         self._stack.setVisible(source == STACK)
         self._expert.show_row(self.shape_only, source == STACK)
         self._first.show_row(self._folder_row, source == FOLDER)
+        self._first.show_row(self.fits, source == FITS)
         self._first.show_row(self._selected, source == SELECTED)
         self._selected.setText(f"{len(selection)} layer{'s' * (len(selection) != 1)}")
-        layers = [self.tracings.layer] if source == STACK else selection
+        layers = {STACK: [self.tracings.layer], SELECTED: selection}.get(source, [])
         self._last.setVisible(source == FOLDER or any(hasattr(layer, "symbol") for layer in layers))

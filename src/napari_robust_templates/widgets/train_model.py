@@ -9,10 +9,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
-from qtpy.QtWidgets import QFileDialog, QLineEdit, QTabWidget
+from qtpy.QtWidgets import QFileDialog, QLineEdit
 
 from ..core.running import Progress, Steps
-from ..io.tables import write_table
 from ..layers.display import CURRENT, RESULT, TAG, LayerData
 from ..layers.examples import EXAMPLE, corner_of, go_to_example
 from ..layers.groups import claim, members, remove_roles, update_group
@@ -23,17 +22,16 @@ from ..trained.example_set import Examples
 from ..trained.model import TrainedModel
 from ..trained.options import TrainOptions
 from ..trained.training import train_steps
-from .files import ask_for_file, saving
 from .frame_table import FrameTable
 from .mode_sliders import ModeSliders
 from .model_charts import QualityPlot, ScorePlot
 from .model_library import add_model, free_name, models_in, opened_model
 from .options import OptionsEditor
-from .parts import Form, button, folded, page, row
+from .parts import Form, button, folded, page, row, tabs
 from .result_base import ResultWidget
 from .runner import Job, one_shot
 from .script import IMPORT, Code, call, changed_fields
-from .train_inputs import Request, TrainInputs
+from .train_inputs import FITS, NO_TRACINGS, STACK, Request, TrainInputs
 from .warm_up import warm_up_training
 
 if TYPE_CHECKING:
@@ -55,12 +53,13 @@ class _Made:
 class TrainModelWidget(ResultWidget):
     group, kinds, noun = USUAL_NAME, (TrainedModel,), "model"
     advice = "Choose the traced examples, and press Train; or open a saved model."
+    missing = NO_TRACINGS
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self._examples: WeakKeyDictionary[TrainedModel, Examples] = WeakKeyDictionary()
         self._seeds = count()
-        self._reports, self._saving, self._warming = (self.new_runner() for _ in range(3))
+        self._reports, self._warming = self.new_runner(), self.new_runner()
         self._deform_soon = one_shot(self, _DEFORM_MILLISECONDS, self._deform)
         self._build()
         self.sliders.changed.connect(self._scores_changed)
@@ -77,16 +76,18 @@ class TrainModelWidget(ResultWidget):
         self.name = QLineEdit()
         self.name.setPlaceholderText("after the image or the folder")
         expert.add("Name", self.name, "A new model replaces one of the same name. Give another to keep both.")
-        view.add("Model", self.picker, "A model in the viewer, also one opened from a file.")
+        view.add("Result", self.picker, "A model in the viewer, also one opened from a file.")
         self.sliders, self.scores, self.quality = ModeSliders(), ScorePlot(self), QualityPlot(self)
         self.table = FrameTable("Each example. Error and score are of a fit by a model that had not seen it.")
         self.mean_button = self.result_button("Mean", "Go back to the mean shape.", self.show_mean)
         help = "Show shapes that the prior expects. Press again to hide them."
         self.draws_button = button("Prior draws", help, self.show_draws, checkable=True)
-        self.tabs = QTabWidget()
-        self.tabs.addTab(page(self.sliders, self.scores, row(self.mean_button, self.draws_button)), "Modes")
-        self.tabs.addTab(page(self.quality), "Quality")
-        self.tabs.addTab(self.table, "Table")
+        modes = page(self.sliders, self.scores, row(self.mean_button, self.draws_button))
+        self.tabs = tabs(
+            ("Modes", modes, "How the examples differ in shape."),
+            ("Quality", page(self.quality), "How well the model does, by its number of modes."),
+            ("Examples", self.table, "A row for each example."),
+        )
         self._results = page(view, self.tabs, margin=0)
         for part in (self.inputs, choices, self._results, folded("Expert options", expert), self.script):
             self.body.addWidget(part)
@@ -94,14 +95,26 @@ class TrainModelWidget(ResultWidget):
         self.train_button = button(
             "Train", "Learn the shape and its appearance from the examples.", self.train
         )
-        export = partial(self.ask_for_csv, "examples.csv", self.export_table)
-        for action in (
-            self.train_button,
-            self.result_button("Table…", "Write the table of examples to a file.", export),
-            self.result_button("Save…", "Save the model to a file that napari opens.", self._ask_to_save),
-            button("Open…", "Open a saved model.", self._ask_to_open),
-        ):
-            self.buttons.addWidget(action)
+        self.add_buttons(self.train_button, button("Open…", "Open a saved model.", self._ask_to_open))
+        help = "Make this model the prior in Fit Template. A click on the structure then finds it."
+        self.fit_button = button("Fit outline", help, self.fit_outline)
+        self.offer_next(self.fit_button)
+
+    def has_inputs(self) -> bool:
+        return self.inputs.source.currentText() != STACK or self.inputs.tracings.layer is not None
+
+    def take_fits(self, layers: list[Any]) -> None:
+        """Choose the results that these main layers show, as the examples."""
+        self.inputs.source.setCurrentText(FITS)
+        self.inputs.fits.ticked = [layer.unique_id for layer in layers]
+        self.message.say("The ticked results' outlines are the examples. Press Train.")
+
+    def fit_outline(self) -> None:
+        with self.reporting():
+            model = self.needed_result()
+            if (name := next((k for k, own in models_in(self.viewer).items() if own is model), None)) is None:
+                add_model(self.viewer, name := free_name(self.viewer, USUAL_NAME), model)  # it was replaced
+            self.bring_up("Fit Template").take_model(name)
 
     def train(self) -> None:
         with self.reporting():
@@ -118,13 +131,9 @@ class TrainModelWidget(ResultWidget):
         name = free_name(self.viewer, Path(path).stem)
         self.run(Job(_opened(path), partial(self._show_new, name)), "Opening")
 
-    def save(self, path: str) -> None:
-        with self.reporting():
-            self._saving.start(saving(self.needed_result(), path, self.message))
-
     def export_table(self, path: str) -> None:
         with self.reporting():
-            self.message.say(f"Wrote {write_table(example_table(self.needed_result()), path)}")
+            self.write_table(partial(example_table, self.needed_result()), path)
 
     def show_mean(self) -> None:
         self.sliders.set(0.0)
@@ -181,15 +190,15 @@ class TrainModelWidget(ResultWidget):
         self._deform_soon.stop()
         super().shut_down()
 
-    def _show_new(self, name: str, made: _Made) -> None:
+    def _show_new(self, name: str, made: _Made) -> Steps[None]:
         name = f"{name} {USUAL_NAME}" if name in (CURRENT, EXAMPLE) else name  # those groups get replaced
         new = not members(self.viewer, name)
         add_model(self.viewer, name, made.model)
         if made.examples is not None:
             self._examples[made.model] = made.examples
-            if not made.examples.places:
+            if not made.examples.places and made.examples.kind != "outlines":  # fits are on view
                 go_to_example(self.viewer, made.examples, 0)
-        self.show_layers(name, made.layers)
+        yield from self.show_layers(name, made.layers)
         if new:
             if made.model.ndim == 3:
                 self.viewer.dims.ndisplay = 3
@@ -208,9 +217,6 @@ class TrainModelWidget(ResultWidget):
         for data, settings, _ in shape_layers(self.result, Stand.under(layer), self.sliders.scores):
             if (role := settings["metadata"][TAG].role) in shown and role != "mean":
                 shown[role].data = data
-
-    def _ask_to_save(self) -> None:
-        ask_for_file(self, "Save model", f"{self.picker.layer.metadata[TAG].group}.npz", _FILES, self.save)
 
     def _ask_to_open(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Open model", "", _FILES)[0]:
@@ -235,7 +241,9 @@ def _trained(request: Request, options: TrainOptions, joins: str | None) -> Step
     # Landmarks with no image have no unit of their own, and napari drops all units if one layer has none.
     unit = str(request.layers[0].units[-1]) if request.layers else None
     layers = shape_layers(model, Stand.beside(model, corner_of(examples), unit))
-    return _Made(model, carrying(layers, model, script=f"{IMPORT}\nmodel = {training}"), examples)
+    return _Made(
+        model, carrying(layers, model, script=f"{IMPORT}\n{request.imports}model = {training}"), examples
+    )
 
 
 def _opened(path: str) -> Steps[_Made]:
