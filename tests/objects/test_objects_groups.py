@@ -14,15 +14,19 @@ SHAPE, MEAN_AREA, SPREAD = (44, 84), 250.0, 30.0
 
 
 @cache
+def refined(seed, copy=0):
+    """Mean areas are evenly spread quantiles of a normal distribution. Odd images hold two discs.
+
+    A copy differs by a hair, since an exact repeat is refused.
+    """
+    area, centres = stats.norm.ppf((seed + 0.5) / 24, MEAN_AREA, SPREAD), CENTRES[: 1 + seed % 2]
+    image = discs(centres, np.sqrt(area / np.pi), SHAPE, seed=seed)
+    hair = 1e-4 * image.std() * np.random.default_rng(copy).normal(size=SHAPE) * (copy > 0)
+    return rt.refine_labels(image + hair, disc_labels(centres, 8, SHAPE))
+
+
 def images():
-    """Their mean areas are evenly spread quantiles of a normal distribution. Odd ones hold two discs."""
-    areas = stats.norm.ppf((np.arange(24) + 0.5) / 24, MEAN_AREA, SPREAD)
-    results = []
-    for seed, area in enumerate(areas):
-        centres = CENTRES[: 1 + seed % 2]
-        image = discs(centres, np.sqrt(area / np.pi), SHAPE, seed=seed)
-        results.append(rt.refine_labels(image, disc_labels(centres, 8, SHAPE)))
-    return results
+    return [refined(seed, 0) for seed in range(24)]
 
 
 def summary(*arguments, **options):
@@ -44,13 +48,16 @@ def test_where_images_differ_much_it_is_the_t_interval_of_their_means(level):
 
 def test_intervals_hold_the_populations_mean():
     rng = np.random.default_rng(0)
-    table = rt.summarise_objects({k: [images()[i] for i in rng.choice(24, 4)] for k in range(150)}, level=0.8)
+    picks = rng.choice(24, (150, 4)).tolist()
+    groups = {k: [refined(i, row[:n].count(i)) for n, i in enumerate(row)] for k, row in enumerate(picks)}
+    table = rt.summarise_objects(groups, level=0.8)
     hits = ((table["low"] < MEAN_AREA) & (table["high"] > MEAN_AREA)).sum()
     assert fewest_hits(150, 0.8) <= hits <= 150 - fewest_hits(150, 0.2)
 
 
 def test_identical_images_still_carry_the_segmentations_error():
-    few, many = summary([plain()] * 2), summary([plain()] * 40)
+    alike = [refined(1, copy) for copy in range(40)]
+    few, many = summary(alike[:2]), summary(alike)
     assert few.between_images_sd == 0 and few.high - few.mean >= 1.9 * few.segmentation_sd > 0
     # The error that all edges share does not average out.
     assert few.segmentation_sd / 4 < many.segmentation_sd < few.segmentation_sd

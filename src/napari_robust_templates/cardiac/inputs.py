@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import Array, InputError, finite_array, positive_per_axis, whole_index
+from ..core.errors import Array, InputError, check_size, finite_array, positive_per_axis, whole_index
 from ..core.grid import Grid
-from ..core.images import MOST_CROP_VALUES, axis_role, is_layer, layer_frame, open_image, pixels_of
+from ..core.images import MOST_CROP_VALUES, axis_role, in_unit, is_layer, layer_frame, open_image, pixels_of
 from ..core.running import Progress, Steps
-from ..core.units import MICRONS, unit_name
 from ..shapes.from_layers import chosen_item, template_from_layer
 from ..shapes.template import Template
 from .options import WALLS, VentricleEdit
@@ -36,7 +35,7 @@ def read_stack(
     axes = time_axis, slice_axis = _axes(image, shape, time_axis, slice_axis)
     counts = [1 if axis is None else shape[axis] for axis in axes]
     if not 0 < counts[0] * counts[1] <= MOST_PLANES:
-        raise InputError(f"stack must have 1 to {MOST_PLANES} planes; its shape is {shape}.")
+        raise InputError(f"stack must have 1 to {MOST_PLANES:,} planes; its shape is {shape}.")
     drawn = _drawn_at(start, image)
     frame = drawn.get(time_axis, 0) if frame is None else frame
     slice = drawn.get(slice_axis, counts[1] // 2) if slice is None else slice
@@ -47,7 +46,7 @@ def read_stack(
 
     gap, in_plane = _spacings(image, spacing, len(shape), time_axis, slice_axis)
     source = open_image(image, 2, in_plane, plane=plane(first))
-    grid = _in_unit(source.grid, unit, spacing)
+    grid = in_unit(source.grid if spacing is None else replace(source.grid, unit="unit"), unit, spacing)
     if is_layer(image) and slice_axis is not None and counts[1] > 1:
         gap = _layer_gap(image, grid, slice_axis, plane(first))
     if is_layer(start):
@@ -55,8 +54,8 @@ def read_stack(
     centre, radius = _circle(start, grid)
     reach = 4 * radius / grid.spacing + 16
     window = grid.window(centre - reach, centre + reach)
-    if np.prod([*counts, *(part.stop - part.start for part in window)], dtype=float) > MOST_CROP_VALUES:
-        raise InputError(f"stack holds over {MOST_CROP_VALUES:.3g} values round the start; bin it first.")
+    sides = *counts, *(part.stop - part.start for part in window)
+    check_size(sides, MOST_CROP_VALUES, "stack", "values round the start", "Bin it first.")
     times, planes = _times(image, frame_times, counts[0], time_axis), []
     for place in np.ndindex(*counts):
         position = tuple(plane(place).get(axis) for axis in range(len(shape)))
@@ -114,16 +113,6 @@ def _spacings(image: Any, spacing: Any, ndim: int, time: int | None, across: int
         )
     steps = positive_per_axis(spacing, 3, "spacing").tolist()
     return steps.pop([axis for axis in range(ndim) if axis != time].index(across)), steps
-
-
-def _in_unit(grid: Grid, unit: str | None, spacing: Any) -> Grid:
-    if unit is None:
-        return grid if spacing is None else replace(grid, unit="unit")
-    if spacing is None:
-        raise InputError("unit is that of an array's spacing, so it needs spacing. A layer has its own.")
-    if unit_name(unit) not in MICRONS:
-        raise InputError(f"unit must be a unit of length, such as 'mm'; got {unit!r}.")
-    return replace(grid, unit=unit_name(unit))
 
 
 def _layer_gap(image: Any, grid: Grid, slice_axis: int, plane: dict[int, int]) -> float:

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from .errors import Array
+from .errors import Array, check_size
 from .storage import Stored
+
+MOST_WHOLE_PIXELS = 2**36  # of an image that is made, or looked through, from end to end
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,7 @@ class Grid(Stored):
 
     def embed(self, crop: Array, window: tuple[slice, ...]) -> Array:
         """`crop` within zeros of the image's shape. The system maps untouched pages lazily."""
+        check_size(self.shape, MOST_WHOLE_PIXELS, "image", "pixels", "Ask for crop=True.")
         whole = np.zeros(self.shape, crop.dtype)
         whole[window] = crop
         return whole

@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from .errors import Array, InputError, positive_per_axis, whole_index
+from .errors import Array, InputError, check_size, claimed_shape, positive_per_axis, whole_index
 from .grid import Grid
+from .units import MICRONS, unit_name
 
 MOST_CHANNELS = 16
 MOST_CROP_VALUES = 2**29
+MOST_FRAMES = 1_000_000
+MOST_LOADED_VALUES = 2**33  # of an image that must be in memory all at once
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,7 @@ class ImageSource:
     channels: tuple[tuple[Any, tuple[int | None, ...]], ...]  # array, and its index on non-spatial axes
 
     def read(self, window: tuple[slice, ...]) -> Array:
-        """(channels, *window) in the image's own dtype."""
+        """(channels, *window) in the image's own dtype. It is in C order, for which kernels are compiled."""
         size = np.prod([float(part.stop - part.start) for part in window]) * len(self.channels)
         if size > MOST_CROP_VALUES:
             raise InputError(
@@ -36,7 +39,7 @@ class ImageSource:
             if isinstance(crop, np.ma.MaskedArray):
                 crop = np.ma.filled(crop.astype(float), np.nan)
             crops.append(np.asarray(crop))
-        return np.stack(crops)
+        return np.array(crops, np.result_type(*crops), order="C")
 
 
 def is_layer(value: Any) -> bool:
@@ -45,7 +48,12 @@ def is_layer(value: Any) -> bool:
 
 def axis_role(layer: Any, role: str) -> int | None:
     """A layer's "time_axis" or "channel_axis", where the reader of its file recorded one."""
-    return getattr(layer, role, getattr(layer, "metadata", {}).get(role))
+    return getattr(layer, role, getattr(layer, "metadata", {}).get(role)) if is_layer(layer) else None
+
+
+def name_of(image: Any, otherwise: str) -> str:
+    """A layer's name. That of a dask or zarr array means nothing to its user."""
+    return str(getattr(image, "name", otherwise)) if is_layer(image) else otherwise
 
 
 def layer_frame(layer: Any) -> tuple[Array, Array]:
@@ -152,6 +160,17 @@ def open_image(
     return ImageSource(grid, tuple((data, place) for place in positions))
 
 
+def in_unit(grid: Grid, unit: str | None, spacing: Any) -> Grid:
+    """With the unit, if any, that the user gave for an array's spacing."""
+    if unit is None:
+        return grid
+    if spacing is None:
+        raise InputError("unit is that of an array's spacing, so it needs spacing. A layer has its own.")
+    if unit_name(unit) not in MICRONS:
+        raise InputError(f"unit must be a unit of length, such as 'mm'; got {unit!r}.")
+    return replace(grid, unit=unit_name(unit))
+
+
 def pixels_of(image: Any, name: str = "image") -> Any:
     """The array of real numbers that `image` is or holds. It may be lazy."""
     if isinstance(image, str | os.PathLike):
@@ -162,6 +181,7 @@ def pixels_of(image: Any, name: str = "image") -> Any:
     if is_layer(image):
         data = image.data[0] if getattr(image, "multiscale", False) else image.data
     if isinstance(data, list | tuple):
+        check_size(claimed_shape(data), MOST_LOADED_VALUES, name, "values", "Stack the list with dask.")
         try:
             data = np.asarray(data)
         except ValueError as error:

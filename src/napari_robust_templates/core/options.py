@@ -41,8 +41,9 @@ class Options(Stored):
                 continue
             if choices and not (isinstance(value, Hashable) and value in choices):
                 raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
-            if between and not (isinstance(value, Real) and between[0] <= value <= between[1]):
-                raise InputError(f"{name} must be from {between[0]:g} to {between[1]:g}; got {value!r}.")
+            if between and not (isinstance(value, Real) and between[0] <= float(value) <= between[1]):
+                low, high = between
+                raise InputError(f"{name} must be from {low:,.10g} to {high:,.10g}; got {value!r}.")
 
 
 class Choice(Options):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import Array, InputError, finite_array
+from .errors import Array, InputError, check_size, claimed_shape, finite_array
 from .images import is_layer, layer_frame, unit_ratios
 
 MOST_POINTS = 5_000_000
@@ -15,8 +15,7 @@ def read_points(value: Any, name: str, widths: tuple[int, ...] = (2, 3)) -> tupl
     if is_layer(value) and not hasattr(value, "symbol"):
         raise InputError(f"{name} must be points or a Points layer; got {type(value).__name__}.")
     data = value.data if is_layer(value) else value
-    if hasattr(data, "__len__") and len(data) > MOST_POINTS:
-        raise InputError(f"{name}: at most {MOST_POINTS:,} points are allowed; got {len(data):,}.")
+    check_size(claimed_shape(data)[:1], MOST_POINTS, name, "points")
     if text := [column for column in getattr(data, "columns", ()) if not _numeric(data[column])]:
         raise InputError(f"{name} must hold only coordinates; leave out the columns {text}.")
     points, unit = finite_array(data, name), "unit"
@@ -32,7 +31,7 @@ def read_points(value: Any, name: str, widths: tuple[int, ...] = (2, 3)) -> tupl
             raise InputError(f"{name}: the layer's axes have different units; give them all the same one.")
     if not np.ptp(points, axis=0).any():
         raise InputError(f"{name}: all its points lie in one place.")
-    return np.ascontiguousarray(points), unit
+    return points, unit
 
 
 def _numeric(column: Any) -> bool:

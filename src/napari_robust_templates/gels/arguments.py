@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import Array, InputError
+from ..core.errors import Array, InputError, float_array
 from ..core.images import is_layer
 
 MOST_GELS = 200
@@ -42,10 +42,7 @@ def distinct_names(names: Sequence[str | None]) -> tuple[str, ...]:
 
 def landmarks(value: Any, count: int, name: str) -> Array:
     """(k, gels, 2) positions; NaN where a landmark is not marked on a gel."""
-    try:
-        marks = np.array([] if value is None else value, float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be numbers in a regular array: {error}") from error
+    marks = float_array([] if value is None else value, name)
     if marks.size and marks.shape[1:] not in ((count, 2), (2 * count,)):
         raise InputError(
             f"{name} must have shape (k, {count}, 2): a (row, col) on each gel; got {marks.shape}."

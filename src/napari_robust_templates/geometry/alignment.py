@@ -16,6 +16,7 @@ from ..core.running import Progress, Steps, finish, reported
 from ..core.storage import Stored
 from ..core.units import length_ratio
 from ..core.version import __version__
+from ..posterior.options import checked_draws
 from ..posterior.summaries import measurement_table
 from ..robust.rho import Rho, Tukey
 from ..warps import AffineWarp
@@ -160,7 +161,7 @@ class Alignment(Result):
 
     def sample(self, draws: int = 1000, seed: int = 0) -> Array:
         """(draws, ndim + 1, ndim + 1) matrices, from the Gaussian approximation."""
-        return self.motion.draws(whole_number(draws, "draws", 1), whole_number(seed, "seed", 0))
+        return self.motion.draws(checked_draws(draws, self.matrix.size, "map"), whole_number(seed, "seed", 0))
 
 
 def length_of(grid: Grid) -> float:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.blas import on_one_blas_thread
-from ..core.errors import Array, InputError, whole_index
+from ..core.errors import Array, InputError, check_size, whole_index
 from ..core.grid import Grid
-from ..core.images import axis_role, open_image, pixels_of
+from ..core.images import MOST_FRAMES, MOST_LOADED_VALUES, axis_role, open_image, pixels_of
 from ..core.results import Result, Verdict
 from ..core.running import Progress, Steps, finish, reported
 from ..core.version import __version__
@@ -87,6 +87,7 @@ class Drift(Result):
             raise InputError(
                 f"stack must have the axes of the one that was measured; its shape is {data.shape}."
             )
+        check_size(data.shape, MOST_LOADED_VALUES, "stack", "values", "Resample each frame with its warp.")
         labels = labels if labels is not None else data.dtype == bool or hasattr(stack, "selected_label")
         others = [axis for axis in range(len(data.shape)) if axis not in axes]
         channel, out = (others[0] - (others[0] > time_axis)) if others else None, None
@@ -138,6 +139,7 @@ def drift_steps(
         (axis_role(stack, "time_axis") or 0) if time_axis is None else time_axis, len(shape), "time_axis"
     )
     reference, count = whole_index(reference, shape[time_axis], "reference"), shape[time_axis]
+    check_size([count], MOST_FRAMES, "stack", "frames")
     grid = open_image(stack, None, time_axis=time_axis, frame=reference, **axes).grid
 
     def pyramid(frame: int) -> Pyramid | None:

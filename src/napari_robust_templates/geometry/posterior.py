@@ -80,7 +80,7 @@ def sampled(fit: RobustFit, draws: int, seed: int) -> RobustPosterior:
     The inliers' likelihood is Gaussian about the estimate's own residuals, and as wide as its efficiency
     says.
     """
-    if whole_number(draws, "draws", 20) > MOST_DRAWS:
+    if (draws := whole_number(draws, "draws", 20)) > MOST_DRAWS:
         raise InputError(f"draws must be at most {MOST_DRAWS:,}; got {draws}.")
     if fit.degrees <= 0:
         raise InputError("This fit cannot be sampled: it has no more inliers than the model needs.")

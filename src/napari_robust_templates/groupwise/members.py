@@ -9,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import Array, InputError, finite_array
+from ..core.errors import Array, InputError, claimed_shape, finite_array
 from ..core.grid import Grid
-from ..core.images import axis_role, is_layer, open_image, pixels_of
+from ..core.images import axis_role, is_layer, name_of, open_image, pixels_of
 from ..core.running import Progress, Steps
 from ..core.storage import Stored
 from ..core.units import length_ratio
 
 MOST_IMAGES, MOST_PIXELS = 5000, 2**28  # the latter in all
 _FEWEST_PIXELS = 5  # along an axis
+_LEAST_SPAN = 1 / 20  # of the frame's: a smaller image would be one sample at the coarsest level
 _TAIL = 0.005  # of the pixels, at each end of an image's range
 
 
@@ -115,6 +116,7 @@ def read_newcomer(
         unit, own = "" if grid.unit == "unit" else f" {grid.unit}", tuple(grid.spacing.round(6).tolist())
         raise InputError(f"spacing is needed for {name}, because {owner} has one: {own}{unit}.")
     _check_alike(grid, owner, member)
+    _check_span(grid, member)
     return member
 
 
@@ -130,9 +132,9 @@ def _member(source: Any, name: str, mask: Any) -> Member:
     raw = source.read(tuple(slice(0, size) for size in grid.shape)).mean(0, dtype=float)
     raw[np.isinf(raw)] = np.nan
     if mask is not None:
-        mask = np.nan_to_num(np.asarray(pixels_of(mask, "its mask"))) != 0
-        if mask.shape != raw.shape:
-            raise InputError(f"its mask is {mask.shape}, but it is {raw.shape}.")
+        if (shape := tuple(pixels_of(mask, "its mask").shape)) != raw.shape:
+            raise InputError(f"its mask is {shape}, but it is {raw.shape}.")
+        mask = np.nan_to_num(np.ascontiguousarray(pixels_of(mask))) != 0
     known = raw[np.isfinite(raw) & (True if mask is None else mask)]
     if not len(known):
         raise InputError("it has no data: every pixel is NaN or masked out.")
@@ -161,22 +163,18 @@ def member_steps(
     stacked = not isinstance(images, list | tuple)
     count = (pixels_of(images, "images").shape or (0,))[0] if stacked else len(images)
     if not 2 <= count <= MOST_IMAGES:
-        only = (
-            f" {getattr(images[0], 'name', 'image 0')} is the only one." if count == 1 and not stacked else ""
-        )
+        only = f" {name_of(images[0], 'image 0')} is the only one." if count == 1 and not stacked else ""
         raise InputError(f"images must hold from 2 to {MOST_IMAGES:,} images; got {count}.{only}")
     parts = [images] * count if stacked else images
     arrays = [pixels_of(x, f"images[{k}]") for k, x in enumerate(parts[: 1 if stacked else None])]
     if sum(np.prod(x.shape, dtype=float) for x in arrays) > MOST_PIXELS:
         raise InputError(f"images: the group has over {MOST_PIXELS:.3g} pixels; bin or crop them.")
     if names is None:
-        names = [f"image {k}" if stacked else getattr(x, "name", f"image {k}") for k, x in enumerate(parts)]
+        names = [f"image {k}" if stacked else name_of(x, f"image {k}") for k, x in enumerate(parts)]
     if is_layer(masks):
         masks = pixels_of(masks, "masks")
     for argument, given in (("names", names), ("masks", masks)):
-        if given is not None and (
-            isinstance(given, str) or not hasattr(given, "__len__") or len(given) != count
-        ):
+        if given is not None and (isinstance(given, str) or claimed_shape(given)[:1] != (count,)):
             raise InputError(f"{argument} must have one entry for each of the {count} images.")
     rows = finite_array(spacing, "spacing") if spacing is not None else None
     if rows is not None and rows.ndim == 2 and len(rows) != count:
@@ -201,6 +199,12 @@ def _check_alike(grid: Grid, name: str, member: Member) -> None:
             f"{member.name} {_measured(member.grid)}, but {name} {_measured(grid)}. "
             "Give every image its scale and unit, or none."
         )
+
+
+def _check_span(frame: Grid, member: Member) -> None:
+    own, usual = ((grid.spacing * grid.shape).max() for grid in (member.grid, frame))
+    if (share := own * length_ratio(member.grid.unit, frame.unit) / usual) < _LEAST_SPAN:
+        raise InputError(f"{member.name} spans only {share:.2g} of the others' size; check its spacing.")
 
 
 def _measured(grid: Grid) -> str:
@@ -233,15 +237,8 @@ def common_frame(members: Sequence[Member]) -> Frame:
             "units": (first.unit,) * ndim,
             "axis_labels": labels,
         }
-    return Frame(
-        Grid(
-            tuple(shape.tolist()),
-            np.diag(spacing),
-            origin,
-            np.eye(ndim),
-            first.unit,
-            axes,
-            (None,) * ndim,
-            placement,
-        )
-    )
+    sides, position = tuple(shape.tolist()), (None,) * ndim
+    grid = Grid(sides, np.diag(spacing), origin, np.eye(ndim), first.unit, axes, position, placement)
+    for member in members:
+        _check_span(grid, member)
+    return Frame(grid)

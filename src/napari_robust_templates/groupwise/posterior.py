@@ -14,6 +14,7 @@ from ..core.results import Result, Verdict
 from ..core.running import each_in_parts
 from ..warps import Warp
 from .errors import curvature_of, errors
+from .gaps import known_mean
 from .lattice import Sampling, along_axes
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ class GroupPosterior(Result):
         group, frame = self.group, self.group.frame
         sampling = Sampling(frame, frame.extents.max() / 64)
         firsts = (frame.shape - np.multiply(sampling.shape, sampling.stride) + sampling.stride) // 2
-        mean = np.nan_to_num(group.mean, nan=group.scale[0]).reshape(frame.shape)
+        mean = np.nan_to_num(known_mean(group.textures)).reshape(frame.shape)
         mean = mean[*(slice(a, None, b) for a, b in zip(firsts, sampling.stride, strict=True))][
             *map(slice, sampling.shape)
         ]

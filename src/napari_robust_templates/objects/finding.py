@@ -29,6 +29,7 @@ def find_objects(
     likelihood: Likelihood | str = FitOptions.likelihood,
     rho: Rho | str = FitOptions.rho,
     *,
+    unit: str | None = None,
     channel_axis: int | None = None,
     channels: Sequence[int] | int | None = None,
     time_axis: int | None = None,
@@ -55,7 +56,8 @@ def find_objects(
     options = FitOptions(prior, likelihood, rho, psf_sigma, reach)  # type: ignore[arg-type]
     counting = CensusOptions(polarity, faintest, draws, seed, chains)
     axes = {"channel_axis": channel_axis, "channels": channels, "time_axis": time_axis, "plane": plane}
-    return finish(find_steps(image, radii, template, options, counting, spacing=spacing, frame=frame, **axes))
+    sizes = {"spacing": spacing, "unit": unit}
+    return finish(find_steps(image, radii, template, options, counting, frame=frame, **sizes, **axes))
 
 
 def find_steps(

@@ -33,6 +33,7 @@ def follow_objects(
     likelihood: Likelihood | str = FitOptions.likelihood,
     rho: Rho | str = FitOptions.rho,
     *,
+    unit: str | None = None,
     time_axis: int | None = None,
     frame: int = 0,
     frame_times: Any = None,
@@ -57,11 +58,8 @@ def follow_objects(
     options = FitOptions(prior, likelihood, rho, psf_sigma, reach)  # type: ignore[arg-type]
     following = FollowOptions(motion, changed_pixels, gap, divisions)
     axes = {"channel_axis": channel_axis, "channels": channels, "time_axis": time_axis, "plane": plane}
-    return finish(
-        follow_steps(
-            movie, start, options, following, frame, spacing=spacing, frame_times=frame_times, **axes
-        )
-    )
+    sizes = {"spacing": spacing, "unit": unit, "frame_times": frame_times}
+    return finish(follow_steps(movie, start, options, following, frame, **sizes, **axes))
 
 
 def _changes_field(movie: Movie, options: FitOptions, reference: str) -> Field:

@@ -1,5 +1,6 @@
 """Summaries of groups of images, with the image as the unit of replication."""
 
+import hashlib
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -57,6 +58,20 @@ def _means(
         errors, common = own[:, 2:].var(1).sum() / len(own) ** 2, (own[:, 1] - own[:, 0]).mean()
         scatter = own[:, 0].var(ddof=1) / len(own) if len(own) > 1 else 0.0
         yield frame, _Mean(own[:, 0].mean(), errors, common, scatter, len(own), left_out)
+
+
+def _check_distinct(group: Any, results: Sequence[Objects]) -> None:
+    """A repeat would pass for a replicate. It is known by its outlines, so also once saved or sampled."""
+    firsts: dict[bytes, int] = {}
+    for number, result in enumerate(results):
+        digest = hashlib.sha256()
+        for piece in result.pieces:
+            digest.update(piece.fit.vertices.tobytes())
+        if result.pieces and (first := firsts.setdefault(digest.digest(), number)) != number:
+            raise InputError(
+                f"results: numbers {first} and {number} of group {group!r} are the same result, which would "
+                "count as two images. Give each image once."
+            )
 
 
 def _summary(means: Sequence[_Mean], level: float) -> dict[str, Any]:
@@ -119,6 +134,7 @@ def summarise_objects(
     first, level, rows = everything[0], credible_level(level), []
     name = first.measure_name(measure)
     for group, own in groups.items():
+        _check_distinct(group, own)
         frames: dict[int, list[_Mean]] = {}
         for result in own:
             shared = min(len(result.times), len(own[0].times))

@@ -1,13 +1,15 @@
 """The user's image, frame by frame, and the labels that go with it."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..core.errors import Array, InputError, finite_array, whole_index
-from ..core.images import ImageSource, axis_role, is_layer, open_image, pixels_of
+from ..core.errors import Array, InputError, check_size, finite_array, whole_index
+from ..core.grid import MOST_WHOLE_PIXELS
+from ..core.images import MOST_FRAMES, ImageSource, axis_role, in_unit, is_layer, open_image, pixels_of
 from ..outlines.scene import window_for
 from ..shapes.from_layers import templates_in_plane
 from ..shapes.template import Template
@@ -28,6 +30,7 @@ class Movie:
         frame: int | None = None,
         plane: Mapping[int, int] | None = None,
         frame_times: Any = None,
+        unit: str | None = None,
     ) -> None:
         joined = isinstance(image, list | tuple) and len(image) > 0 and all(map(is_layer, image))
         first = image[0] if joined else image
@@ -55,12 +58,14 @@ class Movie:
         self.frames = range(1 if time_axis is None else shape[time_axis])
         if frame is not None and time_axis is not None:
             self.frames = self.frames[whole_index(frame, len(self.frames), "frame") :][:1]
+        check_size([len(self.frames)], MOST_FRAMES, "image", "frames")
         self.layer = layer
 
         @lru_cache(maxsize=4)
         def source(number: int) -> ImageSource:
             at = frame if self.time_axis is None else number
-            return open_image(image, ndim, spacing, channel_axis, None, time_axis, at, plane)
+            opened = open_image(image, ndim, spacing, channel_axis, None, time_axis, at, plane)
+            return replace(opened, grid=in_unit(opened.grid, unit, spacing))
 
         self.source, self.grid = source, source(self.frames[0]).grid
         self.channels = len(source(self.frames[0]).channels)
@@ -145,6 +150,7 @@ class Movie:
             return list(self._drawn(labels, frame, name))
         data = pixels_of(labels, name)
         position = self._label_position(tuple(int(size) for size in data.shape), frame, name)
+        check_size(self.grid.shape, MOST_WHOLE_PIXELS, name, "pixels", "Refine a crop at a time.")
         if self.channel_axis is None or tuple(data.shape) != self.shape:
             return read_blobs(data, position, name)
         # Labels that were painted over one channel belong to all.

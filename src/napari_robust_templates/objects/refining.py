@@ -31,6 +31,7 @@ def refine_labels(
     likelihood: Likelihood | str = FitOptions.likelihood,
     rho: Rho | str = FitOptions.rho,
     *,
+    unit: str | None = None,
     channel_axis: int | None = None,
     channels: Sequence[int] | int | None = None,
     time_axis: int | None = None,
@@ -44,6 +45,7 @@ def refine_labels(
 
     labels: whole numbers of the image's spatial shape, 0 for the background; a boolean mask, whose pieces are
         numbered; or templates, or a Shapes or Points layer.
+    unit: that of an array's `spacing`, such as "um", for the tables. A layer has its own.
     channels: which ones place the outlines (all by default). Every channel is measured.
     time_axis, frame: without `frame`, labels that have the time axis too are refined in every frame.
     frame_times: the seconds between frames, or each frame's time, unless the layer records them.
@@ -52,9 +54,8 @@ def refine_labels(
     """
     options = FitOptions(prior, likelihood, rho, psf_sigma, reach)  # type: ignore[arg-type]
     axes = {"channel_axis": channel_axis, "channels": channels, "time_axis": time_axis, "plane": plane}
-    return finish(
-        refine_steps(image, labels, options, spacing=spacing, frame=frame, frame_times=frame_times, **axes)
-    )
+    sizes = {"spacing": spacing, "unit": unit, "frame_times": frame_times}
+    return finish(refine_steps(image, labels, options, frame=frame, **sizes, **axes))
 
 
 def refine_steps(image: Any, labels: Any, options: FitOptions, **axes: Any) -> Steps[Objects]:

@@ -15,6 +15,7 @@ from ..core.results import Result, Verdict
 from ..core.running import Progress, Steps, finish, reported
 from ..core.workers import each_in_workers
 from ..outlines.measuring import size_names
+from ..posterior.options import checked_draws
 from . import scratch
 from .assembly import Piece, assembled, grouped
 from .blobs import Blob, shared, whole
@@ -277,6 +278,7 @@ class Objects(Result):
         chosen = ObjectSampleOptions(draws, seed, **options)
         if chosen.draws * (size := sum(len(fit.estimate) for fit in self._fits)) > MOST_VALUES:
             raise InputError(f"draws: at most {MOST_VALUES // size:,} are allowed for so many outlines.")
+        checked_draws(chosen.draws, max((fit.vertices.size for fit in self._fits), default=1), "outline")
         fits = yield from self._sampled(self._fits, chosen)
         return (yield from replace(self, fits=Packed.of(fits), sampling=chosen).assemble_steps())
 

@@ -16,12 +16,13 @@ from ..core.running import Progress, Steps
 from ..core.version import __version__
 from ..posterior.chains import Chains, Replicas
 from ..posterior.diagnostics import diagnose
+from ..posterior.options import checked_draws
 from ..trained.located import Located
 from .measuring import size_names
 from .model_fit import ModelFit
 from .model_posterior import ModelPosterior
 from .options import SampleOptions
-from .sampling import Preview, check_draws, kept_draws
+from .sampling import Preview, kept_draws
 
 _WARM_UP = 50
 _WATCHED_VERTICES = 12
@@ -72,7 +73,7 @@ class _Target:
 
 
 def sample_steps(fit: ModelFit, options: SampleOptions) -> Steps[ModelPosterior]:
-    check_draws(fit, options.draws, "shape")
+    checked_draws(options.draws, fit.vertices.size, "shape")
     return on_one_blas_thread(_steps(fit, options))
 
 

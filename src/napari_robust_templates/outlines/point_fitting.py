@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..core.blas import one_blas_thread
-from ..core.errors import Array, InputError, finite_array
+from ..core.errors import Array, InputError, check_size, claimed_shape, finite_array, float_array
 from ..core.grid import Grid
 from ..core.images import is_layer, layer_frame
 from ..core.running import finish
@@ -30,10 +30,9 @@ def complete_shape(
 
     error: the standard deviation of the known landmarks, to smooth them; by default they stay put.
     """
+    figure, landmarks = _checked(model).figure, float_array(landmarks, "landmarks")
     with one_blas_thread():
-        located = completed(
-            _checked(model).figure, model.deformation, model.poses, landmarks, error, mirrored
-        )
+        located = completed(figure, model.deformation, model.poses, landmarks, error, mirrored)
     seen, reasons = located.sightings, []
     # Were the model right, the squared coefficients would add up to no more than the coordinates given.
     if (
@@ -54,8 +53,7 @@ def fit_points(model: TrainedModel, points: Any, rho: Rho | str = FitOptions.rho
     if is_layer(points):
         basis, origin = layer_frame(points)
         points = points.data @ basis + origin
-    if np.size(getattr(points, "shape", ())) and points.shape[0] > MOST_POINTS:
-        raise InputError(f"points: at most {MOST_POINTS:,} are allowed; got {points.shape[0]:,}.")
+    check_size(claimed_shape(points)[:1], MOST_POINTS, "points", "points")
     cloud = finite_array(points, "points")
     if cloud.ndim != 2 or cloud.shape[1] != ndim or len(cloud) <= ndim or not np.ptp(cloud, axis=0).any():
         raise InputError(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.errors import Array, InputError, whole_number
+from ..posterior.options import checked_draws
 from ..shapes.lattice import lattice_for
 from ..shapes.priors import Prior, draw_white
 from ..shapes.template import Template, checked_template
@@ -18,10 +19,11 @@ def draw_from_prior(
     if checked_template(template).free:
         raise InputError("template must be a closed outline; a trained model has model.draw().")
     lattice = lattice_for(template.shape, _NOMINAL_RADIUS[template.ndim])
+    draws = checked_draws(draws, len(lattice.points) * template.ndim, "template")
     spectra = prior.spectra(lattice)
     chances = np.exp(spectra.log_prior - spectra.log_prior.max())
     outlines = []
-    for spectrum in rng.choice(len(chances), whole_number(draws, "draws", 1), p=chances / chances.sum()):
+    for spectrum in rng.choice(len(chances), draws, p=chances / chances.sum()):
         coefficients = draw_white(rng, (len(lattice.eigenvalues),), prior.flat_top) * np.sqrt(
             spectra.variances[spectrum]
         )

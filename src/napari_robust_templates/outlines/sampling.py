@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.errors import Array, InputError
+from ..core.errors import Array
 from ..core.results import Verdict
 from ..core.running import Progress, Steps, reported
 from ..core.version import __version__
 from ..posterior.chains import Chains
 from ..posterior.diagnostics import diagnose
+from ..posterior.options import checked_draws
 from ..shapes.measures import moments
 from .measuring import size_names
 from .options import SampleOptions
@@ -21,7 +22,6 @@ from .result import OutlineFit
 from .rivals import find_rivals
 from .target import OutlineTarget
 
-MOST_COORDINATES = 2**27
 CROSSED = "Most outlines drawn crossed themselves; start from a template closer to the object's shape."
 _WARM_UP = 60
 _WATCHED_VERTICES = 12
@@ -76,19 +76,13 @@ class Run:
         return state.placement.outline(parameters[-state.size :]), facts
 
 
-def check_draws(fit: OutlineFit, draws: int, what: str) -> None:
-    if draws * fit.vertices.size > MOST_COORDINATES:
-        most = MOST_COORDINATES // fit.vertices.size
-        raise InputError(f"draws: at most {most:,} draws of this {what} are allowed; got {draws:,}.")
-
-
 def kept_draws(draws: int, chains: int, length: int) -> Array:
     """Which of the chains' steps, one chain after another, make up `draws`: the last round may be short."""
     return (draws > np.arange(chains * length).reshape(length, chains).T).ravel()
 
 
 def sample_steps(fit: OutlineFit, options: SampleOptions) -> Steps[OutlinePosterior]:
-    check_draws(fit, options.draws, "outline")
+    checked_draws(options.draws, fit.vertices.size, "outline")
     yield Progress("Looking for rival edges", 0.0)
     problem, state = fit.solved
     rng = np.random.default_rng(options.seed)

@@ -1,9 +1,18 @@
-"""The options that every sampler has."""
+"""The options that every sampler has, and the limit on draws."""
 
 from dataclasses import dataclass, fields
 
 from ..core.errors import InputError, whole_number
 from ..core.options import Options, option
+
+MOST_DRAWN_VALUES = 2**27
+
+
+def checked_draws(draws: int, size: int, what: str) -> int:
+    """Refuse more draws than can be kept, where each has `size` values."""
+    if whole_number(draws, "draws", 1) > (most := MOST_DRAWN_VALUES // size):
+        raise InputError(f"draws: at most {most:,} draws of this {what} are allowed; got {draws:,}.")
+    return int(draws)
 
 
 @dataclass(frozen=True)

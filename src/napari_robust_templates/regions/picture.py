@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.errors import Array, InputError
+from ..core.errors import Array, InputError, check_size
 from ..core.grid import Grid
 from ..core.images import ImageSource
 from ..core.storage import Stored
@@ -69,8 +69,7 @@ def read_picture(source: ImageSource, dark: bool = False) -> Picture:
             f"{grid.shape}. "
             "If an axis holds channels or colours, name it with channel_axis."
         )
-    if (size := np.prod(grid.shape, dtype=float)) > MOST_PIXELS:
-        raise InputError(f"image has {size:.3g} pixels, and the limit is {MOST_PIXELS:.3g}; crop or bin it.")
+    check_size(grid.shape, MOST_PIXELS, "image", "pixels", "Crop or bin it.")
     raw = source.read(tuple(slice(0, side) for side in grid.shape)).reshape((1, *grid.shape)[-3:])
     if raw.dtype == bool:  # which has no quantiles
         raw = raw.astype(np.uint8)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ..core.errors import Array, InputError, finite_array, positive_per_axis
+from ..core.errors import Array, InputError, check_size, finite_array, positive_per_axis
 from ..core.grid import Grid
-from ..core.images import is_layer, open_image
+from ..core.images import MOST_LOADED_VALUES, is_layer, open_image
 from ..core.rotations import growth_of, plane_turn
 from ..core.storage import Stored
 from . import meshing
@@ -200,7 +200,8 @@ class Template(Stored):
         if ndim not in (2, 3):
             raise InputError(f"mask must have 2 or 3 dimensions; it has {ndim}.")
         source = open_image(mask, ndim, spacing)
-        data = np.asarray(source.channels[0][0])
+        check_size(source.grid.shape, MOST_LOADED_VALUES, "mask", "pixels", "Crop it round the object.")
+        data = np.asarray(np.ma.filled(source.channels[0][0], 0))
         filled = np.nan_to_num(data) != 0 if data.dtype.kind == "f" else data.astype(bool, copy=False)
         spans = [np.flatnonzero(filled.any(tuple(set(range(ndim)) - {axis}))) for axis in range(ndim)]
         if not len(spans[0]):
@@ -321,6 +322,14 @@ def _without_specks(mask: Array) -> Array:
 
 def traced_template(mask: Array, corner: Array, grid: Grid) -> Template:
     """In world coordinates, from a crop of an image whose first pixel has the index `corner`."""
-    traced = Template.from_mask(mask, grid.spacing)
-    centre = grid.to_world(traced.centre / grid.spacing + corner)
-    return Template(traced.shape, Pose(centre, traced.pose.matrix @ (grid.basis / grid.spacing[:, None])))
+    return template_on_steps(mask, grid.to_world(corner), grid.basis, grid.spacing)
+
+
+def template_on_steps(mask: Array, origin: Array, steps: Array, spacing: Array) -> Template:
+    """Of a mask whose pixels lie at index @ steps + origin. `spacing` is the true length of each step."""
+    turn = steps / spacing[:, None]
+    if np.linalg.det(turn) < 0:  # a mirrored pose would face inwards
+        mask, origin = mask[::-1], origin + (len(mask) - 1) * steps[0]
+        turn[0] *= -1
+    upright = Template.from_mask(mask, spacing)
+    return replace(upright, pose=Pose(upright.centre @ turn + origin, upright.pose.matrix @ turn))

@@ -63,8 +63,8 @@ class Cine:
     def read(self, number: int) -> Array:
         """One slice's frames, in single precision and in units of the first frame's range."""
         frames = self.of_slice(self.data, number)
-        if frames.dtype.kind == "f" and not np.isfinite(frames).all():
-            raise InputError(f"{self.name} must be finite, but holds NaN or infinity.")
+        if np.ma.is_masked(self.data) or (frames.dtype.kind == "f" and not np.isfinite(frames).all()):
+            raise InputError(f"{self.name} must be finite, but holds NaN, infinity or masked values.")
         low, high = float(frames[0].min()), float(frames[0].max())
         values = np.subtract(frames, low, dtype=np.float32 if frames.itemsize <= 2 else float, order="C")
         values /= high - low or 1

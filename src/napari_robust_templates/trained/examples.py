@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import Array, InputError, finite_array
+from ..core.errors import Array, InputError, check_size, claimed_shape, finite_array
 from ..core.grid import Grid
 from ..core.images import MOST_CROP_VALUES, ImageSource, axis_role, is_layer, open_image, pixels_of
 from ..core.units import unit_name
@@ -48,8 +48,6 @@ def naming(name: str, argument: str) -> Iterator[None]:
 def listed(shapes: Any, images: Any, names: Any) -> tuple[list[Any], list[Any], list[str]]:
     """One tracing, one image or None, and one name, for each example."""
     shapes = _each(shapes, "shapes")
-    if len(shapes) > MOST_EXAMPLES:
-        raise InputError(f"shapes: at most {MOST_EXAMPLES:,} examples are allowed; got {len(shapes):,}.")
     if names is not None and len(names := _each(names, "names")) != len(shapes):
         raise InputError(
             f"names must give one name for each of the {len(shapes)} examples; got {len(names)}."
@@ -78,12 +76,7 @@ def listed(shapes: Any, images: Any, names: Any) -> tuple[list[Any], list[Any], 
 def _each(values: Any, name: str) -> list[Any]:
     if isinstance(values, str | os.PathLike):
         raise InputError(f"{name} must be a list, not a path; for a folder, use rt.read_examples(folder).")
-    if (
-        isinstance(values, bytes | dict)
-        or is_layer(values)
-        or getattr(values, "ndim", 1) == 0
-        or not hasattr(values, "__len__")
-    ):
+    if isinstance(values, bytes | dict) or is_layer(values) or not (sides := claimed_shape(values)):
         raise InputError(
             f"{name} must be a list, with one entry for each example; got {type(values).__name__}."
         )
@@ -91,7 +84,8 @@ def _each(values: Any, name: str) -> list[Any]:
         raise InputError(
             f"shapes must hold at least 2 examples; this is example 0 alone, of shape {values.shape}."
         )
-    return list(values) if len(values) <= MOST_EXAMPLES or name != "shapes" else [None] * len(values)
+    check_size(sides[:1], MOST_EXAMPLES, name, "examples")
+    return list(values)
 
 
 def kind_of(shape: Any) -> str:
@@ -187,8 +181,7 @@ def _from_mask(name: str, mask: Any, image: Any, spacing: Any, channel_axis: int
         source = _opened(image, ndim, spacing, channel_axis)
         grid = _shared_grid(grid, source.grid)
         source = replace(source, grid=grid)
-    if np.prod(grid.shape, dtype=float) > MOST_CROP_VALUES:
-        raise InputError(f"its mask has more than {MOST_CROP_VALUES:.3g} pixels; crop it round the object.")
+    check_size(grid.shape, MOST_CROP_VALUES, "its mask", "pixels", "Crop it round the object.")
     values = np.nan_to_num(traced.read(tuple(map(slice, [0] * ndim, grid.shape, strict=True)))[0])
     labels, sizes = np.unique(values[values != 0], return_counts=True)
     if not len(labels):

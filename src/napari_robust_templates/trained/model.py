@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ..core.errors import Array, InputError, finite_array, whole_number
+from ..core.errors import Array, InputError, finite_array, float_array, whole_number
 from ..core.results import Result, Verdict
+from ..posterior.options import checked_draws
 from ..shapes.template import Pose, Shape, Template
 from .appearance import Appearance
 from .calibration import Calibration
@@ -23,7 +24,6 @@ from .reports import quality
 if TYPE_CHECKING:
     import pandas as pd
 
-MOST_DRAWN = 2**27  # coordinates
 _MOST_REPORTED_MODES = 40
 
 
@@ -82,11 +82,8 @@ class TrainedModel(Result):
 
     def draw(self, draws: int = 20, seed: int = 0) -> Array:
         """(draws, n, ndim) shapes from the prior."""
-        if whole_number(draws, "draws", 1) * self.mean.size > MOST_DRAWN:
-            raise InputError(f"draws: at most {MOST_DRAWN // self.mean.size:,} are allowed; got {draws:,}.")
-        return self.poses.size * self.deformation.draw(
-            draws, np.random.default_rng(whole_number(seed, "seed", 0))
-        )
+        rng = np.random.default_rng(whole_number(seed, "seed", 0))
+        return self.poses.size * self.deformation.draw(checked_draws(draws, self.mean.size, "model"), rng)
 
     @cached_property
     def scores(self) -> Array:
@@ -101,6 +98,7 @@ class TrainedModel(Result):
         made = ModelTemplate(Shape(self.deformation.mean, self.cells), pose, self, None)
         if landmarks is None:
             return replace(made, pose=made.moved(centre).pose)
+        landmarks = float_array(landmarks, "landmarks")
         located = completed(self.figure, self.deformation, self.poses, landmarks, mirrored=mirrored)
         return ModelTemplate(
             Shape(located.solver.points, self.cells), located.pose, self, located.coefficients

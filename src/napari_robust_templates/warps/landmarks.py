@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from ..core.blas import one_blas_thread
-from ..core.errors import InputError
+from ..core.errors import InputError, check_size
 from .base import Warp
 from .linear import KINDS, checked_pairs, fit_linear
 from .priors import WarpPrior
 
+MOST_PAIRS = 1_000_000  # for a warp that bends: each has a row of up to 700 weights
 _ROUNDS = 40
 _LEAST_NOISE = 1e-5  # in the target's radii
 
@@ -23,6 +24,7 @@ def fit_warp(source: Any, target: Any, prior: str | WarpPrior = "bspline") -> Wa
     source, target, ones = checked_pairs(source, target)
     if family.name in KINDS:
         return fit_linear(source, target, kind=family.name)
+    check_size([len(source)], MOST_PAIRS, "source", "landmarks", "Fit to a random part of them.")
     pose = fit_linear(source, target)
     if not np.ptp(source, axis=0).any() or not np.ptp(target, axis=0).any():
         raise InputError("source and target must each hold at least two distinct points.")
