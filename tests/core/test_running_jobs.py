@@ -6,7 +6,15 @@ import numpy as np
 import pytest
 
 from napari_robust_templates.core import running
-from napari_robust_templates.core.running import Progress, finish, in_parts, kernel
+from napari_robust_templates.core.running import (
+    Cancelled,
+    Progress,
+    each_in_parts,
+    finish,
+    in_parts,
+    kernel,
+    next_unless,
+)
 
 
 @kernel
@@ -64,3 +72,15 @@ def test_an_error_in_another_thread_reaches_the_caller(monkeypatch):
     monkeypatch.setattr(running, "thread_count", lambda: 2)
     with pytest.raises(ZeroDivisionError):
         in_parts(lambda part: 1 / (8 - part.stop), 8)
+
+
+def test_a_long_step_gives_up_on_every_thread_once_it_is_cancelled():
+    done = []
+
+    def job():
+        yield each_in_parts(done.append, range(1000))
+
+    with pytest.raises(Cancelled):
+        next_unless(job(), lambda: len(done) >= 3)
+    assert 3 <= len(done) < 3 + running.thread_count()
+    assert len(next(job())) == 1000

@@ -1,13 +1,15 @@
 """Long jobs as generators of small steps, and the shared thread pool.
 
 A job yields `Progress` and returns its result. A script runs it with `finish`; a widget iterates
-over it off the UI thread, and cancels by not asking for the next step.
+over it off the UI thread, and cancels by not asking for the next step. A step that may be long has
+checkpoints, at which it gives up once its job is cancelled.
 """
 
 import os
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
@@ -39,10 +41,29 @@ class Progress:
 type Steps[T] = Generator[Progress, None, T]
 
 
+class Cancelled(BaseException):
+    """Not an Exception, so that no fallback takes it for a failure."""
+
+
+_is_cancelled: ContextVar[Callable[[], bool]] = ContextVar("is_cancelled", default=lambda: False)
+
+
+def checkpoint() -> None:
+    if _is_cancelled.get()():
+        raise Cancelled
+
+
+def next_unless[T](steps: Generator[T, None, Any], is_cancelled: Callable[[], bool]) -> T:
+    """The next step. It raises `Cancelled` at the first checkpoint after `is_cancelled()` turns true."""
+    with _is_cancelled.set(is_cancelled):
+        return next(steps)
+
+
 def finish[T](steps: Generator[Any, None, T]) -> T:
     """Run a job to its end."""
     try:
         while True:
+            checkpoint()
             next(steps)
     except StopIteration as stop:
         return cast(T, stop.value)
@@ -75,11 +96,19 @@ def in_parts[T](work: Callable[[slice], T], count: int, worthwhile: bool = True)
     if parts <= 1:
         return [work(slice(0, count))]
     first, *rest = (slice(a, b) for a, b in pairwise(count * k // parts for k in range(parts + 1)))
-    futures = [_pool(os.getpid()).submit(work, part) for part in rest]
-    return [work(first), *(future.result() for future in futures)]
+    futures = [_pool(os.getpid()).submit(copy_context().run, work, part) for part in rest]
+    try:
+        return [work(first), *(future.result() for future in futures)]
+    finally:
+        wait(futures)  # so that nothing still writes after an error
 
 
 def each_in_parts[S, T](work: Callable[[S], T], items: Sequence[S]) -> list[T]:
     """`work` of each item, in order, shared among the threads."""
-    parts = in_parts(lambda part: [work(item) for item in items[part]], len(items))
+
+    def checked(item: S) -> T:
+        checkpoint()
+        return work(item)
+
+    parts = in_parts(lambda part: [checked(item) for item in items[part]], len(items))
     return [result for part in parts for result in part]

@@ -5,11 +5,13 @@ from scipy import ndimage
 
 from ..core.errors import Array
 from ..core.pixels import block_means
+from ..core.running import checkpoint
 
 _STRONGEST = 60  # blobs that decide an image's polarity and its spots' typical width
 
 
 def blurred(image: Array, scale: float) -> Array:
+    checkpoint()
     return np.asarray(ndimage.gaussian_filter(image, scale, mode="nearest", truncate=3.5))
 
 

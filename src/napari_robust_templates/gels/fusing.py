@@ -8,6 +8,7 @@ from scipy import ndimage
 from ..core.errors import Array
 from ..core.grid import Grid
 from ..core.pixels import all_indices
+from ..core.running import checkpoint
 from ..warps.base import Warp
 from ..warps.linear import fit_linear
 from .gel import GOOD, MISSING, Gel
@@ -51,6 +52,7 @@ def fuse(gels: Sequence[GelSpots], warps: Sequence[Warp], reference: Gel) -> Gel
     grid = reference.grid
     total, count = np.zeros((2, *grid.shape), np.float32)
     for spots, warp in zip(gels, warps, strict=True):
+        checkpoint()
         image = aligned_image(spots, warp, grid)
         total += np.nan_to_num(image)
         count += np.isfinite(image)

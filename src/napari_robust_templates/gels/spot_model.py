@@ -4,6 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..core.errors import Array
+from ..core.running import checkpoint
 from . import spot_kernels
 from .background import background_of, streak_length
 from .gel import GOOD, Gel
@@ -65,6 +66,7 @@ class SpotModel:
         self.spots, self.centres = self.spots[kept], self.centres[kept]
 
     def fit(self) -> None:
+        checkpoint()
         (groups, gaps), widest = neighbours(self.spots), _WIDEST * self.gel.width
         priors = 1 + (gaps[:, 1] < 2.2), self.centres, self._precisions()
         spot_kernels.descend(
@@ -72,6 +74,7 @@ class SpotModel:
         )
 
     def fit_background(self) -> None:
+        checkpoint()
         background = background_of(self.background + _HASTE * self.residual, streak_length(self.gel))
         self.rest += self.background - background
         self.background = background
