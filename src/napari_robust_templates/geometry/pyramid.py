@@ -7,10 +7,10 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy import ndimage
 
+from ..core.blocks import sample_blocks
 from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.images import ImageSource
-from ..core.running import kernel
 
 MOST_PIXELS = 2**28
 _FEWEST_PIXELS, _BLUR = 8, 0.7  # along an axis; and of a level's steps
@@ -31,29 +31,6 @@ def read_pixels(source: ImageSource, name: str) -> Array:
 
 def is_blank(pixels: Array) -> bool:
     return not np.fmax.reduce(pixels, None) > np.fmin.reduce(pixels, None)
-
-
-@kernel
-def _carry(pixels: Array, pull: Array, out: Array) -> None:
-    """`pixels` at `pull` of each index of `out`, or NaN. A dozen times quicker than SciPy's."""
-    depth, height, width = pixels.shape
-    for k in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            for i in range(out.shape[2]):
-                z = pull[0, 0] * k + pull[0, 1] * j + pull[0, 2] * i + pull[0, 3]
-                y = pull[1, 0] * k + pull[1, 1] * j + pull[1, 2] * i + pull[1, 3]
-                x = pull[2, 0] * k + pull[2, 1] * j + pull[2, 2] * i + pull[2, 3]
-                if not (0 <= z <= depth - 1 and 0 <= y <= height - 1 and 0 <= x <= width - 1):
-                    out[k, j, i] = np.nan
-                    continue
-                top, row, column = int(z), min(int(y), height - 2), min(int(x), width - 2)
-                down, right, total = y - row, x - column, 0.0
-                for plane in range(top, top + 1 + (z > top)):
-                    a, b = pixels[plane, row, column], pixels[plane, row, column + 1]
-                    c, d = pixels[plane, row + 1, column], pixels[plane, row + 1, column + 1]
-                    upper, lower = a + right * (b - a), c + right * (d - c)
-                    total += (1 - abs(z - plane)) * (upper + down * (lower - upper))
-                out[k, j, i] = total
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,11 +65,18 @@ class Level:
         sizes = np.fmax(np.sqrt((self.own_slopes**2).sum(0)), 0)
         return np.asarray(sizes >= 0.5 * sizes.mean())
 
-    def carried(self, source: "Level", pull: Array) -> Array:
-        """`source` on this level's grid. `pull` goes from these unit coordinates to its own."""
-        lifted, out = np.zeros((4, 4)), np.empty((1, *self.values.shape)[-3:], np.float32)
+    @cached_property
+    def _framed(self) -> Array:
+        """(z, y, x), within a border of NaN."""
+        framed = np.pad(self.values, 1, constant_values=np.nan)
+        return framed.reshape((1, *framed.shape)[-3:])
+
+    def carried(self, source: Level, pull: Array) -> Array:
+        """`source` on this level's grid, or NaN. `pull` goes from these unit coordinates to its own."""
+        lifted, out = np.zeros((4, 4)), np.empty((1, *(1, *self.values.shape)[-3:]), np.float32)
         lifted[-len(pull) :, -len(pull) :] = source.to_index @ pull @ self._from_index
-        _carry(source.values.reshape((1, *source.values.shape)[-3:]), lifted, out)
+        lifted[-len(pull) : -1, -1] += 1
+        sample_blocks(source._framed, lifted[None, :3, 3].copy(), lifted[:3, :3].T[None].copy(), out)
         return out.ravel()
 
     def slopes(self, values: Array) -> Array:
