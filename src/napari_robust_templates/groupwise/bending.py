@@ -95,7 +95,9 @@ def solve(
     centre = 2 * rates.sum()
     diagonal, number = np.empty((ndim, size), np.float32), 0
     for i in range(ndim):
-        diagonal[i] = curvature[number].ravel() + weights[0] * centre + weights[1] * centre * centre
+        own = curvature[number].ravel()
+        for k in range(size):  # assigning a slice would take seconds to compile
+            diagonal[i, k] = own[k] + weights[0] * centre + weights[1] * centre * centre
         number += ndim - i
     diagonal = _through(diagonal, starts, nodes, heights * heights, size, True) + np.float32(1e-20)
     left = _through(pull.reshape(ndim, size).copy(), starts, nodes, heights, size, True)
