@@ -9,6 +9,8 @@ theme:
   font: false  # the default fonts come from the network
   features: [content.code.copy, navigation.sections, toc.integrate]
 
+extra_css: [tables.css]
+
 validation:
   omitted_files: warn
   unrecognized_links: warn

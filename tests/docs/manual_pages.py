@@ -60,9 +60,10 @@ def run_page(page):
 def save_small(figure, path):
     stream = io.BytesIO()
     figure.savefig(stream, dpi=100, bbox_inches="tight")
-    # Noise at full depth hardly compresses.
-    coarse = Image.open(stream).convert("RGB").point(lambda level: 15 * round(level / 15))
-    coarse.quantize(256, Image.Quantize.FASTOCTREE).save(path, optimize=True)
+    # The octree keeps few greys, so noise compresses, and yet the colours of thin lines.
+    small = Image.open(stream).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
+    small.putpalette([255 if level > 245 else level for level in small.getpalette()])  # it dulls white
+    small.save(path, optimize=True)
 
 
 if __name__ == "__main__":
