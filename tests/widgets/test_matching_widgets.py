@@ -160,7 +160,7 @@ def test_a_match_is_sampled_in_the_posterior_widget(user):
 def test_bad_points_and_cancelling_leave_the_viewer_as_it_was(user):
     widget = user.open("Match Points")
     widget.match()
-    assert "two different" in widget.message.text
+    assert "Open two Points layers" in widget.message.text
     source, _ = user.viewer.open_sample(PLUGIN, "points_2d")
     widget.match()
     widget.cancel_button.click()

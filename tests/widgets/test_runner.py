@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from napari_robust_templates.core.running import Progress
+from napari_robust_templates.core.running import Progress, checkpoint
 
 
 @pytest.fixture
@@ -72,3 +72,24 @@ def test_a_result_is_shown_in_steps_between_which_the_window_works_and_never_by_
     runner.start(running.Job(steps(), show))
     qtbot.waitUntil(lambda: runner.idle and bool(interrupted))
     assert interrupted == [(1, True), [0, 1, 2]] and shown == [0, 1, 2, None]
+
+
+def test_cancelling_reaches_into_a_long_step(running, qtbot, qapp):
+    started, cancelled, passed = threading.Event(), threading.Event(), []
+
+    def steps():
+        checkpoint()
+        started.set()
+        cancelled.wait()
+        checkpoint()
+        passed.append(True)
+        yield Progress("Working", 1.0)
+
+    runner = running.Runner(qapp)
+    runner.failed.connect(passed.append)
+    runner.start(running.Job(steps(), passed.append))
+    qtbot.waitUntil(started.is_set)
+    runner.cancel()
+    cancelled.set()
+    qtbot.waitUntil(lambda: runner.idle)
+    assert not passed

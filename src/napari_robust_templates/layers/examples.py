@@ -60,7 +60,8 @@ def _example_layers(examples: Examples, number: int) -> list[LayerData]:
         labels = np.nan_to_num(all_pixels(shape)[0]).astype(np.int32)
         return [*layers, _raster((image or shape).grid, labels, "labels", Tag("mask"), opacity=0.4)]
     if isinstance(shape, Template) and image is not None:
-        return [*layers, template_layer(Overlay(image.grid), shape)]
+        lines, settings, kind = template_layer(Overlay(image.grid), shape)
+        return [*layers, (lines, settings | {"edge_color": _LANDMARK_COLOUR, "opacity": 1}, kind)]
     world = World.around(shape, image.grid.unit if image else "unit")
     text = numbers(len(shape), _LANDMARK_COLOUR)
     return [*layers, world.points(shape, Tag("landmarks", follows=("text",)), _LANDMARK_COLOUR, text=text)]

@@ -156,7 +156,8 @@ class JobWidget(QWidget):
         for runner in self._runners:
             runner.finish_showing()
         for runner in self._runners:
-            runner.cancel()
+            if runner not in self._writers:  # a file that was asked for is still written
+                runner.cancel()
         self.closing.emit()
         while self._connections:
             emitter, slot = self._connections.pop()

@@ -40,7 +40,7 @@ class MatchGelsWidget(MatchingWidget):
     advice = "Tick two or more gel images, and press Match."
     missing = (
         f"Open two or more 2-D gel images first, or try {OPEN_SAMPLE} > Gels. If napari has opened one as a "
-        "stack, as it does a GIF, right-click its layer and choose Split Stack."
+        "stack, as it does a GIF, open it again with File > Open with Plugin, and Robust Templates."
     )
 
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
@@ -54,7 +54,8 @@ class MatchGelsWidget(MatchingWidget):
         self.view.add("Compare", self.compared, "The gel that the overlay, the pairs and Sample are of.")
         for part in (inputs, self.model, self.chart, self.view):
             self.body.addWidget(part)
-        self.body.addWidget(self._tabs(), 1)
+        self.result_part = self._tabs()
+        self.body.addWidget(self.result_part, 1)
         self.body.addWidget(folded("Expert options", self.expert))
         self.body.addWidget(self.script)
         help = "Write where the selected spots, or else all, lie on the gel of your choice."

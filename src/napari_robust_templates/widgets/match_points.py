@@ -46,7 +46,9 @@ class MatchPointsWidget(MatchingWidget):
         inputs.add("Source", self.source, "The points that the warp moves.")
         inputs.add("Target", self.target, "The points that they are moved onto.")
         self.extras = PointExtras(self, inputs, self.expert)
-        self.table = FrameTable("Each pair, then each point with no partner, and the probability of that.")
+        self.result_part = self.table = FrameTable(
+            "Each pair, then each point with no partner, and the probability of that."
+        )
         for part in (inputs, self.model, self.chart, self.view):
             self.body.addWidget(part)
         self.body.addWidget(self.table, 1)

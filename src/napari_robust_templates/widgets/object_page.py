@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from napari.layers import Labels
-from qtpy.QtCore import QCoreApplication, QEvent
 from qtpy.QtGui import QKeySequence, QShortcut
 
 from ..core.running import Steps
@@ -32,13 +31,11 @@ from .parts import Form, button, folded
 from .placing import Ball
 from .result_base import ResultWidget
 from .review import Review
-from .runner import Job, one_shot
+from .runner import Job
 from .script import changed_fields, shown_script
 from .train_handing import train_button
 from .ventricle_review import VentricleReview
 from .warm_up import warm_up_objects
-
-_LAYOUT_MILLISECONDS = 100
 
 
 class ObjectPage(ResultWidget):
@@ -54,7 +51,6 @@ class ObjectPage(ResultWidget):
         self.inputs = ObjectInputs(self)
         self.objects, self.ventricle = ObjectReview(self), VentricleReview(self)
         self.summary = GroupSummary(self)
-        self._reveal = one_shot(self, _LAYOUT_MILLISECONDS, self._scroll_to_review)
         self._build()
         self.inputs.placed.connect(self.start)
         self.inputs.dragging.connect(self._show_ball)
@@ -161,6 +157,7 @@ class ObjectPage(ResultWidget):
     def describe(self, layer: Any) -> None:
         if self.result is not self.review.result:
             self._note = ""
+        self.result_part = self.review
         for review in (self.objects, self.ventricle):
             review.show_layer(layer if review is self.review else None)
         many = [x for x in self.picker.offered if isinstance(x.metadata[RESULT], Objects)]
@@ -184,7 +181,6 @@ class ObjectPage(ResultWidget):
             review.put_down_tools()
 
     def shut_down(self) -> None:
-        self._reveal.stop()
         self.objects.shut_down()
         super().shut_down()
 
@@ -205,14 +201,6 @@ class ObjectPage(ResultWidget):
     def show_result(self) -> None:
         self._listed = [(layer, layer.name) for layer in self.picker.offered]
         super().show_result()
-
-    def _scroll_to_review(self) -> None:
-        """On a small screen, the inputs make way."""
-        for _ in range(3):  # one for each level of layout, which Qt settles only in turns
-            QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
-        bar, room = self.scroller.verticalScrollBar(), self.scroller.height()
-        if bar is not None:
-            bar.setValue(min(self.review.y(), self.review.geometry().bottom() - room))
 
     def _advise(self) -> None:
         self.message.say(self.next_step())

@@ -19,11 +19,11 @@ _HELP = (
 
 class ObjectiveChart(Chart):
     def __init__(self, widget: JobWidget) -> None:
-        super().__init__(widget, _HELP, 125)
+        super().__init__(widget, _HELP, 129)
         self.curves: dict[str, pg.PlotDataItem] = {}
         self.addLegend(offset=(1, -1), labelTextSize="8pt", verSpacing=-8)
         self.setLabel("bottom", "sweep")
-        self.getAxis("bottom").setHeight(38)  # by default, the label loses its descenders
+        self.getAxis("bottom").setHeight(42)  # by default, the label loses its descenders
         self.setLabel("left", "change")
 
     def show_sweeps(self, sweeps: Sequence[Sweep]) -> None:

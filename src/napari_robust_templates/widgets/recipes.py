@@ -113,6 +113,11 @@ class _Tables:
         first = given[0] if given else None
         if name == "load" and first:
             return self.inputs.saved(ast.literal_eval(first))
+        if name == "examples_from_fits":
+            raise InputError(
+                "These fits belong to this viewer, so they make no recipe. Save the model, or fit with it "
+                "and save that recipe."
+            )
         if name in ("read_group", "read_group_masks", "read_examples", "examples_from_layers"):
             return self.inputs.folder("read_examples" if name == "examples_from_layers" else name)
         public = (ast.unparse(node.func).startswith("rt.") and "(" not in name) or isinstance(

@@ -122,7 +122,7 @@ class RegisterGroupWidget(ResultWidget):
             ("Carry", page(self.carrying, stretch=True), "Draw once on the mean, for every image."),
             ("New image", page(further, stretch=True), "Use the group on one more image."),
         )
-        self._results = page(view, self.tabs, margin=0)
+        self.result_part = self._results = page(view, self.tabs, margin=0)
         folds = folded("Options", page(others, expert, margin=0))
         for part in (self.inputs, choices, folds, self.chart, self._results, self.script):
             self.body.addWidget(part)

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
+from qtpy.QtCore import QCoreApplication, QEvent
+from qtpy.QtWidgets import QWidget
+
 from ..core.errors import InputError
 from ..core.running import Progress, Steps
 from ..io.tables import full_table, write_table
 from ..layers.display import RESULT, TAG, Display, LayerData, Tag, tag_of
-from ..layers.groups import group_steps
+from ..layers.groups import group_steps, main_layer
 from ..layers.results import layer_data
 from .base import JobWidget
 from .files import EXPORT_HELP, SAVE_HELP, ask_to_export, ask_to_save, exporting, saving, writing
@@ -17,6 +20,8 @@ from .parts import button
 from .restyling import redraw, restyled
 from .runner import Job, one_shot
 from .script import shown_script
+
+_LAYOUT_MILLISECONDS = 100
 
 
 class ResultWidget(JobWidget):
@@ -36,6 +41,8 @@ class ResultWidget(JobWidget):
         self._drawing = self.new_runner()
         self._sync = one_shot(self, 0, self._follow_result)
         self._advise_again = one_shot(self, 0, self._follow_inputs)
+        self.result_part: QWidget | None = None  # what to scroll to, once there is a new result
+        self._reveal = one_shot(self, _LAYOUT_MILLISECONDS, self._scroll_to_result)
         self.picker = LayerPicker(self, self._stands_for_result)
         self.picker.changed.connect(self._sync.start)
         self.listen(self.viewer.layers.events, self._layers_changed)
@@ -74,10 +81,13 @@ class ResultWidget(JobWidget):
         self.say_state()
 
     def show_layers(self, group: str, layers: list[LayerData]) -> Steps[None]:
+        fresh = main_layer(self.viewer, group) is None  # on a rerun, the user may be trying options
         main = (yield from group_steps(self.viewer, group, layers))[-1]
         self.picker.refresh()
         self.picker.layer = main
         self.show_result()
+        if fresh:
+            self._reveal.start()
 
     def compute(
         self,
@@ -154,8 +164,16 @@ class ResultWidget(JobWidget):
 
     def shut_down(self) -> None:
         super().shut_down()
-        self._sync.stop()
-        self._advise_again.stop()
+        for timer in (self._sync, self._advise_again, self._reveal):
+            timer.stop()
+
+    def _scroll_to_result(self) -> None:
+        """On a small screen, the inputs make way."""
+        for _ in range(3):  # one for each level of layout, which Qt settles only in turns
+            QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+        bar, part = self.scroller.verticalScrollBar(), self.result_part
+        if bar is not None and part is not None:
+            bar.setValue(min(part.y(), part.geometry().bottom() - self.scroller.height()))
 
     def _stands_for_result(self, layer: Any) -> bool:
         return bool(

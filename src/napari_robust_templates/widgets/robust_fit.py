@@ -139,6 +139,7 @@ class RobustFitWidget(GeometryWidget):
         self.sample_button.setEnabled(one)
         self.send_button.setEnabled(layer is not None and fit.problem.model.name in _CLOSED)
         self._warp_button.setEnabled(layer is not None and holds_warp(layer))
+        self.hand_offs.setVisible(self.send_button.isEnabled() or self._warp_button.isEnabled())
         residuals = layer.features.get("residual", ()) if one and fit.scale else ()
         self.chart.show_residuals(abs(np.asarray(residuals, float)) / (getattr(fit, "scale", 0) or 1))
         if layer is not None:

@@ -11,7 +11,7 @@ from napari.qt.threading import create_worker
 from qtpy.compat import isalive
 from qtpy.QtCore import QObject, QThreadPool, QTimer, Signal
 
-from ..core.running import Progress, Steps
+from ..core.running import Cancelled, Progress, Steps, next_unless
 
 _REDRAW_MILLISECONDS = 120
 _SLOWEST_REDRAW_MILLISECONDS = 2000
@@ -48,7 +48,7 @@ class _Failure:
 class Runner(QObject):
     """One job at a time. A job that is cancelled or replaced is never heard from again.
 
-    Its successor waits for its current step to end, since the two may share a solver's state.
+    Its successor waits for its current step to end or give up, since the two may share a solver's state.
     """
 
     progressed = Signal(object)
@@ -75,6 +75,11 @@ class Runner(QObject):
     def idle(self) -> bool:
         """Whether not even a cancelled job's last step is running."""
         return not self.busy and self._running is None
+
+    @property
+    def abandoned(self) -> bool:
+        """Whether the step that is running belongs to a job that was cancelled or replaced."""
+        return self._running is not self.job
 
     def start(self, job: Job) -> None:
         self.finish_showing()
@@ -152,9 +157,11 @@ def _guarded(steps: Steps[Any], runner: Runner) -> Generator[Progress, None, Any
     """
     try:
         while isalive(runner) and not _exiting.is_set():
-            yield next(steps)
+            yield next_unless(steps, lambda: runner.abandoned)
     except StopIteration as stop:
         return stop.value
+    except Cancelled:
+        return None
     except Exception as error:
         return _Failure(error)
 

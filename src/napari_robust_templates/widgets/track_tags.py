@@ -78,7 +78,7 @@ class TrackTagsWidget(ResultWidget):
         self._view.add("", self._key, "The map's colours. Magenta chequers mark motion that is unsupported.")
         self.result_buttons.append(self.dragging.button)
         self.clear_button = self.result_button("Clear pins", "Track again with no pins.", self.clear_pins)
-        tools = row(self.dragging.button, self.clear_button)
+        self.result_part = tools = row(self.dragging.button, self.clear_button)
         for part in (inputs, self.chart, self._view, tools, folded("Expert options", expert), self.script):
             self.body.addWidget(part)
         self.body.addStretch()

@@ -88,7 +88,7 @@ class TrainModelWidget(ResultWidget):
             ("Quality", page(self.quality), "How well the model does, by its number of modes."),
             ("Examples", self.table, "A row for each example."),
         )
-        self._results = page(view, self.tabs, margin=0)
+        self.result_part = self._results = page(view, self.tabs, margin=0)
         for part in (self.inputs, choices, self._results, folded("Expert options", expert), self.script):
             self.body.addWidget(part)
         self.body.addStretch()
