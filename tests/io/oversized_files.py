@@ -143,6 +143,7 @@ def oversized_files():
             "imagej text.tif", b"images=6", b"images=3" + huge, b"frames=2", b"frames=" + huge
         ),
         "OME's frames": changed("ome text.tif", b'SizeT="2"', b'SizeT="99999999"'),
+        "OME's width": changed("ome text.tif", b'SizeX="8"', b'SizeX="999999999"'),
         "OME's planes": changed("ome text.tif", b'PlaneCount="6"', b'PlaneCount="99999999"'),
         "DICOM": dicom(Rows=65535, Columns=65535, NumberOfFrames=128),
         "DICOM's frames": dicom(NumberOfFrames=2**31 - 1),

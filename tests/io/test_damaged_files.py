@@ -11,12 +11,14 @@ import nibabel as nib
 import numpy as np
 import pytest
 import tifffile
-from dicom_files import plane, write_dicom
+from dicom_files import decimals, plane, write_dicom
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_equal
+from scipy.spatial.transform import Rotation
 from specimens import EDITS, PIXELS, SPECIMENS, TOKENS, edited
+from zarr_folders import new_group, write_pyramid
 
 import napari_robust_templates as rt
 
@@ -72,6 +74,12 @@ def test_damaged_ome_xml_is_pointed_out(tmp_path):
     specimen.write(tmp_path / "a.tif", specimen.content.replace(b"<Image", b"<"))
     with pytest.warns(UserWarning, match="OME-XML"):
         assert rt.read_image(tmp_path / "a.tif").units == ("pixel",) * 3
+
+
+def test_a_failed_formula_is_not_a_group_of_gels(tmp_path):
+    (tmp_path / "a.csv").write_bytes(SPECIMENS["gels.csv"].content.replace(b"well", b"#N/A"))
+    with pytest.raises(rt.InputError, match="line 3 has #N/A for its group"):
+        SPECIMENS["gels.csv"].read(tmp_path / "a.csv")
 
 
 def test_a_dicom_slope_that_is_no_number(tmp_path):
@@ -138,3 +146,29 @@ def test_any_calibration_comes_back(tmp_path_factory, steps, unit, order, signs)
     scan = rt.read_image(folder / "a.nii")
     corner = scan.world_to_scanner(scan.data_to_world([2, 5, 7]))
     assert_allclose(corner, nib.affines.apply_affine(affine, [7, 5, 2]), atol=1e-6)
+
+
+@settings(max_examples=6)
+@given(
+    steps=arrays(float, 3, elements=st.floats(0.1, 10)),
+    turn=arrays(float, 3, elements=st.floats(-3, 3)),
+    order=st.permutations(range(3)),
+)
+def test_any_dicom_stack_and_any_order_of_zarr_axes_come_back(tmp_path_factory, steps, turn, order):
+    folder, directions = tmp_path_factory.mktemp("scans"), Rotation.from_rotvec(turn).as_matrix()
+    across, down, normal = directions.T
+    shared = {"PixelSpacing": decimals(steps[1:]), "ImageOrientationPatient": decimals([*across, *down])}
+    for name, z in enumerate(order):
+        place = decimals(z * steps[0] * normal + 5)
+        write_dicom(folder / "dicom" / f"{name}.dcm", PIXELS[0, z], ImagePositionPatient=place, **shared)
+    scan = rt.read_image(folder / "dicom")
+    corner = scan.world_to_scanner(scan.data_to_world([2, 5, 7])) * (-1, -1, 1)
+    assert_allclose(corner, directions @ (steps * (2, 5, 7))[::-1] + 5, atol=1e-3)
+    assert_equal(scan.data, PIXELS[0])
+
+    names, units = ["zyx"[k] for k in order], np.array(["millimeter", "micrometer", "micrometer"])[order]
+    group = new_group(folder / "a.zarr")
+    write_pyramid(group, PIXELS[0].transpose(order), names, steps[order], units=units.tolist(), chunk=8)
+    scan = rt.read_image(folder / "a.zarr")
+    assert_allclose(np.multiply(scan.scale, {"mm": 1000, "um": 1}[scan.units[0]]), steps * (1000, 1, 1))
+    assert_equal(scan.data[...], PIXELS[0])

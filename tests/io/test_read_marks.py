@@ -61,6 +61,11 @@ def test_a_table_lands_on_its_image_however_it_is_saved(read, text):
     assert list(points.features["kind"]) == ["a", "b"]
 
 
+def test_three_decimals_throughout_a_column_are_decimals(read):
+    (points,) = read("a.csv", "x,y,z\n9.625,13.000,4\n120.500,14.500,25\n")
+    assert_allclose(points.data, [[4, 13, 9.625], [25, 14.5, 120.5]])
+
+
 def test_each_sheet_of_a_workbook_is_a_set(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes only"])
@@ -226,6 +231,7 @@ def test_ply_may_hold_quads_or_only_points(read):
         ("a.csv", 'x,y\n"1,200","-1,300"\n50,60\n', "thousands"),
         ("a.csv", 'x,y,name\n1,2,a\n\n3,4,"b\n5,6,c\n', "line 4 has a quote that is not closed"),
         ("a.fcsv", '# columns = x,y,z,label\n1,2,3,"a\n4,5,6,b\n', "line 2 has a quote"),
+        ("a.csv", "x;y\n9.625;13.000\n120;14.500\n", "thousands"),
         ("a.csv", "x,y,X\n1,2,3\n", "mean the same"),
         ("a.csv", "x,y\n1,2\ny,x\n3,4\n", "second header"),
         ("a.csv", "x (deg),y (deg)\n1,2\n", "not a known length"),

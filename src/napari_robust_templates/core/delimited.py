@@ -22,7 +22,7 @@ MOST_CELLS = 2**24  # empty ones count, since a few bytes can imply any number o
 
 _SEPARATORS = ",;\t|"
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE](-\d{1,3}|\+?0?\d{1,2}))?")
-_THOUSANDS = re.compile(r"[+-]?[1-9][.,]\d{3}")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def cell_text(value: Any) -> str:
@@ -96,9 +96,10 @@ def under_header(rows: Rows, is_header: IsHeader, name: str, columns: str) -> tu
     return header, filled
 
 
-def numbers(cells: list[tuple[str, str]], name: str, *, grouped: bool = True) -> Array:
+def numbers(cells: list[tuple[str, str]], name: str, width: int, *, grouped: bool = True) -> Array:
     """From (where, text), with a decimal point or a decimal comma, but the same throughout. A blank is NaN.
 
+    The cells come row by row, and the result is (rows, width).
     `grouped` says that a spreadsheet may have put in separators of thousands.
     """
     cells = [(where, text.replace("−", "-")) for where, text in cells]
@@ -115,14 +116,18 @@ def numbers(cells: list[tuple[str, str]], name: str, *, grouped: bool = True) ->
     if (endless := np.isinf(values)).any():
         raise InputError(f"{name}: {cells[endless.argmax()][0]} has a number that is far too large.")
     marked = points or commas
-    if (
-        grouped
-        and marked
-        and all(_THOUSANDS.fullmatch(text) for _, text in marked)
-        and (abs(values) >= 10).any()
-    ):
+    values = values.reshape(-1, width)
+    if grouped and marked and all(_THOUSANDS.fullmatch(text) for _, text in marked) and _odd(cells, values):
         raise InputError(
             f"{name}: {marked[0][0]} has {marked[0][1]}, which may be thousands or a fraction. Leave out "
             "separators of thousands, or give a fourth decimal."
         )
     return values
+
+
+def _odd(cells: list[tuple[str, str]], values: Array) -> bool:
+    """Whether it would be odd for these cells to have three decimals wherever they have a mark."""
+    marked = np.array(["." in text or "," in text for _, text in cells]).reshape(values.shape)
+    whole = np.where(marked, 0, np.nan_to_num(abs(values)))
+    among_whole_numbers = (marked.any(0) & whole.any(0)).any() and abs(values[marked]).max() >= 10
+    return bool((among_whole_numbers and whole.max() < 1000) or abs(values[marked]).max() < 10 <= whole.max())

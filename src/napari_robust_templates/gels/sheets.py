@@ -12,6 +12,7 @@ from ..core.storage import Stored
 
 MOST_SHEET_BYTES = 2**20
 _COLUMNS = ("gel", "group", "replicate", "batch")
+_FAILED_FORMULAS = {"nan", "#n/a", "#div/0!", "#name?", "#ref!", "#value!"}
 _SUFFIXES = (".tif", ".tiff", ".png", ".gif", ".jpg", ".jpeg", ".gel", ".img")
 
 
@@ -74,6 +75,8 @@ def _records(rows: Rows) -> list[dict[str, str]]:
     for (where, cells), row in zip(filled, given, strict=True):
         if empty := [column for column in used if not row.get(column)]:
             raise InputError(f"samples: {where} ({', '.join(filter(None, cells))}) has no {empty[0]}.")
+        if failed := [column for column in used if row[column].casefold() in _FAILED_FORMULAS]:
+            raise InputError(f"samples: {where} has {row[failed[0]]} for its {failed[0]}; give a name.")
     return [
         {"replicate": str(number), "batch": ""} | {column: row[column] for column in used}
         for number, row in enumerate(given, 1)

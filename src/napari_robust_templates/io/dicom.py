@@ -18,8 +18,7 @@ from napari_robust_templates.io.dicom_order import Stack, split_series, stack_fr
 from napari_robust_templates.io.guards import check_fits_memory, reading
 from napari_robust_templates.io.scan import Axis, Scan, time_axis
 from napari_robust_templates.io.slice_frame import slice_frame
-
-SUFFIXES = (".dcm", ".dicom", ".ima")
+from napari_robust_templates.io.suffixes import DICOM
 
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
@@ -29,7 +28,7 @@ def dicom_files(folder: Path) -> Iterator[Path]:
     for path in folder.rglob("*"):
         if path.is_file() and not path.name.startswith("."):
             with reading(path):
-                if path.suffix.lower() in SUFFIXES or is_dicom(path):
+                if path.suffix.lower() in DICOM or is_dicom(path):
                     yield path
 
 

@@ -10,12 +10,13 @@ from ..core.running import Progress, Steps, finish
 from ..trained.example_set import Examples
 from ..trained.examples import MOST_EXAMPLES
 from ..trained.pairing import IMAGE_WORDS, TRACING_WORDS, Named, folded, natural_order, paired, tracing_signs
-from . import dicom, landmark_tables, nifti, pictures, tiff
+from . import landmark_tables, pictures
 from .guards import reading
 from .images import read_image
 from .scan import Scan
+from .suffixes import DICOM, NIFTI, PICTURES, TIFF
 
-_SUFFIXES = (*nifti.SUFFIXES, *tiff.SUFFIXES, *pictures.SUFFIXES, *dicom.SUFFIXES)
+_SUFFIXES = (*NIFTI, *TIFF, *PICTURES, *DICOM)
 _LAYOUTS = (
     "Give each image a mask, as in img_01.tif and img_01_mask.tif, or in folders called images and masks; "
     "or add one table of landmarks with the columns image, id, row and col."
@@ -139,7 +140,7 @@ def _file_called(name: str, files: list[Named], table: Path) -> Named:
 
 
 def read_mask(path: Path) -> Scan:
-    is_picture = path.suffix.lower() in pictures.SUFFIXES
+    is_picture = path.suffix.lower() in PICTURES
     scan = pictures.read_picture(path, indexed=True) if is_picture else read_image(path)
     if not scan.rgb and scan.channel_axis is None:
         return scan

@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
-from pydicom.misc import is_dicom
-
 from napari_robust_templates.core.errors import InputError, whole_number
-from napari_robust_templates.io import dicom, nifti, ome_zarr, pictures, tiff
+from napari_robust_templates.io import ome_zarr, pictures, suffixes
 from napari_robust_templates.io.guards import reading
 from napari_robust_templates.io.scan import Scan
 from napari_robust_templates.io.sliders import with_whole_steps
@@ -54,6 +52,7 @@ def read_images(path: Paths) -> list[Scan]:
 
 
 def _find_images(paths: list[Path], *, labels: bool) -> list[Callable[[], Scan]]:
+    """Each format's library is loaded only when a file needs it."""
     readers: list[Callable[[], Scan]] = []
     dicom_files: list[Path] = []
     for path in paths:
@@ -64,20 +63,31 @@ def _find_images(paths: list[Path], *, labels: bool) -> list[Callable[[], Scan]]
             if ome_zarr.is_zarr(path):
                 readers += ome_zarr.find_zarr_images(path, labels=labels)
             elif path.is_dir():
+                from napari_robust_templates.io import dicom
+
                 dicom_files += sorted(dicom.dicom_files(path))
             elif path.stat().st_size == 0:
                 raise InputError("the file is empty.")
-            elif name.endswith(nifti.SUFFIXES):
+            elif name.endswith(suffixes.NIFTI):
+                from napari_robust_templates.io import nifti
+
                 readers.append(partial(nifti.read_nifti, path))
-            elif name.endswith(tiff.SUFFIXES):
+            elif name.endswith(suffixes.TIFF):
+                from napari_robust_templates.io import tiff
+
                 readers += tiff.find_tiff_series(path)
-            elif name.endswith(pictures.SUFFIXES):
+            elif name.endswith(suffixes.PICTURES):
                 readers.append(partial(pictures.read_picture, path))
-            elif is_dicom(path):
-                dicom_files.append(path)
             else:
-                raise InputError("it is not a NIfTI, TIFF or DICOM file, nor a PNG, JPEG, BMP or GIF.")
-    readers += dicom.find_dicom_series(dicom_files)
+                from pydicom.misc import is_dicom
+
+                if not is_dicom(path):
+                    raise InputError("it is not a NIfTI, TIFF or DICOM file, nor a PNG, JPEG, BMP or GIF.")
+                dicom_files.append(path)
+    if dicom_files:
+        from napari_robust_templates.io import dicom
+
+        readers += dicom.find_dicom_series(dicom_files)
     if not readers:
         raise InputError(f"Cannot read {_described(paths)}: it holds no DICOM image.")
     return readers

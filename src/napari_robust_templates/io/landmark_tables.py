@@ -45,7 +45,7 @@ def read_landmarks(path: Path) -> dict[str, Array]:
             raise InputError(f"{path.name}: {where} has no {header[columns.index(empty[0])]}.")
     axes = [axis for axis in "zyx" if axis in used]
     cells = [(where, record[axis]) for where, record in records.items() for axis in axes]
-    points = numbers(cells, path.name).reshape(-1, len(axes))
+    points = numbers(cells, path.name, len(axes))
 
     spellings: dict[str, str] = {}
     marks: dict[str, dict[str, Array]] = {}

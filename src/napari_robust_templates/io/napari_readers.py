@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from napari_robust_templates.io.dicom import dicom_files
 from napari_robust_templates.io.images import Paths, read_images
 from napari_robust_templates.io.ome_zarr import is_zarr
 from napari_robust_templates.io.scan import Axis, Scan
@@ -26,10 +25,11 @@ _LAYER_ARGUMENTS = (
 
 def get_image_reader(path: str | list[str]) -> Callable[[Paths], list[LayerData]] | None:
     """Declines only a folder of neither Zarr nor DICOM. A bad file is accepted, to show its error."""
-    folder = Path(path) if isinstance(path, str) and Path(path).is_dir() else None
-    if folder and not is_zarr(folder) and not any(dicom_files(folder)):
-        return None
-    return read_layers
+    if not isinstance(path, str) or not Path(path).is_dir() or is_zarr(Path(path)):
+        return read_layers
+    from napari_robust_templates.io.dicom import dicom_files
+
+    return read_layers if any(dicom_files(Path(path))) else None
 
 
 def read_layers(path: Paths) -> list[LayerData]:

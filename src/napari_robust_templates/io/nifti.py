@@ -16,7 +16,6 @@ from napari_robust_templates.io.guards import MEMORY_MAP_BYTES, check_claimed_si
 from napari_robust_templates.io.scan import Axis, Scan, time_axis
 from napari_robust_templates.io.slice_frame import slice_frame
 
-SUFFIXES = (".nii", ".nii.gz")
 _MOST_SPARE_BYTES = 2**24
 
 # A file with no length unit is in millimetres by universal custom.

@@ -12,8 +12,6 @@ from .scan import Axis, Scan
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif")
-
 
 def read_picture(path: Path, *, indexed: bool = False) -> Scan:
     """With `indexed`, a palette image gives its palette's numbers, which are a mask's labels."""

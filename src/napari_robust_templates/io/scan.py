@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from napari_robust_templates.core.errors import Array, InputError, finite_array
 from napari_robust_templates.core.images import shear_matrix
@@ -81,6 +80,9 @@ class Scan:
         ndim = len(axes)
         shear = np.zeros(ndim * (ndim - 1) // 2)
         shear[-1] = skew
+        rotate = np.eye(ndim)
+        if turn is not None:
+            rotate[-len(turn) :, -len(turn) :] = turn
         return cls(
             data=data,
             name=name,
@@ -88,7 +90,7 @@ class Scan:
             scale=tuple(float(axis.step) for axis in axes),
             units=tuple(axis.unit for axis in axes),
             translate=tuple(float(axis.start) for axis in axes),
-            rotate=np.eye(ndim) if turn is None else block_diag(np.eye(ndim - len(turn)), turn),
+            rotate=rotate,
             shear=shear,
             to_scanner=to_scanner,
             frame_times=frame_times,

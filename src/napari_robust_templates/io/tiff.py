@@ -17,8 +17,6 @@ from napari_robust_templates.io.guards import MEMORY_MAP_BYTES, check_claimed_si
 from napari_robust_templates.io.scan import Axis, Scan, time_axis
 from napari_robust_templates.io.tiff_calibration import read_calibration
 
-SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
-
 _MOST_PLANES = 2**23
 _AXIS_ORDER = ["t", "c", "z", "y", "x", "rgb"]
 _CALIBRATION_TAGS = (270, 282, 283)  # ImageDescription, XResolution, YResolution
@@ -125,7 +123,12 @@ def _check_ome_planes(tiff: tifffile.TiffFile) -> None:
         warnings.warn(f"The OME-XML of {tiff.filename} is damaged, so its pages are read as z.", stacklevel=2)
         return
     images, runs = root.findall(".//{*}Pixels"), root.findall(".//{*}TiffData")
-    planes = sum(math.prod(abs(int(own.get(f"Size{axis}", 1))) for axis in "TZC") for own in images)
+    page = max(tiff.pages.first.imagelength * tiff.pages.first.imagewidth, 1)
+
+    def extent(image: ElementTree.Element, axes: str) -> int:
+        return math.prod(abs(int(image.get(f"Size{axis}", 1))) for axis in axes)
+
+    planes = sum(extent(own, "TZC") * max(extent(own, "YX") // page, 1) for own in images)
     listed = sum(abs(int(own.get(key, 0))) for own in runs for key in ("PlaneCount", "NumPlanes"))
     if max(planes, listed) > _MOST_PLANES:
         raise InputError(f"its OME-XML lists {max(planes, listed):,} planes; the limit is {_MOST_PLANES:,}.")

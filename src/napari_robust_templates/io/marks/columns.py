@@ -65,14 +65,11 @@ class Table:
 
     def numbers(self, columns: list[int], *, grouped: bool = True) -> Array:
         """(rows, columns), with NaN for blanks."""
-        places = [where for where, _ in self.rows]
-        cells = [
-            (where, "" if text.lower() in _BLANK else text)
-            for column in columns
-            for where, text in zip(places, self.texts(column), strict=True)
-        ]
+        rows = zip(self.rows, *map(self.texts, columns), strict=True)
+        cells = [(row[0], "" if text.lower() in _BLANK else text) for row, *texts in rows for text in texts]
         name = ", ".join(self.headings[column] for column in columns)
-        return numbers(cells, name, grouped=grouped and not self.typed).reshape(len(columns), -1).T
+        typed = self.typed and not any("," in text for _, text in cells)  # only text has a comma
+        return numbers(cells, name, len(columns), grouped=grouped and not typed)
 
     def only(self, rows: Any) -> Table:
         return replace(self, rows=[self.rows[row] for row in rows])

@@ -55,7 +55,7 @@ def _specimen(lines: Lines, fallback: str, frame: Frame | None) -> Found:
             parts.append(_coordinates(below, ndim, _TPS_MISSING))
         elif key in ("CURVES", "OUTLINES"):
             curves += _count(where, value)
-        elif key == "SCALE" and (scale := float(numbers([(where, value)], "SCALE")[0])) <= 0:
+        elif key == "SCALE" and value and (scale := numbers([(where, value)], "SCALE", 1).item()) <= 0:
             raise InputError(f"{where} has SCALE={value}; it must be greater than zero.")
         elif below and key != "COMMENT":
             raise InputError(f"{below[0][0]} follows {key}=, where no coordinates belong.")
@@ -137,4 +137,4 @@ def _coordinates(lines: Lines, width: int, missing: tuple[str, ...] = ()) -> Arr
         if len(row := text.split()) != width:
             raise InputError(f"{where} must be {width} numbers with spaces between; it is {text[:60]!r}.")
         cells += [(where, "" if cell.lower() in missing else cell) for cell in row]
-    return numbers(cells, "coordinates", grouped=False).reshape(-1, width)
+    return numbers(cells, "coordinates", width, grouped=False)

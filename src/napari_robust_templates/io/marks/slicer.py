@@ -45,7 +45,7 @@ def read_fcsv(path: Path, frame: Frame | None) -> list[Found]:
     if shifted := [where for where, record in records if record.get("vis", "0") not in ("0", "1")]:
         raise InputError(f"{shifted[0]} does not fit the columns. Has it decimal commas?")
     coordinates = [(where, record[axis]) for where, record in records for axis in "zyx"]
-    points = numbers(coordinates, "coordinates", grouped=False).reshape(-1, 3)
+    points = numbers(coordinates, "coordinates", 3, grouped=False)
     features = _features([own for _, own in records], "desc")
     system = _system(settings.get("coordinatesystem", "RAS"))
     return [Found(path.stem, "Slicer FCSV", points, system, "mm", features=features)]
