@@ -67,7 +67,7 @@ def add_job_flags(parser: argparse.ArgumentParser, job: str) -> None:
         helps |= dict.fromkeys(_COLUMNS, "The heading of its column.")
     for name, parameter in _flagged(job).items():
         default, needed = parameter.default, parameter.default is parameter.empty
-        said = _HELPS.get(name) or (_FILE_HELP if name in _FILES else helps.get(name, ""))
+        said = _HELPS.get(name) or (_FILE_HELP if name in _FILES else helps.get(name, "See above."))
         if isinstance(default, Choice):
             said += f" One of {', '.join(default.members)}."
         if name == "prior" and job == "fit_template":
@@ -147,6 +147,10 @@ def _helps(function: Any) -> dict[str, str]:
         "channels": "Those to use, from 0.",
         "frame": "Of a movie, from 0.",
         "plane": "One slice of a stack, as in '{0 = 12}'.",
+        "frame_times": "The seconds between frames, if the file does not say.",
+        "radii": "The least and the most, as in 3,8.",
+        "kind": "A shape such as line or circle; or, for matched points, a map such as affine.",
+        "seed": "The same seed gives the same result.",
     } | helps
 
 
