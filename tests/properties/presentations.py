@@ -91,4 +91,4 @@ class View:
         return (np.asarray(points) / self.unit - self.shift) @ self.turn.T
 
     def plain_map(self, warp, points):
-        return self.plain_points(warp(self.points(points).copy()))
+        return self.plain_points(warp(self.points(points)))

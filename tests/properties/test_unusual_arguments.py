@@ -77,3 +77,14 @@ def test_a_groups_table_ignores_a_vast_offset_and_dasks_own_names():
     table = rt.register_group([da.from_array(image + 2.0**40) for image in images], sweeps=3).table
     np.testing.assert_allclose(table["uncertainty"], plain_table["uncertainty"], rtol=0.02)
     assert table["image"].tolist() == plain_table["image"].tolist()
+
+
+@pytest.mark.parametrize("dtype", [">f2", "longdouble"])
+def test_floats_that_scipy_lacks_are_resampled(dtype):
+    warp = rt.warps.AffineWarp(np.eye(2), np.array([0.5, 0.0]))
+    np.testing.assert_allclose(warp.resample(IMAGE.astype(dtype)), warp.resample(IMAGE), atol=1e-9)
+
+
+def test_a_spacing_in_mixed_units_does_not_hang_a_census():
+    with pytest.raises(rt.InputError, match="one unit on every axis"):
+        rt.find_objects(IMAGE, (5e6, 1e7), spacing=(1, 1e6))

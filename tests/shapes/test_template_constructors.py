@@ -9,11 +9,13 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from napari_robust_templates import InputError, Template
+from napari_robust_templates.core.grid import Grid
 from napari_robust_templates.shapes.crossing import crosses_itself
 from napari_robust_templates.shapes.measures import moments
 from napari_robust_templates.shapes.mesh import cell_links, lift
 from napari_robust_templates.shapes.meshing import join, split
 from napari_robust_templates.shapes.raster import rasterise
+from napari_robust_templates.shapes.template import traced_template
 
 seeds = st.integers(0, 2**32 - 1)
 SQUARE = np.array([(0, 0), (10, 0), (10, 10), (0, 10)])
@@ -287,3 +289,15 @@ BAD = {
 def test_bad_input_is_named(message):
     with pytest.raises(InputError, match=message):
         BAD[message]()
+
+
+@pytest.mark.parametrize("basis", [[[2, 0], [0, 1]], [[-2, 0], [0, 1]], [[0, 2], [1, 0]], [[-2, 0], [0, -1]]])
+def test_a_traced_template_faces_outwards_however_the_image_is_flipped(basis):
+    grid = Grid(
+        (40, 40), np.array(basis, float), np.array([5.0, -3]), np.eye(2), "unit", (0, 1), (None, None)
+    )
+    mask, corner = np.pad(np.tri(12, 17, 3, bool), ((1, 5), (2, 1))), np.array([7, 4])
+    template = traced_template(mask, corner, grid)
+    assert moments(template.vertices, template.cells).size == pytest.approx(2 * mask.sum(), rel=0.1)
+    index = grid.to_index(template.vertices) - corner
+    assert (rasterise(index, grid.index_cells(template.cells), mask.shape) == mask).all()

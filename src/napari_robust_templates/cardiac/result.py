@@ -84,6 +84,7 @@ class Ventricle(Result):
 
     @cached_property
     def table(self) -> "pd.DataFrame":
+        """`table_at` for 95% intervals."""
         return self.table_at(0.95)
 
     def table_at(self, level: float) -> "pd.DataFrame":
@@ -100,6 +101,7 @@ class Ventricle(Result):
 
     @cached_property
     def curve(self) -> "pd.DataFrame":
+        """`curve_at` for 95% intervals."""
         return self.curve_at(0.95)
 
     def curve_at(self, level: float) -> "pd.DataFrame":

@@ -23,6 +23,7 @@ from .sampling import Draws, make_model, pixel_radii, sample
 MOST_RATIO = 10
 MOST_PIXELS = 2**24  # after binning
 MOST_RHAT = 1.2
+_MOST_FLATNESS = 100  # a radius over the image's thickness; the filters are as long as that
 
 
 def census_steps(
@@ -116,6 +117,11 @@ def _checked_radii(radii: Any, grid: Grid) -> tuple[float, float]:
     if 2 * most > span:
         raise InputError(
             f"radii: an object of radius {most:g} is larger than the image, which spans {span:g}."
+        )
+    if least > _MOST_FLATNESS * (thinnest := (grid.spacing * grid.shape).min()):
+        raise InputError(
+            f"radii: the least is {least:g}, but the image is only {thinnest:g} thick. Check that its "
+            "spacing has one unit on every axis."
         )
     if most > MOST_RATIO * least * (1 + 1e-9):
         raise InputError(

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from ..core.errors import Array, InputError
-from ..core.grid import block_sums
 from ..core.images import ImageSource
+from ..core.pixels import known_block_means
 from ..robust.scale import median
 from .filters import smooth, some, white_noise
 
@@ -33,9 +33,7 @@ def read_binned(source: ImageSource, factors: Array) -> Generator[float, None, A
         pixels = source.read(window).astype(float)
         padding = [(0, 0), *((0, int(extra)) for extra in -np.array(pixels.shape[1:]) % factors)]
         pixels = np.pad(pixels, padding, constant_values=np.nan)
-        seen = np.isfinite(pixels)
-        with np.errstate(invalid="ignore"):
-            slabs.append(block_sums(np.where(seen, pixels, 0), factors) / block_sums(seen, factors))
+        slabs.append(known_block_means(pixels, factors))
     channels = np.concatenate(slabs, axis=1)
     present = np.isfinite(channels).reshape(len(channels), -1).any(1)
     if not present.any():

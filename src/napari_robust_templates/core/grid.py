@@ -75,11 +75,3 @@ class Grid(Stored):
         whole = np.zeros(self.shape, crop.dtype)
         whole[window] = crop
         return whole
-
-
-def block_sums(pixels: Array, factors: Array) -> Array:
-    """Sums over blocks of `factors` pixels along the last axes, whose lengths they divide."""
-    for axis, factor in enumerate(factors.tolist(), pixels.ndim - len(factors)):
-        if factor > 1:
-            pixels = pixels.reshape(*pixels.shape[:axis], -1, factor, *pixels.shape[axis + 1 :]).sum(axis + 1)
-    return pixels

@@ -1,7 +1,8 @@
-"""Lists of pixel indices, and sums and means over blocks of pixels."""
+"""Lists of pixel indices, and coarser copies of an image."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,3 +50,20 @@ def known_block_means(pixels: Array, factors: Sides) -> Array:
         known = np.isfinite(pixels)
         counts = block_sums(known.astype(pixels.dtype), factors)
         return np.asarray(block_sums(np.where(known, pixels, 0), factors) / counts)
+
+
+def smoothed_and_thinned(
+    pixels: Array, widths: Array, picks: Sequence[slice], least: float, **options: Any
+) -> Array:
+    """The `picks` of a Gaussian blur of the finite pixels; NaN where those weigh no more than `least`.
+
+    `options` are `gaussian_filter1d`'s. An axis with a width of 0 is left as it is.
+    """
+    from scipy.ndimage import gaussian_filter1d
+
+    known = np.isfinite(pixels)
+    images = [pixels] if known.all() else [np.where(known, pixels, 0), known.astype(np.float32)]
+    for axis in np.flatnonzero(widths).tolist():
+        thinned = (*(slice(None),) * axis, picks[axis])
+        images = [gaussian_filter1d(image, widths[axis], axis, **options)[thinned] for image in images]
+    return images[0] if len(images) == 1 else images[0] / np.where(images[1] > least, images[1], np.nan)

@@ -51,6 +51,7 @@ class GelMatch(Result):
         return self.warp_between(0, 1)
 
     def warp_between(self, source: int | str, target: int | str) -> Warp:
+        """From one gel's world to another's. Each is a number or a name."""
         first, second = self._gel(source), self._gel(target)
         if first == self.reference != second:
             return self.match_to(second).warp
@@ -97,6 +98,7 @@ class GelMatch(Result):
 
     @property
     def volume_errors(self) -> "pd.DataFrame":
+        """The standard errors of `volumes`."""
         return self._frame(self._normalised[1], self.names)
 
     @property

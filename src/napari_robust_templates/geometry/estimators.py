@@ -11,12 +11,13 @@ import numpy as np
 from ..core.errors import Array, InputError
 from ..core.options import option
 from ..core.running import kernel
+from ..robust.consensus import samples_needed
 from ..robust.rho import Rho
 from . import gaussian
 from .methods import Estimate, Given, Method, degenerate, reweighted
 from .primitives import Regression
 from .problem import EXACT, Problem
-from .proposing import samples, samples_needed
+from .proposing import samples
 from .scatter import trimmed_scatter
 
 _SEARCH_ROWS, _MOST_SAMPLES = 1000, 4000

@@ -6,6 +6,7 @@ from itertools import combinations, product
 import numpy as np
 
 from ..core.errors import Array
+from ..core.rotations import growth_of, plane_turn
 
 KINDS = ("translation", "rigid", "similarity", "affine")
 
@@ -33,8 +34,8 @@ def shifted(shift: Array) -> Array:
 
 def turned(degrees: float, ndim: int) -> Array:
     """In the plane of the last two axes."""
-    matrix, cosine, sine = np.eye(ndim + 1), np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    matrix[-3:-1, -3:-1] = [[cosine, sine], [-sine, cosine]]
+    matrix = np.eye(ndim + 1)
+    matrix[-3:-1, -3:-1] = plane_turn(np.radians(degrees))
     return matrix
 
 
@@ -49,6 +50,4 @@ def measures(matrices: Array, centre: Array, kind: str) -> list[tuple[str, Array
         np.arctan2(linear[:, -2, -1] - linear[:, -1, -2], linear[:, -2, -2] + linear[:, -1, -1])
     )
     found += [("angle", angles[0] + (angles - angles[0] + 180) % 360 - 180, -1)] * (kind != "translation")
-    return found + [("scale", abs(np.linalg.det(linear)) ** (1 / ndim), 0)] * (
-        kind in ("similarity", "affine")
-    )
+    return found + [("scale", growth_of(linear), 0)] * (kind in ("similarity", "affine"))

@@ -127,11 +127,6 @@ def scores(problem: Problem, parameters: Array, widest: float = np.inf) -> Score
     return Scores(*_scores(sizes, extents, problem.sample_size, problem.codimension, widest))
 
 
-def samples_needed(share: float, size: int, confidence: float = 0.999) -> float:
-    """Uniform ones, for one to hold only inliers."""
-    return math.log1p(-confidence) / math.log1p(-min(max(share**size, 1e-12), 1 - 1e-12))
-
-
 def distinct(
     problem: Problem, proposed: Array, count: int, widest: float = np.inf
 ) -> list[tuple[Array, float]]:

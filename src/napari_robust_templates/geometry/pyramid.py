@@ -5,12 +5,12 @@ from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import ndimage
 
 from ..core.blocks import sample_blocks
 from ..core.errors import Array, InputError
 from ..core.grid import Grid
 from ..core.images import ImageSource
+from ..core.pixels import smoothed_and_thinned
 
 MOST_PIXELS = 2**28
 _FEWEST_PIXELS, _BLUR = 8, 0.7  # along an axis; and of a level's steps
@@ -111,14 +111,8 @@ class Pyramid:
             strides = np.clip(
                 np.rint(step / self._steps), 1, np.maximum(np.array(self.grid.shape) // 6, 1)
             ).astype(int)
-            known = np.isfinite(self._pixels)
-            images = (
-                [self._pixels] if known.all() else [np.nan_to_num(self._pixels), known.astype(np.float32)]
-            )
-            for axis, stride in enumerate(strides.tolist()):
-                thinned = (*(slice(None),) * axis, slice(None, None, stride))
-                images = [ndimage.gaussian_filter1d(own, _BLUR * stride, axis)[thinned] for own in images]
-            values = images[0] if known.all() else images[0] / np.where(images[1] > 0.7, images[1], np.nan)
+            picks = [slice(None, None, stride) for stride in strides]
+            values = smoothed_and_thinned(self._pixels, _BLUR * strides, picks, 0.7)
             from_index = np.eye(self.grid.ndim + 1)
             from_index[:-1] = np.column_stack([self.grid.basis.T * strides, self.grid.origin])
             self._levels[step] = Level(

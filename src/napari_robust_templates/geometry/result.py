@@ -44,6 +44,8 @@ def fit_of(problem: Problem, options: RobustOptions, unit: str, names: tuple[str
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RobustFit(Result):
+    """One regression, shape or transform, fitted among outliers."""
+
     problem: Problem
     estimate: Estimate
     unit: str
@@ -67,10 +69,12 @@ class RobustFit(Result):
 
     @property
     def inliers(self) -> Array:
+        """(n,) whether each row belongs to the model."""
         return self.estimate.inliers
 
     @property
     def weights(self) -> Array:
+        """(n,) how much each row counts."""
         return self.estimate.weights
 
     @property
@@ -147,6 +151,7 @@ class RobustFit(Result):
 
     @property
     def parameters(self) -> dict[str, float]:
+        """The estimates by name; `table` has their intervals."""
         return {name: float(values[0]) for name, values, _ in self.named()}
 
     @property
@@ -186,6 +191,7 @@ class RobustFit(Result):
 
     @cached_property
     def table(self) -> "pd.DataFrame":
+        """`table_at` for 95% intervals."""
         return self.table_at(0.95)
 
     @cached_property
@@ -255,6 +261,7 @@ class RobustFit(Result):
 
     @property
     def warp(self) -> "AffineWarp":
+        """From the source to the target, if the map is affine."""
         from ..warps import AffineWarp
 
         self._only(AffineMap, "affine warp", but=QuadraticMap)
@@ -282,6 +289,7 @@ class RobustFit(Result):
         )
 
     def sample(self, draws: int = 1000, seed: int = 0) -> "RobustPosterior":
+        """Draws of the parameters from their posterior."""
         from .posterior import sampled
 
         return sampled(self, draws, seed)
@@ -308,6 +316,7 @@ class Structures(Result):
 
     @cached_property
     def fits(self) -> tuple[RobustFit, ...]:
+        """One for each structure, the largest first."""
         return tuple(
             RobustFit(self.problem, own, self.unit, (), self.options, self.version) for own in self.estimates
         )

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.errors import Array
-from ..robust.consensus import find_consensus
+from ..robust.consensus import find_consensus, samples_needed
 from ..robust.rho import Tukey
 from . import gaussian, voting
 from .estimators import MM, t_scale
 from .methods import Estimate, Given, Method, degenerate, reweighted
 from .mixture import TAILS, Structure, belongings, fitted, grown, is_exact_in_part, restored, savings, widened
 from .problem import EXACT, Problem
-from .proposing import THIN, Candidate, distinct, optimised, samples, samples_needed, scores
+from .proposing import THIN, Candidate, distinct, optimised, samples, scores
 from .ties import distinct_rows, unrounded
 
 SEARCH_ROWS, _THOROUGH = 1500, 1200

@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from ..core.errors import Array
+from ..core.rotations import unmirrored_svd
 from ..core.running import kernel
 from .model import Named, RobustModel, Units, by_axis, like_the_first, null_spaces, spread_of, unit, with_ones
 
@@ -202,11 +203,11 @@ class SimilarityMap(AffineMap):
 
     def _turns(self, matrices: Array) -> tuple[Array, Array]:
         """The nearest rotation to each, and the sum of its singular values along that."""
-        left, values, right = np.linalg.svd(np.nan_to_num(matrices))
-        signs = np.sign(np.linalg.det(left @ right))
-        left[..., -1] *= signs[:, None]
+        matrices = np.nan_to_num(matrices)
+        left, values, right = unmirrored_svd(matrices)
         rank = np.where(values[:, -2] > 1e-9 * values[:, 0] + 1e-300, 1, np.nan)
-        return left @ right * rank[:, None, None], values[:, :-1].sum(1) + signs * values[:, -1]
+        turns = left @ right
+        return turns * rank[:, None, None], (turns * matrices).sum((1, 2))
 
     def propose(self, samples: Array) -> Array:
         ndim, middles = samples.shape[2] // 2, samples.mean(1, keepdims=True)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.pixels import smoothed_and_thinned
 from ..core.running import kernel
 from ..robust.rho import TABLE_STEPS
 from .lattice import Sampling
@@ -25,28 +26,16 @@ class Reduced(NamedTuple):
 
 
 def reduced(pixels: Array, matrix: Array, offset: Array, sampling: Sampling) -> Reduced:
-    from scipy.ndimage import gaussian_filter1d
-
     spans = np.sqrt((matrix**2) @ (sampling.steps**2 * np.greater(sampling.shape, 1))) * np.greater(
         pixels.shape, 1
     )
-    strides, known = np.maximum((spans / 1.5).astype(int), 1), np.isfinite(pixels)
-    images = (
-        [pixels.clip(*_RANGE)]
-        if known.all()
-        else [np.where(known, pixels.clip(*_RANGE), 0), known.astype(np.float32)]
-    )
+    strides = np.maximum((spans / 1.5).astype(int), 1)
     firsts = (np.array(pixels.shape) - 1) % strides // 2
-    for axis in np.flatnonzero(spans).tolist():
-        thinned = (*(slice(None),) * axis, slice(firsts[axis], None, strides[axis]))
-        images = [
-            gaussian_filter1d(x, max(_BLUR * spans[axis], 0.3), axis, mode="nearest", truncate=3)[thinned]
-            for x in images
-        ]
-    if len(images) == 2:
-        images[0] = images[0] / np.where(images[1] > 0.5, images[1], np.float32(np.nan))
+    widths = np.maximum(_BLUR * spans, 0.3) * (spans > 0)
+    picks = [slice(first, None, stride) for first, stride in zip(firsts, strides, strict=True)]
+    image = smoothed_and_thinned(pixels.clip(*_RANGE), widths, picks, 0.5, mode="nearest", truncate=3)
     return Reduced(
-        np.ascontiguousarray(images[0], np.float32), matrix / strides[:, None], (offset - firsts) / strides
+        np.ascontiguousarray(image, np.float32), matrix / strides[:, None], (offset - firsts) / strides
     )
 
 

@@ -71,6 +71,7 @@ class Group(Result):
 
     @property
     def inverse_warps(self) -> tuple[Warp, ...]:
+        """From each image to the common frame."""
         return tuple(warp.inverted for warp in self.warps)
 
     def _stack(self, make: Any) -> Array:
@@ -185,6 +186,7 @@ class Group(Result):
 
     @property
     def table(self) -> "pd.DataFrame":
+        """`table_at` for 95% intervals."""
         return self.posterior.table
 
     def table_at(self, level: float) -> "pd.DataFrame":
@@ -200,6 +202,7 @@ class Group(Result):
 
     @cached_property
     def model(self) -> AppearanceModel:
+        """The group's modes of shape and of texture."""
         return appearance_of(self.frame, self.placements, self.textures, self.scale)
 
     def carry_points(self, points: Any) -> Array:

@@ -77,5 +77,4 @@ class MatchPosterior(Result, Traced):
             values = self.traces[measure].ravel()
         else:
             raise InputError(f"measure must be 'pairs', 'noise' or a function of a warp; got {measure!r}.")
-        low, high = summaries.interval(values, level)
-        return (float(low), float(high)) if low.ndim == 0 else (low, high)
+        return summaries.bounds(values, level)

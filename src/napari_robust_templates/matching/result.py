@@ -50,6 +50,7 @@ class PointMatch(Result):
 
     @cached_property
     def table(self) -> "pd.DataFrame":
+        """The pairs, with their probabilities."""
         return pair_table(self, self)
 
     def sample(self, draws: int = 1000, seed: int = 0, **options: Any) -> "MatchPosterior":

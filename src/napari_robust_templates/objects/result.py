@@ -104,6 +104,7 @@ class Objects(Result):
 
     @cached_property
     def ids(self) -> Array:
+        """Of all the objects, in order."""
         return np.unique(np.array([fit.id for fit in self._fits], np.int64))
 
     @cached_property
@@ -155,6 +156,7 @@ class Objects(Result):
 
     @cached_property
     def table(self) -> "pd.DataFrame":
+        """`table_at` for 95% intervals."""
         return self.table_at(0.95)
 
     @property

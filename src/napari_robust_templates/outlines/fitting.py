@@ -54,7 +54,9 @@ def fit_template(
     template: in physical units (index × spacing), or in a layer's world coordinates. A Shapes,
         Points, Labels or Surface layer also serves; see `template_from_layer`.
     spacing: the pixel size along each spatial axis of an array; 1 by default.
-    prior, likelihood, rho: a name or an object; see `FitOptions`, also for `psf_sigma` and `reach`.
+    prior, likelihood, rho: a name, or an object of `rt.priors`, `rt.likelihoods` and `rt.rho`.
+    psf_sigma: the blur's standard deviation, one length or one for each axis. Estimated unless given.
+    reach: how far from the template to search, in radii.
         A trained model as the prior takes the template's place, at its centre.
     pins: (k, ndim) points that the outline must pass through.
     channel_axis, channels: the axis that holds channels, and which of them to use (all by default).

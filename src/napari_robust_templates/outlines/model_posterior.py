@@ -85,6 +85,7 @@ class ModelPosterior(OutlinePosterior):
         return np.array([[self.centre - moves, self.centre + moves]])
 
     def region(self, level: float = 0.95, pointwise: bool = False, crop: bool = False) -> tuple[Array, Array]:
+        """Inner and outer masks, between which the whole outline lies with this probability."""
         self.fit.check_closed()
         if pointwise:
             return super().region(level, True, crop)
@@ -108,5 +109,4 @@ class ModelPosterior(OutlinePosterior):
 
     def interval(self, measure: Measure, level: float = 0.95, part: int | None = None) -> tuple[Any, Any]:
         """As for an outline; also "length" of an open curve, and "landmarks" and their "centroid_size"."""
-        low, high = summaries.interval(self.values(measure, part), level)
-        return (float(low), float(high)) if low.ndim == 0 else (low, high)
+        return summaries.bounds(self.values(measure, part), level)

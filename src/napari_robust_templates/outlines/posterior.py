@@ -173,8 +173,7 @@ class OutlinePosterior(Result):
     def interval(self, measure: Measure, level: float = 0.95) -> tuple[Any, Any]:
         """(low, high) for "area", "perimeter", "volume", "surface_area", "centroid", "axes",
         "mean_intensity", or a function of one draw's (n, ndim) vertices."""
-        low, high = summaries.interval(self._measurer(measure), level)
-        return (float(low), float(high)) if low.ndim == 0 else (low, high)
+        return summaries.bounds(self._measurer(measure), level)
 
     def table_at(self, level: float) -> "pd.DataFrame":
         """Posterior means, with intervals at `level`."""
@@ -182,6 +181,7 @@ class OutlinePosterior(Result):
 
     @cached_property
     def table(self) -> "pd.DataFrame":
+        """`table_at` for 95% intervals."""
         return self.table_at(0.95)
 
     def curvature(self, level: float = 0.95, scale: float | None = None, draws: int = 400) -> "pd.DataFrame":

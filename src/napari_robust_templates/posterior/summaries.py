@@ -1,7 +1,7 @@
 """Summaries of draws that do not depend on what was sampled."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,12 @@ def interval(values: Array, level: float) -> Array:
     """(low, high): the equal-tailed interval along the first axis."""
     tail = (1 - credible_level(level)) / 2
     return np.asarray(np.quantile(values, [tail, 1 - tail], axis=0))
+
+
+def bounds(values: Array, level: float) -> tuple[Any, Any]:
+    """`interval` as a pair: of plain floats, where each draw is one number."""
+    low, high = interval(values, level)
+    return (float(low), float(high)) if low.ndim == 0 else (low, high)
 
 
 def simultaneous_band(values: Array, level: float) -> Array:

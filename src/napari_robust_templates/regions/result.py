@@ -55,6 +55,7 @@ class Measured:
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
+        """`summary_at` for 95% intervals."""
         return self.summary_at(0.95)
 
     @property
@@ -96,6 +97,7 @@ class Regions(Measured, Result):
 
     @property
     def count(self) -> int:
+        """Of objects, over all phases."""
         return sum(layer.count for layer in self.layers)
 
     @cached_property
@@ -108,6 +110,7 @@ class Regions(Measured, Result):
 
     @cached_property
     def mask(self) -> Array:
+        """True inside any object."""
         return self.phases > 0
 
     @cached_property
@@ -131,6 +134,7 @@ class Regions(Measured, Result):
 
     @property
     def background(self) -> Array:
+        """The fitted background, in the image's values."""
         return self.picture.shown(self.picture.values(self.ground))
 
     @property
@@ -242,6 +246,7 @@ class Regions(Measured, Result):
     def sample(
         self, draws: int = RegionSampleOptions.draws, seed: int = 0, chains: int = 4
     ) -> "RegionPosterior":
+        """Draws of the objects' boundaries, for credible regions and sampled intervals."""
         return finish(self.sample_steps(draws, seed, chains))
 
     def sample_steps(

@@ -5,6 +5,7 @@
 `short_axis_cine` gives a beating left ventricle with its true volumes.
 `blurred_fibres` and `two_channel_puncta` give regions of any shape, with their true masks and blur.
 `points_on_circles` gives points among outliers, and `drifting_stack` a movie with its true drift.
+`point_sets` and `gel_experiment` give points and gels to match, with their true partners.
 """
 
 from .colonies import Colony as Colony
@@ -13,6 +14,7 @@ from .fibres import BlurredFibres as BlurredFibres
 from .fibres import blurred_fibres as blurred_fibres
 from .fields import NucleiField as NucleiField
 from .fields import nuclei_field as nuclei_field
+from .gels import gel_experiment as gel_experiment
 from .geometry import DriftingStack as DriftingStack
 from .geometry import drifting_stack as drifting_stack
 from .geometry import points_on_circles as points_on_circles
@@ -20,6 +22,7 @@ from .groups import ImageGroup as ImageGroup
 from .groups import bumps as bumps
 from .groups import deformed_cells as deformed_cells
 from .photographs import cell, coins
+from .point_sets import point_sets as point_sets
 from .puncta import TwoChannelPuncta as TwoChannelPuncta
 from .puncta import two_channel_puncta as two_channel_puncta
 from .short_axis import ShortAxisCine as ShortAxisCine

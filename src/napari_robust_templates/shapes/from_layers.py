@@ -9,7 +9,7 @@ import numpy as np
 from ..core.errors import Array, InputError, whole_number
 from ..core.images import MOST_CROP_VALUES, axis_role, is_layer, layer_frame, unit_ratios
 from . import meshing
-from .template import Pose, Template
+from .template import Pose, Template, template_on_steps
 
 Box = tuple[slice, ...]
 KINDS = ("outline", "superquadric", "curve", "tube", "landmarks")
@@ -279,12 +279,7 @@ def _from_labels(layer: Any, item: int | None, space: _Space) -> Template:
     mask = (_read(levels[0], box) == label).any(others)
     steps = space.basis[np.ix_(axes, axes)]
     corner = space.to_world(np.array([part.start for part in box]), axes)
-    if np.linalg.det(steps) < 0:  # a mirrored pose would face inwards
-        mask, corner = mask[::-1], corner + (len(mask) - 1) * steps[0]
-        steps[0] *= -1
-    spacing = np.linalg.norm(steps, axis=1)
-    upright, turn = Template.from_mask(mask, spacing), steps / spacing[:, None]
-    return replace(upright, pose=Pose(upright.centre @ turn + corner, upright.pose.matrix @ turn))
+    return template_on_steps(mask, corner, steps, np.linalg.norm(steps, axis=1))
 
 
 def _read(data: Any, box: Box) -> Array:

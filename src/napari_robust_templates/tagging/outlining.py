@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from ..core.errors import Array, InputError
+from ..core.errors import Array, InputError, check_size
 from ..core.grid import Grid
 from ..core.images import is_layer, layer_frame, pixels_of
 from ..shapes.from_layers import template_from_layer
 from ..shapes.raster import rasterise
-from .inputs import Cine
+from .inputs import MOST_VALUES, Cine
 from .landmarks import world_ratios
 
 
@@ -65,6 +65,7 @@ def _shapes(layer: Any, cine: Cine) -> list[list[Any]]:
 
 def _masks(myocardium: Any, cine: Cine) -> list[Array]:
     data, wanted = pixels_of(myocardium, "myocardium"), (cine.slices,) * cine.stacked
+    check_size(data.shape[-2:], MOST_VALUES, "myocardium", "pixels in a frame")
     leading = tuple(data.shape[:-2])
     if leading == tuple(cine.data.shape[:-2]):
         masks = [cine.of_slice(data, number)[0] for number in range(cine.slices)]

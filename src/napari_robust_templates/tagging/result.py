@@ -76,6 +76,7 @@ class SliceResult(Result):
         )
 
     def strain(self, points: Any) -> Strain:
+        """The Green-Lagrange strain, in each frame, at (n, 2) points of frame 0."""
         return self.estimate.strain(checked_points(points, self.grid))
 
     def strain_rate(self, points: Any) -> Strain:

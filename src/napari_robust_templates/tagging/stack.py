@@ -79,9 +79,11 @@ class TagStack(Result):
         return curve_table(self._twist(base, apex), level)
 
     def curves(self, level: float = 0.95) -> "pd.DataFrame":
+        """Each segment's strain in each frame, with intervals, over all slices."""
         return self._joined(lambda part: part.curves(level), partial(curve_table, level=level))
 
     def peaks(self, level: float = 0.95) -> "pd.DataFrame":
+        """Each segment's peak strain, with intervals, over all slices."""
         unit = parts_of(self)[0].tracks.time_unit
         return self._joined(lambda part: part.peaks(level), partial(peak_table, level=level, time_unit=unit))
 

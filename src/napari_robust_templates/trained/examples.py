@@ -14,7 +14,7 @@ from ..core.grid import Grid
 from ..core.images import MOST_CROP_VALUES, ImageSource, axis_role, is_layer, open_image, pixels_of
 from ..core.units import unit_name
 from ..shapes.from_layers import template_from_layer
-from ..shapes.template import Pose, Template
+from ..shapes.template import Template, traced_template
 from .boundaries import Boundary
 from .procrustes import rms_radius
 
@@ -196,16 +196,7 @@ def _from_mask(name: str, mask: Any, image: Any, spacing: Any, channel_axis: int
             f"its mask has {len(labels)} different values, but must have whole-number labels for at most "
             f"{MOST_PARTS} parts of one object. The tracings come first, then the images."
         )
-    steps = grid.basis / grid.spacing[:, None]
-    flip = np.array([np.sign(np.linalg.det(steps)), *[1] * (ndim - 1)])  # a mirrored pose would face inwards
-    corner = grid.to_world((flip < 0) * (np.array(grid.shape) - 1.0))
-    parts = []
-    for label in labels:
-        upright, turn = (
-            Template.from_mask((values == label)[:: int(flip[0])], grid.spacing),
-            flip[:, None] * steps,
-        )
-        parts.append(replace(upright, pose=Pose(upright.centre @ turn + corner, upright.pose.matrix @ turn)))
+    parts = [traced_template(values == label, np.zeros(ndim), grid) for label in labels]
     boundary = Boundary.of(parts, grid.metric, sizes * abs(np.linalg.det(grid.basis @ grid.metric)))
     return Example(name, None, boundary, tuple(map(int, labels)), grid, source)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import Array, InputError, finite_array, whole_index
+from ..core.rotations import growth_of
 from ..core.storage import Stored
 from ..shapes.template import Pose
 from ..warps.linear import nearest_rotation
@@ -45,7 +46,7 @@ class Procrustes(Stored):
 
     @property
     def sizes(self) -> Array:
-        return np.asarray(abs(np.linalg.det(self.matrices)) ** (1 / self.mean.shape[1]))
+        return growth_of(self.matrices)
 
     def pose(self, example: int) -> Pose:
         return Pose(self.centres[example], self.matrices[example])
@@ -101,7 +102,7 @@ def clearly_mirrored(plain: Array, reflected: Array) -> Array:
 
 def align(points: Array, mirrored: Array, outliers: Array | None = None, worst: Any = None) -> Procrustes:
     """Without `outliers`, those far from the mean are found as it is estimated."""
-    ndim, left_out = points.shape[2], np.zeros(len(points), bool) if outliers is None else outliers
+    left_out = np.zeros(len(points), bool) if outliers is None else outliers
     mean = points[(~mirrored & ~left_out).argmax()]
     for _ in range(8):
         mean = (mean - mean.mean(0)) / rms_radius(mean)
@@ -115,7 +116,7 @@ def align(points: Array, mirrored: Array, outliers: Array | None = None, worst: 
         if abs(mean - previous).max() < 1e-9:
             break
     matrices = np.array([pose.matrix for pose in poses])
-    turns = matrices / abs(np.linalg.det(matrices))[:, None, None] ** (1 / ndim)
+    turns = matrices / growth_of(matrices)[:, None, None]
     upright = nearest_rotation(turns[~mirrored & ~left_out].sum(0))
     return Procrustes(
         previous @ upright,

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..core import storage
-from ..core.errors import Array, InputError, finite_array, whole_number
+from ..core.errors import Array, InputError, finite_array, float_array, whole_number
 from ..core.pixels import all_indices
 from ..core.running import in_parts
 from .resampling import resample
@@ -107,13 +107,10 @@ class Warp(storage.Stored, ABC):
         return storage.save(self, path)
 
     def _in_pieces(self, work: Callable[[Array], Array], points: Any, shape: tuple[int, ...]) -> Array:
-        try:
-            array = np.asarray(points, dtype=float)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"points must be numbers in a regular array: {error}") from error
+        array = float_array(points, "points")
         if array.shape[-1:] != (self.ndim,):
             raise InputError(f"points must have {self.ndim} coordinates each; got shape {array.shape}.")
-        rows = np.ascontiguousarray(array.reshape(-1, self.ndim))
+        rows = array.reshape(-1, self.ndim)
         out, starts = np.empty((len(rows), *shape)), range(0, len(rows), _PIECE)
 
         def run(part: slice) -> None:

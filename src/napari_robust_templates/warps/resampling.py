@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from ..core.errors import Array, InputError, whole_number
+from ..core.errors import Array, InputError, check_size, whole_number
 from ..core.grid import Grid
-from ..core.images import axis_role, is_layer, open_image
+from ..core.images import MOST_LOADED_VALUES, axis_role, is_layer, open_image
 from ..core.running import in_parts
 
 Map = Callable[[Array], Array]
@@ -37,15 +37,17 @@ def resample(
     target = _target_grid(like, like_spacing, source, extra)
     if whole_number(order, "order", 0) > 5:
         raise InputError(f"order must be from 0 to 5; got {order}.")
+    shape = list(data.shape)
+    for axis, size in zip(source.axes, target.shape, strict=True):
+        shape[axis] = size
+    check_size(data.shape, MOST_LOADED_VALUES, "image", "values", "Resample a part at a time.")
+    check_size(shape, MOST_LOADED_VALUES, "like", "values", "Resample a part at a time.")
     data = np.ma.filled(data.astype(float), np.nan) if np.ma.is_masked(data) else np.asarray(data)
     if labels is None:
         labels = data.dtype == bool or hasattr(image, "selected_label")
     order, dtype = 0 if labels else order, _output_type(data.dtype, fill, labels)
 
     last = tuple(range(-ndim, 0))
-    shape = list(data.shape)
-    for axis, size in zip(source.axes, target.shape, strict=True):
-        shape[axis] = size
     out = np.empty(shape, dtype)
     sources, outs = np.moveaxis(data, source.axes, last), np.moveaxis(out, source.axes, last)
     planes = [(_prepared(sources[k], order), outs[k]) for k in np.ndindex(sources.shape[:-ndim])]
@@ -125,10 +127,9 @@ def _prepared(plane: Array, order: int) -> Array:
         if not np.isfinite(plane).all():
             raise InputError("order must be 0 or 1 for an image with NaN, which a spline would spread.")
         return np.asarray(ndimage.spline_filter(plane.astype(float), order, mode="reflect"))
-    # SciPy has no half floats, and would swap foreign bytes again for every tile.
-    return plane.astype(
-        np.float32 if plane.dtype == np.float16 else plane.dtype.newbyteorder("="), copy=False
-    )
+    # SciPy has no half or extended floats, and would swap foreign bytes again for every tile.
+    usable = {np.float16: np.float32, np.longdouble: np.float64}.get(plane.dtype.type, plane.dtype.type)
+    return plane.astype(usable, copy=False)
 
 
 def _values(plane: Array, places: Array, order: int, dtype: np.dtype[Any]) -> Array:
