@@ -116,7 +116,9 @@ class Field:
         """Of the larger objects, which show most; and of those that the border does not cut, if any."""
         grid = self.setup.grid
         worth = [start.expected * (1 + start.blob.lies_within(grid.shape, 1)) for start in starts]
-        order = np.argsort(np.negative(worth), kind="stable")[: max(3 * len(starts) // 4, FEWEST)]
+        # Masks of equal size must tie, whatever the unit of length does to their last digits.
+        ranks = np.round(np.divide(worth, -max(worth)), 9)
+        order = np.argsort(ranks, kind="stable")[: max(3 * len(starts) // 4, FEWEST)]
         return list(order[np.unique(np.linspace(0, len(order) - 1, _SAMPLE[grid.ndim]).astype(int))])
 
     def _sketched(self, start: Start, sketch: Sketch) -> Start:
