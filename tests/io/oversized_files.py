@@ -68,6 +68,12 @@ def one_strip_many_times():
     return "tiled.tif", stream.getvalue()
 
 
+def overfull_strip():
+    options = {"shape": (6, 8), "dtype": np.uint8, "compression": "zlib"}
+    tifffile.imwrite(stream := io.BytesIO(), iter([b"\x78\x9c" + deflated_zeros(4096)]), **options)
+    return "tiled.tif", stream.getvalue()
+
+
 def dicom(syntax=None, **tags):
     dataset = pydicom.dcmread(io.BytesIO(SPECIMENS["cine.dcm"].content))
     dataset.update(tags)
@@ -137,6 +143,7 @@ def oversized_files():
         "TIFF, tiled": retagged("tiled.tif", ImageWidth=SIDE, ImageLength=SIDE),
         "TIFF's tiles": retagged("tiled.tif", TileWidth=SIDE, TileLength=SIDE),
         "TIFF's strips": one_strip_many_times(),
+        "TIFF's compressed strip": overfull_strip(),
         "TIFF's shape": ("tiled.tif", shaped_tiff()),
         "ImageJ's frames": changed("imagej text.tif", b"frames=2", b"frames=" + huge),
         "ImageJ's images": changed(
