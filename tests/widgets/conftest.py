@@ -40,7 +40,14 @@ class User:
             return not parts
 
         running = []
+        if quiet():
+            return
+        # With software OpenGL, painting every stage of a job costs more than the job. Its end is painted.
+        window = next(iter(self.widgets or self.viewer.window.dock_widgets.values())).window()
+        window.setUpdatesEnabled(False)
         self.until(quiet)
+        window.setUpdatesEnabled(True)
+        self.qtbot.wait(1)
 
     def until(self, condition):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE)

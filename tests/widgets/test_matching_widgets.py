@@ -15,9 +15,14 @@ from napari_robust_templates.samples.point_sets import point_sets
 PLUGIN = "napari-robust-templates"
 
 
-def matched(user, key="points_2d"):
-    widget = user.open("Match Points")
-    user.viewer.open_sample(PLUGIN, key)
+def few_points(ndim=2):
+    return point_sets(ndim, count=60)
+
+
+def matched(user, sets=None):
+    widget, sets = user.open("Match Points"), sets or few_points()
+    for name, points, sizes in zip(("source", "target"), (sets.source, sets.target), sets.sizes, strict=True):
+        user.viewer.add_points(points, name=name, features={"size": sizes})
     widget.match_button.click()
     user.wait()
     assert widget.message.text.startswith("Verdict: ok"), widget.message.text
@@ -30,8 +35,7 @@ def pairs_of(result):
 
 def test_points_are_matched_inspected_corrected_and_exported(user, tmp_path):
     widget, viewer = matched(user), user.viewer
-    truth, lines = pairs_of(point_sets()), viewer.layers["match pairs"]
-    assert len(pairs_of(widget.result) & truth) > 0.95 * len(truth)
+    lines = viewer.layers["match pairs"]
 
     widget.pin()
     assert widget.message.text.startswith("Select a row")
@@ -92,8 +96,9 @@ def test_em_is_shown_while_it_converges(user, monkeypatch, cancelled):
     assert widget.message.text.startswith("Verdict: ok")
 
 
-def test_the_rho_plot_follows_the_picker_and_shows_the_residuals(user):
-    widget = matched(user)
+def test_the_sample_is_matched_and_the_rho_plot_shows_its_residuals_and_follows_the_picker(user):
+    widget, truth = matched(user, point_sets()), pairs_of(point_sets())
+    assert len(pairs_of(widget.result) & truth) > 0.95 * len(truth)
     edges, heights = widget.chart.histogram.getData()
     assert 0.5 < edges[heights.argmax()] < 1.8 and not heights[edges[:-1] > 6].any()
     assert widget.chart.weight.getData()[1][-1] == pytest.approx(1)
@@ -102,7 +107,7 @@ def test_the_rho_plot_follows_the_picker_and_shows_the_residuals(user):
 
 
 def test_directions_and_errors_come_from_layers(user):
-    sets, viewer, widget = point_sets(), user.viewer, user.open("Match Points")
+    sets, viewer, widget = few_points(), user.viewer, user.open("Match Points")
     for name, points in (("source", sets.source), ("target", sets.target)):
         viewer.add_points(points, name=name, features={"sd": np.full(len(points), 0.5)})
     assert not widget.extras.directions[0].isVisibleTo(widget)
@@ -136,7 +141,7 @@ def test_directions_and_errors_come_from_layers(user):
 
 
 def test_a_row_rings_the_ends_of_its_line_when_the_units_differ(user):
-    sets, viewer = point_sets(), user.viewer
+    sets, viewer = few_points(), user.viewer
     source = Points(sets.source / 1000, units=("mm", "mm"))
     lines = rt.show(rt.match_points(source, Points(sets.target, units=("um", "um"))), viewer)[-1]
     user.open("Match Points").table.selectRow(0)
@@ -144,7 +149,7 @@ def test_a_row_rings_the_ends_of_its_line_when_the_units_differ(user):
 
 
 def test_a_match_is_sampled_in_the_posterior_widget(user):
-    widget, sampler = matched(user, "points_3d"), user.open("Posterior")
+    widget, sampler = matched(user, few_points(3)), user.open("Posterior")
     sampler.options.editors["draws"].value = 40
     widget.sample_button.click()
     user.wait()

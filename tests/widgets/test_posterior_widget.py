@@ -170,7 +170,7 @@ def test_a_covered_tool_lets_go_and_keep_leads_back_to_it(user, fitter):
     user.until(lambda: not fitter.place_button.isChecked())
 
 
-def test_the_layer_of_arriving_draws_becomes_that_of_the_draws(user, fitter):
+def test_the_layer_of_arriving_draws_is_the_only_one_that_gives_way(user, fitter):
     layers, removed = user.viewer.layers, []
     layers.events.removed.connect(lambda event: removed.append(event.value))
     widget = user.open("Posterior")
@@ -192,8 +192,7 @@ def test_the_layer_of_arriving_draws_becomes_that_of_the_draws(user, fitter):
         seen.set()
     arriving = layers[ARRIVING]
     user.wait()
-    assert layers["fit draws"] is arriving
-    assert not removed
+    assert removed == [arriving]
     assert [x.name for x in layers if x.name.startswith("fit")] == [
         s["name"] for _, s, _ in layer_data(widget.result)
     ]
