@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLabel
+from qtpy.QtWidgets import QFileDialog, QInputDialog, QLabel
 
 import napari_robust_templates as rt
 from napari_robust_templates.io.napari_readers import layer_data
@@ -192,7 +192,7 @@ def test_a_row_of_a_stack_moves_the_slice(user):
         assert viewer.layers["objects labels"].get_value(middle, world=True) == page.objects.key[0]
 
 
-def test_a_ventricle(user):
+def test_a_ventricle(user, monkeypatch):
     viewer, heart = user.viewer, short_axis_cine(frames=4)
     data, settings, _ = layer_data(heart.scan)
     viewer.add_image(data, **settings)
@@ -216,6 +216,11 @@ def test_a_ventricle(user):
     assert page.result.planes.loc[(0, number + 1), "verdict"] == "rejected"
     press(user, review.undo_button)
     assert repeats(user, page, "ventricle")
+    offered = []
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *asked: ("a.stl", asked[-1].split(";;")[-1]))
+    monkeypatch.setattr(QInputDialog, "getItem", lambda *asked, **_: (offered.extend(asked[-1]), False))
+    page.export_button.click()
+    assert offered == ["Every frame", *(f"Frame {number}" for number in range(4))]
     posterior = user.open("Posterior")
     user.wait()
     assert "End diastolic volume" in posterior.message.text and not posterior.sample_button.isEnabled()

@@ -18,6 +18,15 @@ EXPORT_HELP = "Write the table, or the result itself, for Excel, R, Fiji or 3D S
 SAVE_HELP = "Save the result to a file that napari opens."
 TABLES = "CSV (*.csv);;Excel (*.xlsx)"
 
+# What has an entry for each frame, in the kinds of result that have frames.
+_BY_FRAME = {
+    "Objects": "times",
+    "Drift": "warps",
+    "TagTracks": "alive",
+    "TagPosterior": "alive",
+    "Ventricle": "outlines",
+}
+
 
 def path_row(edit: QLineEdit, title: str, kinds: str | None = None) -> QWidget:
     """`edit`, with a button that browses for a file of those `kinds`, or else for a folder."""
@@ -85,8 +94,8 @@ def _items_of(result: Any) -> tuple[str, list[str]]:
     if hasattr(result, "members"):
         return "The whole group", [f"{number}: {own.name}" for number, own in enumerate(result.members)]
     result = next(iter(getattr(result, "tracked", {}).values()), result)
-    held = (getattr(result, name, None) for name in ("times", "warps", "alive"))
-    frames = next((len(each) for each in held if each is not None), 0)
+    held = _BY_FRAME.get(type(result).__name__)
+    frames = 0 if held is None else len(getattr(result, held))
     return "Every frame", [f"Frame {number}" for number in range(frames)] if frames > 1 else []
 
 
