@@ -117,6 +117,7 @@ contributions:
   widgets:
     - command: napari-robust-templates.fit_template
       display_name: Fit Template
+      tabify: true
     - command: napari-robust-templates.train_model
       display_name: Train Model
       tabify: true

@@ -79,7 +79,7 @@ def widget(calls: dict[str, Any], names: dict[str, Any]) -> dict[str, float]:
 
         def tick() -> None:
             ticks.append(perf_counter())
-            jobs.append([id(own.job) for own in mains if own.job] or None)
+            jobs.append([id(own.job) for own in mains if own.job is not None] or None)
             if all(own.idle for own in runners) and not any(own.isActive() for own in timers):
                 loop.quit()
 

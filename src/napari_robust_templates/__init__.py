@@ -29,6 +29,7 @@ _HOMES = {
     "TrainedModel": "trained.model",
     "read_examples": "io.folders",
     "examples_from_layers": "layers.tracings",
+    "examples_from_fits": "layers.fitted_examples",
     "ModelFit": "outlines.model_fit",
     "ModelPosterior": "outlines.model_posterior",
     "complete_shape": "outlines.point_fitting",

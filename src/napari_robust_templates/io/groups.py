@@ -53,7 +53,7 @@ def mask_steps(folder: str | os.PathLike[str]) -> Steps[list[Scan]]:
     """`read_group_masks` as a generator of progress."""
     files, masks = _image_files(folder), []
     members = _members(files, folder)
-    own = dict(paired(files, "folder")) if len(members) < len(files) else {}
+    own = dict(paired(files, "folder", "mask")) if len(members) < len(files) else {}
     for file in members:
         if file not in own:
             raise InputError(f"folder: {file.name} has no mask, such as {file.stem}_mask.tif.")

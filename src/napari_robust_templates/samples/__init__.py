@@ -5,7 +5,7 @@
 `short_axis_cine` gives a beating left ventricle with its true volumes.
 `blurred_fibres` and `two_channel_puncta` give regions of any shape, with their true masks and blur.
 `points_on_circles` gives points among outliers, and `drifting_stack` a movie with its true drift.
-`point_sets` and `gel_experiment` give points and gels to match, with their true partners.
+`gel_experiment` gives gels to match, with their true spots and volumes.
 """
 
 from .colonies import Colony as Colony
@@ -22,7 +22,6 @@ from .groups import ImageGroup as ImageGroup
 from .groups import bumps as bumps
 from .groups import deformed_cells as deformed_cells
 from .photographs import cell, coins
-from .point_sets import point_sets as point_sets
 from .puncta import TwoChannelPuncta as TwoChannelPuncta
 from .puncta import two_channel_puncta as two_channel_puncta
 from .short_axis import ShortAxisCine as ShortAxisCine

@@ -41,7 +41,7 @@ def tracing_signs(named: Named) -> int:
     return named.traced + sum(word in TRACING_WORDS for word in words(named.stem))
 
 
-def paired(items: Sequence[Named], argument: str) -> list[tuple[Named | None, Named]]:
+def paired(items: Sequence[Named], argument: str, noun: str = "tracing") -> list[tuple[Named | None, Named]]:
     """(image, tracing), in the order of their names. If all are tracings, each stands alone."""
     groups: dict[tuple[str, ...], list[Named]] = defaultdict(list)
     for item in sorted(items, key=lambda item: natural_order(item.stem)):
@@ -52,15 +52,15 @@ def paired(items: Sequence[Named], argument: str) -> list[tuple[Named | None, Na
     for group in groups.values():
         first, *others = sorted(group, key=tracing_signs)
         if not others:
-            missing = "image" if tracing_signs(first) else "tracing"
+            missing = "image" if tracing_signs(first) else noun
             raise InputError(
                 f"{argument}: {first.name} has no {missing}. Name the two alike, as in img_01 and "
                 "img_01_mask, or leave it out."
             )
         if len(others) > 1 or tracing_signs(others[0]) == tracing_signs(first):
             raise InputError(
-                f"{argument}: {' and '.join(item.name for item in group[:4])} are named alike, but an "
-                "example is one image and one tracing, as in img_01 and img_01_mask. Rename one."
+                f"{argument}: {' and '.join(item.name for item in group[:4])} are named alike, but "
+                f"each image has one {noun}, as in img_01 and img_01_mask. Rename one."
             )
         pairs.append((first, others[0]))
     return pairs

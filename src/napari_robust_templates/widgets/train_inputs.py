@@ -35,7 +35,6 @@ class Request:
     script: Code
     name: str  # of the model, unless the user gives one
     layers: tuple[Any, ...] = ()
-    imports: str = ""  # the lines that `script` needs first
 
 
 class StackPicker(ImagePicker):
@@ -137,16 +136,16 @@ class TrainInputs(QWidget):
         return [layer for layer in layers if layer in layers.selection and not tag_of(layer)]
 
     def _fits_request(self) -> Request:
-        from ..layers.fitted_examples import examples_from_fits, fitted_steps  # tracings need none of it
+        from ..layers.fitted_examples import fitted_steps  # tracings need none of it
 
         ticked = self.fits.ticked
         if not (layers := [layer for layer in self._viewer.layers if layer.unique_id in ticked]):
             raise InputError(
                 "Tick the results to learn from. To get some, fit outlines in Fit Template, and Keep each."
             )
-        name = examples_from_fits.__name__
-        imports = f"from {examples_from_fits.__module__} import {name}\n"
-        return Request(fitted_steps(layers), call(name, listed(layers)), "fitted", tuple(layers), imports)
+        return Request(
+            fitted_steps(layers), call("rt.examples_from_fits", listed(layers)), "fitted", tuple(layers)
+        )
 
     def _layers_changed(self, event: Any) -> None:
         if event.type in ("inserted", "removed", "name", "metadata"):

@@ -241,9 +241,7 @@ def _trained(request: Request, options: TrainOptions, joins: str | None) -> Step
     # Landmarks with no image have no unit of their own, and napari drops all units if one layer has none.
     unit = str(request.layers[0].units[-1]) if request.layers else None
     layers = shape_layers(model, Stand.beside(model, corner_of(examples), unit))
-    return _Made(
-        model, carrying(layers, model, script=f"{IMPORT}\n{request.imports}model = {training}"), examples
-    )
+    return _Made(model, carrying(layers, model, script=f"{IMPORT}\nmodel = {training}"), examples)
 
 
 def _opened(path: str) -> Steps[_Made]:
