@@ -80,7 +80,7 @@ def test_drift_is_taken_out_of_a_bleaching_stack_with_a_blank_frame(tmp_path):
     stack[4] = 0
     drift = rt.load(rt.correct_drift(stack).save(tmp_path / "drift"))
     ok, corrected = drift.table.ok, drift.corrected(stack)
-    assert ok.tolist() == [k != 4 for k in range(8)] and "(4)" in str(drift.verdict)
+    assert ok.tolist() == [k != 4 for k in range(8)] and ": 4." in str(drift.verdict)
     np.testing.assert_allclose(drift.table[ok][["shift_y", "shift_x"]], -path[ok], atol=0.05)
     assert corrected.dtype == np.uint16
     assert np.corrcoef(corrected[7, :60, 20:].ravel(), scene[:60, 20:].ravel())[0, 1] > 0.98

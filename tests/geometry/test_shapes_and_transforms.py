@@ -242,3 +242,12 @@ def test_many_separate_circles_are_all_found():
 def test_a_smooth_edge_is_not_cut_into_arcs(inside, count):
     image = inside(*np.ogrid[-40:40, -45:45]) + np.random.default_rng(0).normal(0, 0.02, (80, 90))
     assert len(rt.find_structures(rt.edge_points(image), "circle").fits) == count
+
+
+def test_many_small_shapes_are_found_among_edges_and_the_rest_are_owned_up_to():
+    y, x = np.indices((200, 240)) % 20 - 10
+    image = (np.hypot(y / 4.5, (x + y / 3) / 6) < 1) + np.random.default_rng(0).normal(0, 0.02, y.shape)
+    found = rt.find_structures(rt.edge_points(image, 1), "ellipse")
+    assert found.verdict.ok and len(found.fits) == 120
+    image[:60] = np.indices((60, 240))[1] % 20 < 10
+    assert "no ellipse explains" in str(rt.find_structures(rt.edge_points(image, 1), "ellipse").verdict)

@@ -146,8 +146,10 @@ def test_kept_fits_train_a_model_that_finds_the_next_object(user, monkeypatch):
     widget.table.go_to(1)
     assert "Showing example object 1" in widget.message.text and "example image" in viewer.layers
 
+    newer = viewer.add_image(image.data + 1, scale=(2, 2))
     widget.fit_button.click()
     assert fitting.place_button.isChecked() and fitting.options.prior.chosen.model is widget.result
+    assert fitting.image.layer is newer
     fitting.place((52, 346))
     user.wait()
     assert fitting.result.table["estimate"]["area"] == pytest.approx(4 * np.pi * 12 * 12, rel=0.08)

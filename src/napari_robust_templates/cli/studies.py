@@ -17,7 +17,10 @@ _LABELS = ("labels", "start", "myocardium", "masks")  # files that lie on the ma
 _FILES = (*_LABELS, "template", "target", "second", "psf", "model")
 _OF_FOLDERS = {"match_gels": "read_group", "register_group": "read_group", "train_model": "read_examples"}
 _OF_TABLES = ("regress", "robust_scatter")
-_COLUMNS = ("y", "sigma")  # of those tables
+_COLUMNS = {  # of those tables
+    "y": "The heading of the column to predict.",
+    "sigma": "The heading of a column that gives each row's standard deviation.",
+}
 _NOT_FLAGS = {
     "train_model": ("images", "names", "kind"),
     "match_gels": ("target",),
@@ -63,8 +66,13 @@ def add_job_flags(parser: argparse.ArgumentParser, job: str) -> None:
     add_study_flags(parser)
     helps, group = _helps(function), parser.add_argument_group("the job")
     if job in _OF_TABLES:
-        group.add_argument("--columns", required=True, metavar="X", help="The headings of those to use.")
-        helps |= dict.fromkeys(_COLUMNS, "The heading of its column.")
+        group.add_argument(
+            "--columns",
+            required=True,
+            metavar="X",
+            help="The headings of the columns to analyse, as in dose,age.",
+        )
+        helps |= _COLUMNS
     for name, parameter in _flagged(job).items():
         default, needed = parameter.default, parameter.default is parameter.empty
         said = _HELPS.get(name) or (_FILE_HELP if name in _FILES else helps.get(name, "See above."))

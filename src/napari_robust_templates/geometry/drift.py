@@ -47,7 +47,7 @@ class Drift(Result):
         doubted = [str(frame) for frame, motion in enumerate(self.motions) if motion.reasons]
         listed = ", ".join(doubted[:8]) + ", …" * (len(doubted) > 8)
         return Verdict(
-            (f"{len(doubted)} frames could not be aligned surely ({listed}); see the table.",) * bool(doubted)
+            (f"These frames could not be aligned surely: {listed}. See the table.",) * bool(doubted)
         )
 
     def table_at(self, level: float) -> "pd.DataFrame":

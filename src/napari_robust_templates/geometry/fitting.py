@@ -13,11 +13,22 @@ from ..robust.rho import Rho
 from . import primitives, transforms  # noqa: F401  (they define the models)
 from .inputs import problem_of
 from .methods import Given, Method
-from .mixture import Structure, belongings, carried, fitted, is_exact_in_part, restored, savings, widened
+from .mixture import (
+    Structure,
+    belongings,
+    carried,
+    fitted,
+    is_exact_in_part,
+    own_savings,
+    restored,
+    savings,
+    widened,
+)
 from .model import RobustModel
 from .options import RobustOptions
 from .problem import Problem
 from .result import RobustFit, Structures, fit_of
+from .rings import rings
 from .searches import SEARCH_ROWS, AutoSearch, estimate_of
 from .structures import find
 from .ties import unrounded
@@ -151,8 +162,13 @@ def structure_steps(
     def search() -> Generator[None, None, list[Structure]]:
         found = yield from find(some, propose, rng)
         if is_exact_in_part(found) and (spread := unrounded(some, rng)):
-            return fitted(some, restored((yield from find(spread, propose, rng)), some), 30)
-        return found
+            found = fitted(some, restored((yield from find(spread, propose, rng)), some), 30)
+        found = widened(joined(problem, fitted(problem, carried(found, chosen, problem), 3)), problem)
+        closed = yield from rings(problem, rng)
+        # Arcs always save a little more than the shapes that they are parts of.
+        return (
+            closed if closed and savings(closed, len(problem)) > 0.8 * savings(found, len(problem)) else found
+        )
 
     steps = search()
     while True:
@@ -164,8 +180,7 @@ def structure_steps(
             break
         yield Progress("Searching", 0.5)
     with np.errstate(all="ignore"):
-        found = widened(joined(problem, fitted(problem, carried(found, chosen, problem), 3)), problem)
         shares, count = belongings(found, len(problem)), len(problem)
-        gains = [savings(found, count) - savings([o for o in found if o is not own], count) for own in found]
+        gains = own_savings(found, count)
         estimates = [estimate_of(problem, *parts) for parts in zip(found, shares[1:], gains, strict=True)]
     return Structures(problem, tuple(estimates), shares.T, unit, options, __version__)

@@ -140,6 +140,17 @@ def savings(structures: Sequence[Structure], count: int) -> float:
     return float(np.log(densities(structures, count).sum(0)).sum()) - sum(own.cost for own in structures)
 
 
+def own_savings(structures: Sequence[Structure], count: int) -> list[float]:
+    """How much less the others would save without each."""
+    parts, shares = densities(structures, count), sum(own.share for own in structures)
+    totals = parts.sum(0)
+    chances = [max(1 - shares + own.share, 0.5 / count) for own in structures]
+    return [
+        float(np.log(totals / ((totals - parts[0] - part).clip(0) + chance)).sum()) - own.cost
+        for own, part, chance in zip(structures, parts[1:], chances, strict=True)
+    ]
+
+
 def fitted(
     problem: Problem, structures: Sequence[Structure], rounds: int, only: Sequence[int] | None = None
 ) -> list[Structure]:

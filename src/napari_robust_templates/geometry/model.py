@@ -76,6 +76,10 @@ class RobustModel(Choice, ABC):
         )
         return moved[0], (moved[1:] - moved[0]) / step
 
+    def ranges(self, parameters: Array, columns: int) -> Array:
+        """By how much each parameter must change for the model to become quite another."""
+        return np.ones(len(parameters))
+
     def units(self, data: Array) -> Units:
         centre = np.median(data, 0)
         return Units(centre, np.full(data.shape[1], spread_of(data - centre)))

@@ -228,6 +228,10 @@ class Ellipse(Round):
     def form(self, parameters: Array, ndim: int) -> tuple[Array, Array]:
         return parameters[:, :ndim], _symmetric(parameters[:, ndim:], ndim)
 
+    def ranges(self, parameters: Array, columns: int) -> Array:
+        radius = max(abs(np.linalg.det(self.form(parameters[None], columns)[1][0])), 1) ** (-1 / columns)
+        return np.where(np.arange(len(parameters)) < columns, radius, 1 / radius)
+
     def named(self, parameters: Array, units: Units) -> Named:
         centres, matrices = self.form(parameters, ndim := len(units.centre))
         values, axes = np.linalg.eigh(matrices @ matrices)

@@ -16,6 +16,7 @@ from .model import Named
 from .options import RobustOptions
 from .primitives import Cylinder, Round
 from .problem import EXACT, Problem
+from .rings import edge_doubts
 from .searches import AutoSearch
 from .ties import distinct_rows
 from .transforms import AffineMap, PointMap, QuadraticMap, Transform
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from ..warps import AffineWarp
     from .posterior import RobustPosterior
 
-_LOOSE = 0.5  # of the data's spread: a parameter that is less sure than this is not fixed
+_LOOSE = 0.5  # of its range: a parameter that is less sure than this is not fixed
 _TIGHT = 0.05  # of the data's spread: noise under which a few rows still make a shape
 _FAINT = 0.25  # nats saved on each inlier: no more may be a mere slice through some other shape
 _ASTRAY = 1.6  # times the squared residuals of the default method's fit
@@ -206,7 +207,8 @@ class RobustFit(Result):
             reasons.append(f"No {self.kind} stands out from what chance would give.")
         elif guide is not estimate and self._astray(guide):
             reasons.append("Outliers have pulled this fit away from a tighter one; try the default method.")
-        if np.linalg.norm(self.root, 2) > _LOOSE and self.kind != "regression":
+        ranges = self.problem.model.ranges(estimate.parameters, self.problem.data.shape[1])
+        if np.linalg.norm(self.root / ranges[:, None], 2) > _LOOSE and self.kind != "regression":
             reasons.append(
                 f"The inliers do not fix the {self.kind}: they cover too little of it, or a "
                 "simpler model fits."
@@ -326,7 +328,8 @@ class Structures(Result):
         reasons = [
             f"Structure {k}: {reason}" for k, fit in enumerate(self.fits, 1) for reason in fit.verdict.reasons
         ]
-        return Verdict(tuple(reasons))
+        found = [(own.parameters, own.scale) for own in self.estimates]
+        return Verdict((*edge_doubts(self.problem, found, self.labels), *reasons))
 
     @cached_property
     def table(self) -> "pd.DataFrame":

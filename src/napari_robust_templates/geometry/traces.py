@@ -13,10 +13,39 @@ from ..core.errors import Array
 from .mixture import Structure, belongings, described, fitted, improved
 from .problem import EXACT, Problem
 
+NEAR = 2.0  # in gaps between rows: how near the rows of one edge lie to one another, and to their model
+_EVEN = 0.65  # the lowest decile of the gaps, over their median; at random it is 0.39, or 0.53 in 3-D
+_MOST_GAPS = 2**14
+_LONG = 2.5  # samples' worth of rows in a stretch
 _SMOOTH = 0.5  # the correlation of neighbours' residuals
-_TOUCHING, _MISFIT = 2.0, 2.0  # in gaps between rows: how near two stretches come; the RMS error of one model
-_SLIGHT = 0.1  # that error, as a share of the rows' spread
+_SLIGHT = 0.1  # one model's RMS error, as a share of the rows' spread
 _ROUNDS = 6
+
+
+def edge_gap(problem: Problem) -> float:
+    """Between neighbouring rows, if they are evenly spaced, as along edges; otherwise 0."""
+    from scipy.spatial import KDTree  # slow to import
+
+    if (
+        problem.model.pairs
+        or problem.model.title == "regression"
+        or len(problem) < _LONG * problem.sample_size
+    ):
+        return 0.0
+    gaps = KDTree(problem.data).query(problem.data[:: len(problem) // _MOST_GAPS + 1], [2])[0]
+    low, middle = np.quantile(gaps, [0.1, 0.5])
+    return float(middle * (low > _EVEN * middle))
+
+
+def stretches(problem: Problem, gap: float) -> list[Array]:
+    """The rows of each connected edge that is long enough to fit."""
+    from scipy.sparse.csgraph import connected_components
+    from scipy.spatial import KDTree
+
+    tree = KDTree(problem.data)
+    labels = connected_components(tree.sparse_distance_matrix(tree, NEAR * gap, output_type="coo_matrix"))[1]
+    parts = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
+    return [rows for rows in parts if len(rows) >= _LONG * problem.sample_size]
 
 
 def _gap(problem: Problem, structure: Structure, rows: Array, tree: Any) -> float:
@@ -30,16 +59,16 @@ def _gap(problem: Problem, structure: Structure, rows: Array, tree: Any) -> floa
 
 
 def _joined_once(problem: Problem, structures: list[Structure]) -> list[Structure] | None:
-    from scipy.spatial import KDTree  # slow to import
+    from scipy.spatial import KDTree
 
     owners = belongings(structures, len(problem)).argmax(0) - 1
     trees = [KDTree(problem.data[owners == number]) for number in range(len(structures))]
     gaps = [_gap(problem, own, owners == k, trees[k]) for k, own in enumerate(structures)]
     for i, j in combinations(range(len(structures)), 2):
-        if not (gap := max(gaps[i], gaps[j])) or not trees[i].count_neighbors(trees[j], _TOUCHING * gap):
+        if not (gap := max(gaps[i], gaps[j])) or not trees[i].count_neighbors(trees[j], NEAR * gap):
             continue
         both = (owners == i) | (owners == j)
-        allowed = min(_MISFIT * gap, _SLIGHT * float(problem.data[both].var(0).sum()) ** 0.5)
+        allowed = min(NEAR * gap, _SLIGHT * float(problem.data[both].var(0).sum()) ** 0.5)
         own = described(problem, structures[i].parameters, 1.0 * both, allowed)
         for _ in range(_ROUNDS):
             own = improved(problem, own, 1.0 * both)

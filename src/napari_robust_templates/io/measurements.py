@@ -27,7 +27,12 @@ def read_columns(path: str | os.PathLike[str], names: str | list[str]) -> "pd.Se
         return set(wanted) <= {cell.casefold() for cell in cells}
 
     with reading(file):
-        sheets = [rows for rows in sheets_of(file, is_header).values() if any(is_header(c) for _, c in rows)]
+        every = sheets_of(file, is_header).values()
+        sheets = [rows for rows in every if any(is_header(cells) for _, cells in rows)]
+        if not sheets and (first := next((cells for rows in every for _, cells in rows if any(cells)), None)):
+            raise InputError(
+                f"no header has all of the columns {', '.join(listed)}. It begins: {', '.join(first)[:200]}"
+            )
         if len(sheets) > 1:
             raise InputError("several of its sheets have these columns. Keep one.")
         header, rows = under_header(sheets[0] if sheets else [], is_header, "it", ", ".join(listed))

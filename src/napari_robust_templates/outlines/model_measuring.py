@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..core.errors import Array, InputError
+from ..shapes.measures import Moments
 from .measuring import Column, Measure, Measurer, measure_name, size_names
 
 _MOST_LISTED = 100  # landmarks in a table
@@ -17,6 +19,20 @@ class ModelMeasurer(Measurer):
     labelled: bool
     parts: dict[int, Array]  # each one's cells, if there are several
     names: tuple[str, ...] = ()  # of the landmarks
+
+    @cached_property
+    def moments(self) -> Moments:
+        """A very unsure draw may turn inside out. It then holds nothing."""
+        found = super().moments
+        return found._replace(size=np.maximum(found.size, 0))
+
+    @cached_property
+    def intensities(self) -> Array:
+        """Within the image's range, which a draw that crosses itself could leave."""
+        means, pixels = super().intensities, self.crop.reshape(len(self.crop), -1)
+        if not means.size:
+            return means
+        return np.asarray(means.clip(np.fmin.reduce(pixels, 1), np.fmax.reduce(pixels, 1)))
 
     def _own(self) -> dict[str, Callable[[], Array]]:
         true = self.outlines @ self.grid.metric

@@ -13,7 +13,7 @@ from ..core.errors import InputError
 from ..core.images import layer_frame
 from ..core.running import Steps
 from ..layers.display import CURRENT, RESULT, TAG, Display, LayerData, tag_of
-from ..layers.groups import group_steps, keep, main_layer, remove_roles, update_group
+from ..layers.groups import group_steps, keep, main_layer, remove_roles, uncover, update_group
 from ..layers.outlines import template_layer
 from ..layers.overlay import place_of
 from ..layers.results import is_segmented, reviewed_as
@@ -191,6 +191,7 @@ class FitTemplateWidget(JobWidget):
         """Make one of the viewer's trained models the prior, and wait for the click that places it."""
         self.mode.value = ONE
         self._request = None  # so that the last object is not fitted again with it
+        self.image.take_visible()
         self.options.prior.choose_model(name)
         self.place_button.setChecked(True)
         self._place_pressed()
@@ -282,7 +283,8 @@ class FitTemplateWidget(JobWidget):
             self._show_guide(template_layer(request.choice.overlay, self._start))
         else:  # the user's own layer shows the start
             remove_roles(self.viewer, GUIDES, "template")
-        yield from group_steps(self.viewer, CURRENT, layers)
+        shown = yield from group_steps(self.viewer, CURRENT, layers)
+        uncover(self.viewer, shown[-1], None)
         self._show_state()
         self.chart.show_residuals(fit.residuals)
         self._describe(fit)

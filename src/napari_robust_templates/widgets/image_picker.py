@@ -1,6 +1,7 @@
 """Pick an image, its channels, and the frame or slice to work in."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -108,6 +109,13 @@ class ImagePicker(QObject):
         if own in self.channels:
             for key, box in self.channels.items():
                 box.setChecked(key == own)
+
+    def take_visible(self) -> None:
+        """Choose the image on view, if it hides the one that is chosen."""
+        for layer in takewhile(lambda own: own is not self.layer, self.picker.offered):
+            if layer.visible and layer.opacity == 1 and layer.blending not in ("additive", "minimum"):
+                self.picker.layer = layer
+                break
 
     def _axis_arguments(self, plane: dict[int, int]) -> dict[str, Any]:
         arguments: dict[str, Any] = {}
