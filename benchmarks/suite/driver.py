@@ -71,18 +71,24 @@ def widget(calls: dict[str, Any], names: dict[str, Any]) -> dict[str, float]:
     def settle(press: Callable[[], Any]) -> tuple[float, float, float]:
         """Seconds until nothing runs; the longest pause while a main job ran; and the longest other."""
         loop, timer, ticks, jobs = QEventLoop(), QTimer(), [perf_counter()], [None]
-        press()
-        docked = list(viewer.window.dock_widgets.values())
-        runners = [own for each in docked for own in each.findChildren(runner.Runner)]
-        timers = [own for each in docked for own in each.findChildren(QTimer) if own.isSingleShot()]
-        mains = [own for own in runners if own is getattr(own.parent(), "runner", None)]
+        runners: list[Any] = []
+
+        def is_quiet() -> bool:
+            if not all(own.idle for own in runners):
+                return False
+            docked = list(viewer.window.dock_widgets.values())  # a job may open another widget
+            runners[:] = [own for each in docked for own in each.findChildren(runner.Runner)]
+            timers = [own for each in docked for own in each.findChildren(QTimer) if own.isSingleShot()]
+            return all(own.idle for own in runners) and not any(own.isActive() for own in timers)
 
         def tick() -> None:
             ticks.append(perf_counter())
-            jobs.append([id(own.job) for own in mains if own.job is not None] or None)
-            if all(own.idle for own in runners) and not any(own.isActive() for own in timers):
+            if is_quiet():
                 loop.quit()
+            mains = [own for own in runners if own is getattr(own.parent(), "runner", None)]
+            jobs.append([id(own.job) for own in mains if own.job is not None] or None)
 
+        press()
         timer.timeout.connect(tick)
         timer.start(_TICK_MILLISECONDS)
         loop.exec()

@@ -1,10 +1,8 @@
 """Run a job's `Steps` off the UI thread."""
 
 import atexit
-import sys
 import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
@@ -20,9 +18,7 @@ _SLOWEST_REDRAW_MILLISECONDS = 2000
 _REST = 8  # times as long as the last redraw took, since a redraw holds the GIL and so stalls the job
 _BREATH_MILLISECONDS = 5  # between two steps on the UI thread
 _EXIT_MILLISECONDS = 10_000
-_SWITCH_SECONDS = 2e-4
-_exiting, _counting = threading.Event(), threading.Lock()
-_intervals: list[float] = []  # the usual switch interval, once for each step that is running
+_exiting = threading.Event()
 
 
 def one_shot(parent: QObject, milliseconds: int, slot: Callable[[], None]) -> QTimer:
@@ -154,20 +150,6 @@ class Runner(QObject):
         self._launch()
 
 
-@contextmanager
-def _sharing_the_gil() -> Iterator[None]:
-    """To draw, the UI thread lets go of the GIL hundreds of times, and each time waits for its return."""
-    with _counting:
-        _intervals.append(_intervals[0] if _intervals else sys.getswitchinterval())
-        sys.setswitchinterval(_SWITCH_SECONDS)
-    try:
-        yield
-    finally:
-        with _counting:
-            usual = _intervals.pop()
-            sys.setswitchinterval(_SWITCH_SECONDS if _intervals else usual)
-
-
 def _guarded(steps: Steps[Any], runner: Runner) -> Generator[Progress, None, Any]:
     """Stops once the runner's window is gone.
 
@@ -175,9 +157,7 @@ def _guarded(steps: Steps[Any], runner: Runner) -> Generator[Progress, None, Any
     """
     try:
         while isalive(runner) and not _exiting.is_set():
-            with _sharing_the_gil():
-                progress = next_unless(steps, lambda: runner.abandoned)
-            yield progress
+            yield next_unless(steps, lambda: runner.abandoned)
     except StopIteration as stop:
         return stop.value
     except Cancelled:
