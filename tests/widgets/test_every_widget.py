@@ -55,7 +55,9 @@ def check_layout(widget):
 def test_every_widget_fits_a_laptop_explains_itself_and_says_what_is_missing(
     user, subtests, monkeypatch, theme
 ):
-    monkeypatch.setattr(warm_up, "_warm", {2, 3, "tags", "training", "regions"})
+    monkeypatch.setattr(
+        warm_up, "_warm", {2, 3, "tags", "training", "regions", "points", "gels", "group", "geometry"}
+    )
     user.viewer.window.resize(*LAPTOP)
     user.viewer.theme = theme
     assert len(NAMES) >= 13

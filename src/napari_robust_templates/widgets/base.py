@@ -21,7 +21,7 @@ from qtpy.QtWidgets import (
 )
 
 from ..core.errors import InputError
-from ..core.running import Progress
+from ..core.running import Progress, Steps
 from .files import ask_for_file
 from .parts import Form, Message, ScriptBox, button, row
 from .runner import Job, Runner, one_shot
@@ -44,7 +44,7 @@ class JobWidget(QWidget):
         self._connections: list[tuple[Any, Callable[..., None]]] = []
         self._runners: list[Runner] = []
         self._writers: list[Runner] = []
-        self.runner = self.new_runner()
+        self.runner, self._warming = self.new_runner(), self.new_runner()
         self.runner.progressed.connect(self._progressed)
         self.runner.ended.connect(self._ended)
         self._move_on = one_shot(self, _CANCELLED_MILLISECONDS, self._replace_cancelled)
@@ -112,6 +112,11 @@ class JobWidget(QWidget):
         if all(runner.busy for runner in self._writers):
             self._writers.append(self.new_runner())
         next(runner for runner in self._writers if not runner.busy).start(job)
+
+    def warm(self, steps: Steps[None]) -> None:
+        """Run one of `warm_up`'s jobs, unless another is running."""
+        if self._warming.job is None:
+            self._warming.start(Job(steps, lambda _: None))
 
     def cancel(self) -> None:
         if self.runner.job is not None:

@@ -77,7 +77,7 @@ class FitTemplateWidget(JobWidget):
         self._outdated = False  # as last said
         self._edits: Counter[Any] = Counter()
         self._sample_next = False
-        self._warming, self._drawing, self._recolouring = (self.new_runner() for _ in range(3))
+        self._drawing, self._recolouring = self.new_runner(), self.new_runner()
         self._refit = one_shot(self, _REFIT_MILLISECONDS, self._fit_if_changed)
         self._check = one_shot(self, _CHECK_MILLISECONDS, self._check_result)
         self._tidy = one_shot(self, 0, self._remove_guides)
@@ -353,8 +353,7 @@ class FitTemplateWidget(JobWidget):
         remove_roles(self.viewer, GUIDES, "template", "prior draws")
 
     def _warm_up(self) -> None:
-        if self._warming.job is None:
-            self._warming.start(Job(warm_up(self.image.ndim), lambda _: None))
+        self.warm(warm_up(self.image.ndim))
 
     def _layers_changed(self, event: Any) -> None:
         if event.type in ("removed", "metadata", "inserted"):

@@ -25,6 +25,7 @@ from .layer_picker import holds_image
 from .matching_base import MatchingWidget, pin_facts
 from .parts import OPEN_SAMPLE, Form, folded, page, row, tabs
 from .script import IMPORT, Code, call, changed_fields, source
+from .warm_up import warm_up_matching
 
 if TYPE_CHECKING:
     import napari.viewer
@@ -67,6 +68,7 @@ class MatchGelsWidget(MatchingWidget):
         self.listen(self.viewer.layers.events, self._inputs_changed)
         self._offer_gels()
         self.show_result()
+        self.warm(warm_up_matching(gels=True))
 
     def _tabs(self) -> QTabWidget:
         self.table = FrameTable("Each spot of the fused image, measured on every gel.")

@@ -25,6 +25,7 @@ from .parts import OPEN_SAMPLE, Form, folded, row
 from .point_extras import PointExtras
 from .progress_layer import ProgressLayer
 from .script import IMPORT, call, changed_fields
+from .warm_up import warm_up_matching
 
 if TYPE_CHECKING:
     import napari.viewer
@@ -61,6 +62,7 @@ class MatchPointsWidget(MatchingWidget):
         tell_apart(self.source, self.target)
         self._offer_extras()
         self.show_result()
+        self.warm(warm_up_matching(gels=False))
 
     def match(self) -> None:
         """Pins last for as long as the points stay the same."""

@@ -45,7 +45,6 @@ class ObjectPage(ResultWidget):
         super().__init__(viewer)
         self.pages.setContentsMargins(0, 0, 0, 0)
         self.setMinimumWidth(0)
-        self._warming = self.new_runner()
         self._listed: list[tuple[Any, str]] = []  # the results' layers, with their names
         self._note = ""  # what the last run did to other layers
         self.inputs = ObjectInputs(self)
@@ -97,8 +96,8 @@ class ObjectPage(ResultWidget):
     def set_mode(self, mode: str) -> None:
         self.inputs.set_mode(mode)
         self.sampling.set_visible(mode != VENTRICLE)
-        if mode != VENTRICLE and self._warming.job is None:
-            self._warming.start(Job(warm_up_objects(self.inputs.image.ndim), lambda _: None))
+        if mode != VENTRICLE:
+            self.warm(warm_up_objects(self.inputs.image.ndim))
         if not self.busy:
             if self.result is not None and mode_of(self.result) == mode:
                 self.say_state()

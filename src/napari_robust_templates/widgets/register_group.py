@@ -49,6 +49,7 @@ from .progress_layer import ProgressLayer
 from .result_base import ResultWidget
 from .runner import Job
 from .script import shown_script
+from .warm_up import warm_up_group
 
 if TYPE_CHECKING:
     import napari.viewer
@@ -84,6 +85,7 @@ class RegisterGroupWidget(ResultWidget):
         self.sliders.changed.connect(self._synthesise)
         self.table.chosen.connect(lambda chosen: self.go_to(int(chosen.name)))
         self.show_result()
+        self.warm(warm_up_group())
 
     def _build(self) -> None:
         choices, others, view, expert, further = (Form() for _ in range(5))

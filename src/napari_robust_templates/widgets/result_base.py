@@ -100,6 +100,7 @@ class ResultWidget(JobWidget):
     ) -> None:
         """Run `steps`, and show their result in the group, with the display and the script, of `tag`."""
         self._drawing.cancel()
+        self._warming.cancel()
         self.script.set(shown_script(tag))
         self.run(Job(drawn(steps, tag), done or partial(self.show_layers, tag.group), preview, needs), doing)
 

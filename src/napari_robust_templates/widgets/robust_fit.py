@@ -33,6 +33,7 @@ from .options import OptionsEditor, spelled
 from .parts import OPEN_SAMPLE, Form, button
 from .robust_request import RobustRequest
 from .script import IMPORT, changed_fields, source
+from .warm_up import warm_up_geometry
 
 if TYPE_CHECKING:
     import napari.viewer
@@ -63,6 +64,7 @@ class RobustFitWidget(GeometryWidget):
         self._suit_input()
         self._show_rho()
         self.show_result()
+        self.warm(warm_up_geometry())
 
     def _build(self) -> None:
         self.input, self.model, self.count = QComboBox(), QComboBox(), QComboBox()

@@ -54,7 +54,7 @@ class SegmentRegionsWidget(ResultWidget):
     def __init__(self, napari_viewer: "napari.viewer.Viewer") -> None:
         super().__init__(napari_viewer)
         self.colocalisation: Colocalisation | None = None
-        self._warming, self._measuring = self.new_runner(), self.new_runner()
+        self._measuring = self.new_runner()
         self._build()
         self.image.image_changed.connect(self._image_picked)
         self.image.changed.connect(self._suit_blur)
@@ -67,7 +67,7 @@ class SegmentRegionsWidget(ResultWidget):
         self._show_options()
         self._suit_blur()
         self.show_result()
-        self._warming.start(Job(warm_up_regions(), lambda _: None))
+        self.warm(warm_up_regions())
 
     def _build(self) -> None:
         inputs, model, self._view, comparing, expert = (Form() for _ in range(5))

@@ -51,7 +51,7 @@ class TrackTagsWidget(ResultWidget):
         super().__init__(napari_viewer)
         self._headlines: dict[int, str] = {}  # by slice
         self._said_slice, self._dropped = 0, 0  # the latter counts pins that the last run could not keep
-        self._warming, self._measuring = self.new_runner(), self.new_runner()
+        self._measuring = self.new_runner()
         self._linking = ProgressLayer(self)
         self.clicking, self.dragging = InsertionTool(self), DragTool(self)
         self._build()
@@ -66,7 +66,7 @@ class TrackTagsWidget(ResultWidget):
         self._show_rho()
         self.choose_own_cine()
         self.show_result()
-        self._warming.start(Job(warm_up_tags(), lambda _: None))
+        self.warm(warm_up_tags())
 
     def _build(self) -> None:
         inputs, self._view, expert = Form(), Form(), Form()

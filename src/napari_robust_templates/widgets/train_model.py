@@ -59,7 +59,7 @@ class TrainModelWidget(ResultWidget):
         super().__init__(napari_viewer)
         self._examples: WeakKeyDictionary[TrainedModel, Examples] = WeakKeyDictionary()
         self._seeds = count()
-        self._reports, self._warming = self.new_runner(), self.new_runner()
+        self._reports = self.new_runner()
         self._deform_soon = one_shot(self, _DEFORM_MILLISECONDS, self._deform)
         self._build()
         self.sliders.changed.connect(self._scores_changed)
@@ -67,7 +67,7 @@ class TrainModelWidget(ResultWidget):
         self.table.chosen.connect(lambda chosen: self.show_example(int(chosen.name)))
         models_in(self.viewer)  # from now on, a model outlasts its layers
         self.show_result()
-        self._warming.start(Job(warm_up_training(), lambda _: None))
+        self.warm(warm_up_training())
 
     def _build(self) -> None:
         choices, view, expert = Form(), Form(), Form()

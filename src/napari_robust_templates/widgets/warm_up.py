@@ -80,6 +80,44 @@ def warm_up_regions() -> Steps[None]:
         _warm.add("regions")
 
 
+def warm_up_matching(gels: bool) -> Steps[None]:
+    """The same, for two small sets of points, or two small gels."""
+    if (key := "gels" if gels else "points") not in _warm:
+        from ..gels.experiment import match_gels_steps
+        from ..matching.points import match_steps
+        from ..samples.gels import gel_experiment
+        from ..samples.point_sets import point_sets
+
+        if gels:
+            yield from match_gels_steps(list(gel_experiment(0, 1, 30, (112, 128)).gels))
+        else:
+            sets = point_sets(count=60)
+            yield from match_steps(sets.source, sets.target)
+        _warm.add(key)
+
+
+def warm_up_group() -> Steps[None]:
+    """The same, for three small images."""
+    if "group" not in _warm:
+        from ..groupwise.options import GroupOptions
+        from ..groupwise.registering import group_steps
+        from ..samples.groups import deformed_cells
+
+        yield from group_steps(list(deformed_cells(3, shape=(32, 32)).images), GroupOptions(sweeps=4))
+        _warm.add("group")
+
+
+def warm_up_geometry() -> Steps[None]:
+    """The same, for a few circles."""
+    if "geometry" not in _warm:
+        from ..geometry.fitting import structure_steps
+        from ..geometry.options import RobustOptions
+        from ..samples.geometry import points_on_circles
+
+        yield from structure_steps(points_on_circles()[:100], "circle", RobustOptions())
+        _warm.add("geometry")
+
+
 def warm_labels(dtype: Any = np.uint8) -> None:
     """napari compiles a kernel for the first Labels layer with set colours, on the UI thread."""
     DirectLabelColormap(color_dict={None: "transparent", 1: "white"}).map(np.zeros((2, 2), dtype))
