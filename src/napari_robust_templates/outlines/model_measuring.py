@@ -29,9 +29,9 @@ class ModelMeasurer(Measurer):
     @cached_property
     def intensities(self) -> Array:
         """Within the image's range, which a draw that crosses itself could leave."""
-        means, pixels = super().intensities, self.crop.reshape(len(self.crop), -1)
-        if not means.size:
+        if not (means := super().intensities).size:
             return means
+        pixels = self.crop.reshape(len(self.crop), -1)
         return np.asarray(means.clip(np.fmin.reduce(pixels, 1), np.fmax.reduce(pixels, 1)))
 
     def _own(self) -> dict[str, Callable[[], Array]]:
