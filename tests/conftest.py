@@ -53,9 +53,11 @@ def why_no_opengl():
 
 def pytest_addoption(parser):
     parser.addoption("--fail-on-skip", action="store_true", help="fail the run if any test is skipped")
+    parser.addoption("--thorough", action="store_true", help="also run the further cases of slow tests")
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "usually(*ids): without --thorough, only these cases of the test run")
     if config.getoption("numprocesses", None):
         # The workers inherit this. They fill the cores already, and idle BLAS threads spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -78,7 +80,15 @@ def pytest_xdist_make_scheduler(config, log):
     return ByFolder(config, log) if config.getoption("dist") == "loadscope" else None
 
 
+def is_usual(item):
+    marker = item.get_closest_marker("usually")
+    return marker is None or item.callspec.id in marker.args
+
+
 def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--thorough"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_usual(item)])
+        items[:] = filter(is_usual, items)
     if hasattr(config, "workerinput"):
         ranks = {folder: rank for rank, folder in enumerate(LONGEST_FOLDERS)}
         items.sort(key=lambda item: ranks.get(folder_of(item.nodeid), len(ranks)))

@@ -39,6 +39,7 @@ def test_any_rotation(ndim, degrees):
 
 @pytest.mark.parametrize("degrees", [0, 130])
 @pytest.mark.parametrize("ndim", [2, 3])
+@pytest.mark.usually("2-130", "3-0")
 def test_sets_that_only_half_overlap(ndim, degrees):
     truth = scatter(900, ndim, 1, overlap=0.5, matrix=turn(degrees, ndim), bend=0.01)
     assert_recovered(truth, rt.match_points(*truth.sets), f1=0.95)
@@ -95,6 +96,7 @@ def test_the_noise_is_estimated_on_each_axis(noise):
 
 
 @pytest.mark.parametrize(("count", "ndim"), [(30, 2), (200, 2), (500, 2), (200, 3)])
+@pytest.mark.usually("30-2", "200-3")
 def test_unrelated_sets_are_not_ok(count, ndim):
     rng = np.random.default_rng(count)
     verdict = rt.match_points(uniform(count, ndim, rng), uniform(count, ndim, rng)).verdict

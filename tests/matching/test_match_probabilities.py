@@ -31,6 +31,7 @@ def assert_calibrated(chances, happened, edges):
         )
 
 
+@pytest.mark.usually("2-D")
 def test_pairs_are_right_as_often_as_their_probability_says(crowds):
     chances = [match.probability for _, match in crowds]
     right = [truth.right(match.pairs) for truth, match in crowds]

@@ -47,6 +47,7 @@ def assert_same(loaded, result):
 
 
 @pytest.mark.parametrize("prior", WarpPrior.members)
+@pytest.mark.usually("bspline", "fluid", "rigid", "thin_plate")
 def test_a_loaded_match_is_the_same_and_samples_the_same_draws(tmp_path, prior):
     match = rt.match_points(*scatter(150, bend=0.003).sets, prior)
     loaded = rt.load(match.save(tmp_path / "match.npz"))

@@ -27,6 +27,7 @@ def rings(count, seed=0):
 
 
 @pytest.mark.parametrize(("kind", "least_dice"), [("hand", 0.98), ("bean", 0.93)])
+@pytest.mark.usually("hand-0.98")
 def test_one_click_finds_a_shape_that_is_not_convex(kind, least_dice):
     model, unseen = model_of(kind), rt.samples.traced_examples(kind, 3, seed=1, tracer_error=False)
     fit = rt.fit_template(

@@ -137,6 +137,7 @@ def test_where_the_points_lie_along_an_open_curve_is_not_variation():
 
 
 @pytest.mark.parametrize("kind", ["worm", "heart", "bean"])
+@pytest.mark.usually("heart", "bean")
 def test_refining_the_correspondence_shortens_the_description(kind):
     lengths = model_of(kind).description_lengths
     assert lengths[1:].min() < 0.97 * lengths[0]

@@ -116,6 +116,7 @@ def test_the_stronger_false_edge_beside_the_wall_is_passed_over():
 
 
 @pytest.mark.parametrize("kind", ["heart", "worm", "bean"])
+@pytest.mark.usually("heart", "bean")
 def test_regions_hold_nearly_all_of_unseen_tracings_and_intervals_their_size(kind):
     held, covered, spacing = 0, 0, examples(kind).spacing
     for number in range(UNSEEN[kind]):
@@ -255,6 +256,15 @@ def test_a_cloud_gives_a_surface_its_volume():
     truth, spacing = unseen("bean")[2], examples("bean").spacing
     fit = rt.fit_points(model_of("bean"), marching_cubes(truth, 0.5, spacing=spacing)[0][::12])
     assert fit.table.estimate["volume"] == pytest.approx(truth.sum() * np.prod(spacing), rel=0.05)
+
+
+def test_a_draw_that_turns_inside_out_holds_nothing():
+    fit = fit_of("textured")
+    mirrored = 2 * fit.vertices.mean(0) * [1, 0] + fit.vertices * [-1, 1]
+    assert fit.measurer(np.array([fit.vertices, mirrored]))("area").tolist() == [
+        fit.table.estimate["area"],
+        0,
+    ]
 
 
 def test_shuffled_landmarks_get_their_labels_back():

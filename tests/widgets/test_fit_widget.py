@@ -139,6 +139,7 @@ def test_only_the_crop_of_a_lazy_pyramid_is_read(user):
 
 
 @pytest.mark.parametrize("kind", ["shapes", "points", "labels", "surface"])
+@pytest.mark.usually("labels", "shapes")
 def test_any_layer_can_be_the_template(user, kind):
     viewer = user.viewer
     viewer.add_image(ball(3))
@@ -242,6 +243,7 @@ def test_keep_goes_on_to_the_next_object(user):
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "delete", "clear", "close"])
+@pytest.mark.usually("cancel", "close")
 def test_an_interrupted_fit_shows_nothing(user, held, interruption):
     image = user.viewer.add_image(held, contrast_limits=(0, 255))
     widget = user.open()
@@ -296,6 +298,7 @@ def test_the_layers_menus_offer_the_widgets():
 
 
 @pytest.mark.parametrize("change", ["frame", "scale", "label", "paint", "shape"])
+@pytest.mark.usually("frame", "paint")
 def test_an_outdated_fit_is_called_so_and_is_not_sampled(user, change):
     viewer, pair = user.viewer, np.hstack([DISC, DISC])
     image = viewer.add_image(np.stack([pair] * 3))

@@ -52,6 +52,7 @@ def test_circles_are_fitted_sampled_counted_and_saved(user, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["Ellipse", "Sphere"])
+@pytest.mark.usually("Ellipse")
 def test_a_shape_on_edges_is_sent_to_fit_template(user, kind):
     distances = np.linalg.norm(np.indices((36, 36, 36)) - 17, axis=0)
     pixels = 1 / (1 + np.exp(2 * (distances - 11))) + np.random.default_rng(0).normal(

@@ -82,6 +82,7 @@ def test_the_level_and_the_display_update_layers_and_table(user, fitter):
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "refit", "delete image", "delete outline", "close"])
+@pytest.mark.usually("cancel", "delete outline")
 def test_draws_show_as_they_arrive_and_go_when_interrupted(user, fitter, interruption):
     widget, layers = start_sampling(user, 200_000), user.viewer.layers
     user.until(lambda: ARRIVING in layers)
