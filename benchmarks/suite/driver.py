@@ -5,6 +5,7 @@ It is a script, and loads nothing early, since the time to start is part of what
 
 import json
 import sys
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -47,26 +48,27 @@ def command(calls: dict[str, Any], names: dict[str, Any]) -> dict[str, float]:
 
 
 def widget(calls: dict[str, Any], names: dict[str, Any]) -> dict[str, float]:
-    """A pause is a gap between ticks of the event loop. Cancel can act only between a job's steps."""
+    """A pause is a gap between ticks of the event loop. Cancel can act only at a job's checkpoints."""
     import napari
     from qtpy.QtCore import QEventLoop, QTimer
 
     from napari_robust_templates.widgets import runner
 
-    viewer, steps, guarded = napari.Viewer(), [0.0], runner._guarded
+    viewer, steps, next_unless = napari.Viewer(), [0.0], runner.next_unless
     viewer.window.resize(1280, 740)
 
-    def timed_steps(*arguments: Any) -> Any:
-        job = guarded(*arguments)
-        while True:
-            began = perf_counter()
-            try:
-                progress = next(job)
-            except StopIteration as stop:
-                return stop.value
-            finally:
-                steps.append(perf_counter() - began)
-            yield progress
+    def timed_step(job: Any, is_cancelled: Callable[[], bool]) -> Any:
+        chances, worker = [perf_counter()], threading.get_ident()
+
+        def asked() -> bool:
+            if threading.get_ident() == worker:
+                chances.append(perf_counter())
+            return is_cancelled()
+
+        try:
+            return next_unless(job, asked)
+        finally:
+            steps.append(np.diff([*chances, perf_counter()]).max())
 
     def settle(press: Callable[[], Any]) -> tuple[float, float, float]:
         """Seconds until nothing runs; the longest pause while a main job ran; and the longest other."""
@@ -100,7 +102,7 @@ def widget(calls: dict[str, Any], names: dict[str, Any]) -> dict[str, float]:
     def open_widget() -> None:
         names["widget"] = viewer.window.add_plugin_dock_widget("napari-robust-templates", calls["widget"])[1]
 
-    runner._guarded, names["viewer"] = timed_steps, viewer
+    runner.next_unless, names["viewer"] = timed_step, viewer
     settle(lambda: None)
     readings = {"Open": _seconds(open_widget)}
     settle(lambda: exec(calls["preparation"], names))  # meanwhile, the widget loads its kernels
@@ -115,7 +117,7 @@ def widget(calls: dict[str, Any], names: dict[str, Any]) -> dict[str, float]:
         "Second press": second[0],
         "Pause in the run": max(first[1], second[1]),
         "Pause to show": max(first[2], second[2]),
-        "Longest step": max(steps),
+        "Wait to cancel": max(steps),
     }
 
 

@@ -81,7 +81,10 @@ def measured(case: Case, installing: bool) -> tuple[Row, Row, Row]:
         | peer,
         title
         | {label: duration(widget[label]) for label in ("Open", "First press", "Second press")}
-        | {label: duration(widget[label]) for label in ("Pause in the run", "Pause to show", "Longest step")}
+        | {
+            label: duration(widget[label])
+            for label in ("Pause in the run", "Pause to show", "Wait to cancel")
+        }
         | {"Memory": widget["Memory"]},
         title
         | {"Command": duration(command["cold"]), "Again in its process": duration(command["warm"])}

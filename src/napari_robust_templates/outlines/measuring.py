@@ -46,15 +46,13 @@ class Measurer:
     @cached_property
     def intensities(self) -> Array:
         """(draws, channels) means of the pixels whose centres are inside."""
-        index = self.grid.to_index(self.outlines) - self.corner
-        means = []
-        for channel in self.crop:
-            known = np.isfinite(channel)
-            counts = sum_inside(index, self.cells, known)
-            means.append(
-                sum_inside(index, self.cells, np.where(known, channel, 0)) / np.where(counts, counts, np.nan)
-            )
-        return np.reshape(means, (len(means), len(index))).T
+        if not len(self.crop):
+            return np.zeros((len(self.outlines), 0))
+        index, known = self.grid.to_index(self.outlines) - self.corner, np.isfinite(self.crop)
+        counted = known[:1] if known.all() else known
+        sums = sum_inside(index, self.cells, np.concatenate([np.where(known, self.crop, 0), counted]))
+        counts = sums[:, len(known) :]
+        return np.asarray(sums[:, : len(known)] / np.where(counts, counts, np.nan))
 
     def __call__(self, measure: Measure) -> Array:
         """One value, or one row of values, for each outline."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.running import kernel
-from .mesh import cell_normal, dot, lift
+from .mesh import cell_normal, dot, lift, share_outlines
 
 
 class Moments(NamedTuple):
@@ -52,7 +52,7 @@ def moments(outlines: Array, cells: Array) -> Moments:
     ndim, leading = cells.shape[1], outlines.shape[:-2]
     outlines = outlines.reshape(-1, *outlines.shape[-2:])
     anchor = outlines[0, 0]  # keeps precision far from the origin
-    sums = _sums(lift(outlines - anchor), cells)
+    sums = np.concatenate(share_outlines(lambda part: _sums(lift(outlines[part] - anchor), cells), outlines))
     size = np.where(sums[:, :1] == 0, np.inf, sums[:, :1])
     centroid = sums[:, 5 - ndim : 5] / ((ndim + 1) * size)
     second = (sums[:, 5:] / ((ndim + 1) * (ndim + 2) * size)).reshape(-1, 3, 3)[:, -ndim:, -ndim:]

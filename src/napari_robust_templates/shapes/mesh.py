@@ -5,15 +5,18 @@ of the object. Kernels take three coordinates; a curve lies in the plane z = 0 (
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.errors import Array
-from ..core.running import kernel
+from ..core.running import each_in_parts, kernel
 from ..robust.labelling import Graph
 
 Vector = tuple[float, float, float]
+
+_VERTICES_AT_ONCE = 2**16
 
 
 def lift(points: Array) -> Array:
@@ -21,6 +24,12 @@ def lift(points: Array) -> Array:
     lifted = np.zeros((*points.shape[:-1], 3))
     lifted[..., 3 - points.shape[-1] :] = points
     return lifted
+
+
+def share_outlines[T](work: Callable[[slice], T], outlines: Array) -> list[T]:
+    """`work` of slices of these (draws, n, ndim) outlines, on all threads if they are many."""
+    step = max(_VERTICES_AT_ONCE // max(outlines.shape[1], 1), 1)
+    return each_in_parts(work, [slice(at, at + step) for at in range(0, max(len(outlines), 1), step)])
 
 
 def ball_radius(size: float, ndim: int) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.errors import Array
 from ..core.running import kernel
-from .mesh import cell_normal, lift
+from .mesh import cell_normal, lift, share_outlines
 
 # Each pixel is tested slightly off its centre, so that rounding never decides for a face, an edge or
 # a vertex that passes through the centre: a box holds its lower sides and not its upper ones.
@@ -15,20 +15,25 @@ _OFF_Z, _OFF_Y, _OFF_X = 1.2345e-7, 2.7183e-7, 1.7321e-7
 
 @kernel
 def _scan(outlines: Array, cells: Array, rows: Array, totals: Array) -> None:
-    """With `totals` empty, add ±1 to `rows` at each crossing; else add up `rows` there, for each outline."""
+    """With `totals` empty, add ±1 to `rows` at each crossing; else add up `rows` there, for each outline.
+
+    `rows` is (z, y, x, images).
+    """
     ndim = cells.shape[1]
     for draw in range(len(outlines)):
         p = outlines[draw]
         for m in range(len(cells)):
             a, b, c = cells[m, 0], cells[m, 1], cells[m, ndim - 1]
-            normal = cell_normal(p, a, b, c)
-            if normal[2] == 0:
-                continue
-            sign = 1.0 if normal[2] < 0 else -1.0
             z_first = max(math.ceil(min(p[a, 0], p[b, 0], p[c, 0]) - _OFF_Z), 0)
             z_stop = 1 if ndim == 2 else min(math.ceil(max(p[a, 0], p[b, 0], p[c, 0]) - _OFF_Z), len(rows))
             y_first = max(math.ceil(min(p[a, 1], p[b, 1], p[c, 1]) - _OFF_Y), 0)
             y_stop = min(math.ceil(max(p[a, 1], p[b, 1], p[c, 1]) - _OFF_Y), rows.shape[1])
+            if z_first >= z_stop or y_first >= y_stop:
+                continue
+            normal = cell_normal(p, a, b, c)
+            if normal[2] == 0:
+                continue
+            sign = 1.0 if normal[2] < 0 else -1.0
             for k in range(z_first, z_stop):
                 for j in range(y_first, y_stop):
                     z, y, within = k + _OFF_Z, j + _OFF_Y, True
@@ -41,13 +46,14 @@ def _scan(outlines: Array, cells: Array, rows: Array, totals: Array) -> None:
                     x = p[a, 2] - (normal[0] * (z - p[a, 0]) + normal[1] * (y - p[a, 1])) / normal[2]
                     i = math.ceil(min(max(x - _OFF_X, 0.0), rows.shape[2] - 1.0))
                     if len(totals):
-                        totals[draw] -= sign * rows[k, j, i]
+                        for image in range(rows.shape[3]):
+                            totals[draw, image] -= sign * rows[k, j, i, image]
                     else:
-                        rows[k, j, i] += sign
+                        rows[k, j, i, 0] += sign
 
 
-def _padded_rows(shape: tuple[int, ...]) -> Array:
-    return np.zeros((*(1, *shape)[-3:-1], shape[-1] + 1))
+def _padded_rows(shape: tuple[int, ...], images: int) -> Array:
+    return np.zeros((*(1, *shape)[-3:-1], shape[-1] + 1, images))
 
 
 def count_inside(outlines: Array, cells: Array, shape: tuple[int, ...]) -> Array:
@@ -55,10 +61,10 @@ def count_inside(outlines: Array, cells: Array, shape: tuple[int, ...]) -> Array
 
     An outline that faces inwards counts as -1.
     """
-    rows = _padded_rows(shape)
+    rows = _padded_rows(shape, 1)
     if rows.size:
-        _scan(lift(outlines), cells, rows, np.zeros(0))
-    return np.cumsum(rows, -1, out=rows)[..., :-1].reshape(shape)
+        _scan(lift(outlines), cells, rows, np.zeros((0, 1)))
+    return np.cumsum(rows, 2, out=rows)[:, :, :-1].reshape(shape)
 
 
 def rasterise(outline: Array, cells: Array, shape: tuple[int, ...]) -> Array:
@@ -67,9 +73,11 @@ def rasterise(outline: Array, cells: Array, shape: tuple[int, ...]) -> Array:
 
 
 def sum_inside(outlines: Array, cells: Array, image: Array) -> Array:
-    """The sum of `image` over the pixels inside each outline."""
-    rows, totals = _padded_rows(image.shape), np.zeros(len(outlines))
-    rows[..., 1:] = np.cumsum(image, -1, dtype=float)
+    """The sum of `image` over the pixels inside each outline. For a stack of images, (draws, images)."""
+    shape = image.shape[-cells.shape[1] :]
+    images = image.reshape(math.prod(image.shape[: -len(shape)]), *(1, *shape)[-3:])
+    rows, totals = _padded_rows(shape, len(images)), np.zeros((len(outlines), len(images)))
+    np.cumsum(np.moveaxis(images, 0, -1), 2, float, rows[:, :, 1:])
     if rows.size:
-        _scan(lift(outlines), cells, rows, totals)
-    return totals
+        share_outlines(lambda part: _scan(lift(outlines[part]), cells, rows, totals[part]), outlines)
+    return totals.reshape(len(outlines), *image.shape[: -len(shape)])
