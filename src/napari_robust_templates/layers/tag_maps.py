@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.errors import Array
+from ..core.running import checkpoint
 from ..tagging.result import SliceResult
 
 _AT_ONCE = 2000  # pixels of the wall
@@ -36,6 +37,7 @@ def moved_wall(part: SliceResult, measure: str) -> MovedWall:
     grid, wall = part.grid, np.argwhere(part.tracks.myocardium)
     pixels, values = [], []
     for index in np.array_split(wall, len(wall) // _AT_ONCE + 1):
+        checkpoint()
         points = grid.to_world(index)
         moved = grid.to_index(part.displace(grid.to_world(index[:, None] + _SAMPLES).reshape(-1, 2)))
         moved = np.rint(moved).clip(0, np.subtract(grid.shape, 1)).astype(np.int16)

@@ -63,6 +63,12 @@ class FieldBasis(Stored):
     def features(self, cells: Array) -> Array:
         return self._joined(self.flat(cells), self.cosines(0, cells[:, 0]), self.cosines(1, cells[:, 1]))
 
+    def values(self, cells: Array, coefficients: Array) -> Array:
+        """`features(cells) @ coefficients.T` for a few fields, one axis at a time."""
+        flat, down, along = self.flat(cells), self.cosines(0, cells[:, 0]), self.cosines(1, cells[:, 1])
+        own, waves = np.hsplit(coefficients, [flat.shape[1]])
+        return np.asarray(flat @ own.T + np.vecdot(down @ waves.reshape(-1, *self.counts), along).T)
+
     def slopes(self, cells: Array) -> Array:
         """(2, n, features) the features' derivatives along each lattice axis."""
         step = 1e-5
@@ -78,5 +84,8 @@ class FieldBasis(Stored):
 
     @staticmethod
     def _joined(flat: Array, down: Array, along: Array) -> Array:
-        waves = (down[:, :, None] * along[:, None]).reshape(len(flat), down.shape[1] * along.shape[1])
-        return np.hstack([flat, waves])
+        joined = np.empty((len(flat), flat.shape[1] + down.shape[1] * along.shape[1]))
+        joined[:, : flat.shape[1]] = flat
+        waves = joined[:, flat.shape[1] :].reshape(*down.shape, along.shape[1], copy=False)
+        np.multiply(down[:, :, None], along[:, None], out=waves)
+        return joined

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core.errors import Array
+from ..core.running import checkpoint
 from ..core.storage import Stored
 from .evidence import Evidence
 from .modes import Modes, Sites
@@ -26,6 +27,7 @@ class TagModel(Stored):
         last = np.sqrt((second - lower**2).clip(0))
         white = np.zeros((count, *self.white.shape))
         for draw in white:
+            checkpoint()
             a, b = rng.standard_normal((2, *root.shape))
             pulls = self.modes.space.T @ np.array([root * a, lower * a + last * b]) @ self.modes.time
             draw += self.white + self.modes.solve(self.sites, pulls + rng.standard_normal(draw.shape), 0.01)

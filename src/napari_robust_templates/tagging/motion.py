@@ -67,7 +67,7 @@ class Motion(Stored):
         cells = seen = self.lattice.to_cells(self.grid.to_index(points))
         first = self.coefficients[..., 0].reshape(-1, *self.coefficients.shape[-3:-1]).mean(0)
         for _ in range(3):
-            cells = seen - (self.basis.features(cells) @ first.T).clip(-1, 1)
+            cells = seen - self.basis.values(cells, first).clip(-1, 1)
         return cells
 
     def _in_world(self, field: Array) -> Array:
