@@ -20,7 +20,7 @@ from ..posterior.options import checked_draws
 from ..posterior.summaries import measurement_table
 from ..robust.rho import Rho, Tukey
 from ..warps import AffineWarp
-from .intensities import State, aligned
+from .intensities import State, aligned, steps_of
 from .motions import KINDS, generators, measures
 from .pyramid import Pyramid, is_blank, polynomials, read_pixels
 
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _LEAST_LIKENESS, _LEAST_SHARED, _LEAST_OVERLAP = 0.35, 0.25, 0.25
-_LOOSE = 1.0  # pixels
-_FLOOR = 0.02  # pixels: the error of interpolation, which no residual shows
+_LOOSE = 1.0  # samples of the finest level
+_FLOOR = 0.02  # likewise: the error of interpolation, which no residual shows
 _OUTLYING, _DRAWS = 4.0, 400  # scales
 
 
@@ -71,11 +71,11 @@ class ImageMotion(Stored):
 
 
 def motion_of(state: State, source: Pyramid, target: Pyramid, kind: str) -> ImageMotion:
-    ndim, pixel = target.grid.ndim, float(target.grid.spacing.min())
+    ndim, step = target.grid.ndim, steps_of(target)[-1]
     matrix, ways = target.to_world @ np.linalg.inv(source.to_world @ state.pull), generators(kind, ndim)
     if state.covariance is None:
         return ImageMotion(matrix, 0 * ways, 0.0, ("The images do not overlap, or show nothing to align.",))
-    floor = (_FLOOR * pixel / target.to_world[0, 0]) ** 2 * np.eye(len(ways))
+    floor = (_FLOOR * step) ** 2 * np.eye(len(ways))
     errors = np.tensordot(np.linalg.cholesky(state.covariance + floor).T, ways, 1)
     reasons = ["The images are not alike where they overlap; the match may be wrong."] * (
         state.likeness < _LEAST_LIKENESS
@@ -83,7 +83,7 @@ def motion_of(state: State, source: Pyramid, target: Pyramid, kind: str) -> Imag
     reasons += [f"Only {state.overlap:.0%} of the target lies within the source."] * (
         state.overlap < _LEAST_OVERLAP
     )
-    if np.sqrt((errors**2).sum()) * target.to_world[0, 0] > _LOOSE * pixel or state.weakest < _LEAST_SHARED:
+    if np.sqrt((errors**2).sum()) > _LOOSE * step or state.weakest < _LEAST_SHARED:
         reasons.append("The images leave the map unsure in some direction, as stripes or a bare edge do.")
     return ImageMotion(
         matrix, target.to_world @ errors @ np.linalg.inv(target.to_world), state.likeness, tuple(reasons)

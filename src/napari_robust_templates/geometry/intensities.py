@@ -18,7 +18,8 @@ from .pyramid import Level, Pyramid
 
 _COARSEST, _FINEST = 600, 2**17  # samples, in 2-D; eight times as many at the coarsest in 3-D
 _MOST_STEPS = 25
-_SETTLED, _NEAR, _SAME = 0.01, 0.05, 1.0  # changes, in samples: at the last level; at others; between starts
+_SETTLED = 0.01  # pixels: a change at the last level
+_NEAR, _SAME = 0.05, 1.0  # samples: a change at another level; the gap between two starts
 _ENOUGH = 2**12  # samples for a scale or a likeness
 _ROUNDING = 1e-6  # of float32 sums
 _TAPER = 0.3
@@ -114,7 +115,7 @@ def _refined(
         change = np.tensordot(step[:count], ways, 1)
         size = float(abs(target.to_index[:-1] @ change).max())
         pull, lighting = pull @ linalg.expm(change * min(1, 2 / (size + 1e-12))), lighting + step[count:]
-        if size < (_SETTLED if last else _NEAR):
+        if size < (_SETTLED / target.stride if last else _NEAR):
             break
     state = State(pull, lighting, misfit.scale, misfit.likeness(), overlap)
     if not last:
@@ -153,12 +154,16 @@ def _correlated(pull: Array, source: Level, target: Level) -> Array:
     return np.asarray(pull @ shifted(-np.linalg.solve(target.to_index[:-1, :-1], shift)))
 
 
+def steps_of(target: Pyramid) -> list[float]:
+    """Between the samples of each level, from the coarsest to the finest."""
+    return target.schedule(_COARSEST * 8 ** (target.grid.ndim - 2), _FINEST)
+
+
 def aligned(
     source: Pyramid, target: Pyramid, kind: str, rho: Rho, starts: list[Array], turn: bool = True
 ) -> Generator[float, None, State]:
     """From each start, as it is and shifted by correlation; and from other turns if none of those is good."""
-    ndim = target.grid.ndim
-    steps = target.schedule(_COARSEST * 8 ** (ndim - 2), _FINEST)
+    ndim, steps = target.grid.ndim, steps_of(target)
     coarse, middle = ((source.level(step), target.level(step)) for step in (steps[0], steps[:2][-1]))
     first_kind, found = "rigid" if kind != "translation" else kind, list[State]()
 

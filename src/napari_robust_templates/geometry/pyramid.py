@@ -39,6 +39,7 @@ class Level:
 
     values: Array
     to_index: Array  # homogeneous, from the unit coordinates
+    stride: int  # the most pixels from one sample to the next
 
     @cached_property
     def _from_index(self) -> Array:
@@ -116,7 +117,7 @@ class Pyramid:
             from_index = np.eye(self.grid.ndim + 1)
             from_index[:-1] = np.column_stack([self.grid.basis.T * strides, self.grid.origin])
             self._levels[step] = Level(
-                np.ascontiguousarray(values), np.linalg.inv(from_index) @ self.to_world
+                np.ascontiguousarray(values), np.linalg.inv(from_index) @ self.to_world, int(strides.max())
             )
         return self._levels[step]
 
