@@ -17,6 +17,7 @@ from skimage.draw import polygon2mask
 import napari_robust_templates as rt
 
 from .objects import held, shares
+from .overlap import dice
 from .parts import Row, all_rows, run_parts
 from .timing import duration, timed
 
@@ -120,10 +121,6 @@ def _cavity(data: Path, instance: int, shape: tuple[int, ...]) -> np.ndarray:
     return polygon2mask(shape, np.loadtxt(path)[:, ::-1])
 
 
-def _dice(first: np.ndarray, second: np.ndarray) -> float:
-    return float(2 * (first & second).sum() / (first.sum() + second.sum()))
-
-
 def ventricle(data: Path) -> Iterator[Row]:
     """Each start is a circle up to a fifth of the radius off centre, and up to a fifth too small or large."""
     cine = np.squeeze(rt.read_image(data / "mr/cine/cycle").data)
@@ -152,11 +149,11 @@ def ventricle(data: Path) -> Iterator[Row]:
         masks = [result.labels[frame] > 0 for frame in truths]
         lost = 1 - masks[1].sum() / masks[0].sum()
         scores.append(
-            [*map(_dice, masks, truths.values(), strict=True), lost, result.table["ok"].mean(), seconds]
+            [*map(dice, masks, truths.values(), strict=True), lost, result.table["ok"].mean(), seconds]
         )
         yield row(f"{offset:.2f} radii off, × {scale:.2f}", np.array(scores[-1]))
     yield row("Mean", np.mean(scores, 0))
-    still = _dice(full, emptied)
+    still = dice(full, emptied)
     yield row("The end-diastolic tracing, unmoved", np.array([1, still, 0, 0, 0])) | {
         "Frames ok": "",
         "Time": "",

@@ -19,14 +19,11 @@ from skimage import filters, io, restoration, segmentation
 
 import napari_robust_templates as rt
 
+from .overlap import dice
 from .parts import Row, all_rows, run_parts
 from .timing import duration, timed
 
 SEEDS = 4
-
-
-def dice(first: np.ndarray, second: np.ndarray) -> float:
-    return 2 * np.count_nonzero(first & second) / (first.sum() + second.sum())
 
 
 def deconvolved(image: np.ndarray, blur: float, smoothing: float, steps: int) -> np.ndarray:

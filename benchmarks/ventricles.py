@@ -13,6 +13,7 @@ from skimage.draw import polygon2mask
 import napari_robust_templates as rt
 from napari_robust_templates.samples.short_axis import short_axis_cine
 
+from .overlap import dice
 from .parts import Row, all_rows, run_parts
 from .timing import duration, timed
 
@@ -45,10 +46,6 @@ STARTS = {
 }
 
 
-def _dice(first: np.ndarray, second: np.ndarray) -> float:
-    return float(2 * (first & second).sum() / (first.sum() + second.sum()))
-
-
 def simulated() -> Iterator[Row]:
     """Each measure's mean error ± its standard deviation, and the share of intervals that hold the truth."""
     for name, kind in KINDS.items():
@@ -60,14 +57,14 @@ def simulated() -> Iterator[Row]:
             truth = np.array([getattr(heart, measure) for measure in MEASURES.values()])
             errors.append(table.estimate - truth)
             held.append((table.low <= truth) & (truth <= table.high))
-            dices.append([_dice(result.labels == k, heart.labels == k) for k in (1, 2)])
+            dices.append([dice(result.labels == k, heart.labels == k) for k in (1, 2)])
             ok.append(result.verdict.ok)
             seconds.append(taken)
         columns = zip(MEASURES, np.transpose(errors), np.transpose(held), strict=True)
         yield {
             "Simulated": name,
             **{key: f"{e.mean():+.1f} ± {e.std():.1f}, {h.mean():.0%}" for key, e, h in columns},
-            "Dice, cavity and wall": ", ".join(f"{dice:.2f}" for dice in np.mean(dices, 0)),
+            "Dice, cavity and wall": ", ".join(f"{own:.2f}" for own in np.mean(dices, 0)),
             "Ok": f"{sum(ok)} of {len(ok)}",
             "Ok but missed": str((ok & ~np.all(held, 1)).sum()),
             "Time": duration(float(np.median(seconds))),
@@ -111,8 +108,8 @@ def real(data: Path) -> Iterator[Row]:
         result, labels = _measured(stack, case, slice_axis=0, slice=case[2])
         yield {
             "Real stack": name,
-            "Cavity Dice": f"{_dice(labels == 1, inner):.3f}",
-            "Wall Dice": f"{_dice(labels == 2, outer & ~inner):.3f}",
+            "Cavity Dice": f"{dice(labels == 1, inner):.3f}",
+            "Wall Dice": f"{dice(labels == 2, outer & ~inner):.3f}",
             "EDV, mL": _against(result.table.loc["volume"], gap * cavity.sum() / 1000),
             "Mass, g": _against(result.table.loc["mass"], 1.05 * gap * (heart - cavity).sum() / 1000),
             "Verdict": str(result.verdict).split(",")[0],
@@ -122,8 +119,8 @@ def real(data: Path) -> Iterator[Row]:
         result, labels = _measured(cycle, case, time_axis=0)
         yield {
             "Real cycle": name,
-            "Dice at ED": f"{_dice(labels[DIASTOLE - FIRST_INSTANCE] == 1, full):.3f}",
-            "Dice at ES": f"{_dice(labels[SYSTOLE - FIRST_INSTANCE] == 1, empty):.3f}",
+            "Dice at ED": f"{dice(labels[DIASTOLE - FIRST_INSTANCE] == 1, full):.3f}",
+            "Dice at ES": f"{dice(labels[SYSTOLE - FIRST_INSTANCE] == 1, empty):.3f}",
             "Area change, %": _against(result.table.loc["fractional_area_change"], 100 * (1 - least / most)),
             "Verdict": str(result.verdict).split(".")[0],
         }

@@ -15,6 +15,7 @@ from tests.matching.scatter import scatter
 from tests.outlines.phantoms import boundary_error
 
 from .. import finding, fitting, geometry, objects, regions
+from ..overlap import dice
 from ..scenes import make_scene
 from . import peers
 from .case import Case
@@ -32,6 +33,10 @@ def _tried(peer: Any, *arguments: Any, over: Any) -> list[Any]:
 
 def _distance(truth: np.ndarray, answer: np.ndarray) -> float:
     return float(np.sqrt(((answer - truth) ** 2).sum(-1).mean()))
+
+
+def _mismatch(truth: np.ndarray, labels: np.ndarray) -> float:
+    return 1 - float(np.nanmean(objects.dice_by_id(labels, truth)))
 
 
 def outline(scale: int, ndim: int = 2) -> Case:
@@ -75,7 +80,7 @@ def refining(scale: int) -> Case:
         f"{60 * scale} nuclei",
         {"image": field.image, "rough": field.rough},
         "rt.refine_labels(image, rough).labels",
-        lambda labels: 1 - np.nanmean(objects.dice_by_id(labels, field.labels)),
+        partial(_mismatch, field.labels),
         "1 − Dice",
         "Fit Template",
         "viewer.add_image(image); viewer.add_labels(rough); widget.mode.value = 'refine'",
@@ -121,7 +126,7 @@ def following(scale: int) -> Case:
         f"{4 * scale} cells, 10 frames",
         {"movie": colony.image, "rough": colony.rough},
         "rt.follow_objects(movie, rough, time_axis=0).labels",
-        lambda labels: 1 - np.nanmean(objects.dice_by_id(labels, colony.labels)),
+        partial(_mismatch, colony.labels),
         "1 − Dice",
         "Fit Template",
         "viewer.add_image(movie, axis_labels=tuple('tyx')); viewer.add_labels(rough)\n"
@@ -164,7 +169,7 @@ def segmenting(scale: int) -> Case:
         _sides(fibres.image),
         {"image": fibres.image},
         "rt.segment_regions(image).mask",
-        lambda mask: 1 - regions.dice(mask, fibres.mask),
+        lambda mask: 1 - dice(mask, fibres.mask),
         "1 − Dice",
         "Segment Regions",
         "viewer.add_image(image)",
@@ -191,7 +196,7 @@ def training(scale: int) -> Case:
         {"images": images[:-1], "masks": masks[:-1], "unseen": images[-1]},
         f"rt.fit_template(unseen, rt.train_model(list(masks), list(images)).template("
         f"{hearts.centres[-1].tolist()})).mask()",
-        lambda mask: 1 - regions.dice(mask > 0, masks[-1] > 0),
+        lambda mask: 1 - dice(mask > 0, masks[-1] > 0),
         "1 − Dice",
         "Train Model",
         "viewer.add_image(images); viewer.add_labels(masks)",
